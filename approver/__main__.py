@@ -1,0 +1,3 @@
+from approver.cli.main import main
+
+main()

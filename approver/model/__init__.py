@@ -1,0 +1,1 @@
+"""Frozen records and the normaliser, shared by every layer."""

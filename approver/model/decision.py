@@ -1,0 +1,91 @@
+"""The one record from which conditions, log lines, Events, metrics and reports are made."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from approver.model.evidence import Need
+from approver.model.request import Kind
+
+Key = str | Need
+
+
+class Verdict(StrEnum):
+    APPROVE = "approve"
+    WAIT = "wait"
+    DENY = "deny"
+    IGNORE = "ignore"
+
+
+class Reason(StrEnum):
+    """Public reason codes. Of several findings, the first in this order is the reason."""
+
+    OTHER_SIGNER = "OtherSigner"
+    UNKNOWN_REQUESTER = "UnknownRequester"
+    DISABLED = "Disabled"
+
+    MALFORMED = "Malformed"
+    LOCALHOST = "Localhost"
+    BAD_SUBJECT = "BadSubject"
+    REQUESTER_MISMATCH = "RequesterMismatch"
+    BAD_USAGES = "BadUsages"
+    BAD_SAN = "BadSAN"
+    RESERVED_NAME = "ReservedName"
+    OUTSIDE_NETWORKS = "OutsideNetworks"
+    WEAK_KEY = "WeakKey"
+    LIFETIME_TOO_LONG = "LifetimeTooLong"
+
+    SOURCE_UNAVAILABLE = "SourceUnavailable"
+    NODE_NOT_FOUND = "NodeNotFound"
+    NODE_EXISTS = "NodeExists"
+    NO_HOST = "NoHost"
+    AMBIGUOUS = "Ambiguous"
+    PROVIDER_ID_MISMATCH = "ProviderIDMismatch"
+    INSTANCE_NOT_RUNNING = "InstanceNotRunning"
+    MACHINE_UNFIT = "MachineUnfit"
+    HOST_TAKEN = "HostTaken"
+    OUTSIDE_JOIN_WINDOW = "OutsideJoinWindow"
+    ADDRESS_CONFLICT = "AddressConflict"
+    UNKNOWN_ADDRESS = "UnknownAddress"
+
+    HOST_VERIFIED = "HostVerified"
+    NODE_RENEWED = "NodeRenewed"
+    RECOVERED = "Recovered"
+    CERTIFICATE_RENEWED = "CertificateRenewed"
+    DNS_VERIFIED = "DNSVerified"
+
+
+RANK = {reason: rank for rank, reason in enumerate(Reason)}
+DENY_REASONS = tuple(Reason)[RANK[Reason.MALFORMED] : RANK[Reason.SOURCE_UNAVAILABLE]]
+WAIT_REASONS = tuple(Reason)[RANK[Reason.SOURCE_UNAVAILABLE] : RANK[Reason.HOST_VERIFIED]]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    reason: Reason
+    message: str
+    hint: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    value: str
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    verdict: Verdict
+    kind: Kind | None
+    reason: Reason
+    message: str
+    hint: str = ""
+    findings: tuple[Finding, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    hosts: tuple[str, ...] = ()
+    """The candidates for the node's host."""
+    needs: tuple[Need, ...] = ()
+    """While any is open, the verdict is a provisional wait."""
+    polls: tuple[str, ...] = ()
+    """Cloud sources whose next sweep could change the verdict or the hint."""
+    keys: tuple[Key, ...] = ()
+    recheck_at: float | None = None

@@ -1,0 +1,81 @@
+"""Evidence that is fetched on demand: what a decision needs, and what comes back."""
+
+from dataclasses import dataclass
+
+from approver.model.inventory import Node
+from approver.model.times import TIMELESS
+
+
+@dataclass(frozen=True, slots=True)
+class Sync:
+    """Current data from a source that is loading or stale."""
+
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Silence:
+    """More time to see that a node's Lease really stands still."""
+
+    node: str
+
+
+@dataclass(frozen=True, slots=True)
+class NodeRead:
+    node: str
+    with_lease: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Handshake:
+    ip: str
+    port: int
+    ca: str
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    name: str
+
+
+Question = NodeRead | Handshake | Lookup
+Need = Sync | Silence | Question
+
+
+@dataclass(frozen=True, slots=True)
+class NodeStatus:
+    node: Node | None
+    lease_renewed: float | None = None
+    unchanged_for: float = TIMELESS
+    """How long the daemon has itself seen this without a break. An audit does not wait."""
+
+
+@dataclass(frozen=True, slots=True)
+class Certificate:
+    """A certificate that a kubelet presented, and that chains to the CA."""
+
+    common_name: str
+    sans: tuple[str, ...]
+    not_before: float
+    not_after: float
+
+
+@dataclass(frozen=True, slots=True)
+class Addresses:
+    """A DNS answer, empty for NXDOMAIN."""
+
+    ips: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    cause: str
+
+
+Result = NodeStatus | Certificate | Addresses | Failure
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    result: Result
+    at: float = TIMELESS

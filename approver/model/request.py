@@ -1,0 +1,76 @@
+"""A CertificateSigningRequest, reduced to what is judged."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet"
+SERVING_SIGNER = "kubernetes.io/kubelet-serving"
+NODE_PREFIX = "system:node:"
+NODE_GROUP = "system:nodes"
+SIGNING_SECONDS = 60
+"""An approved request that is still unsigned after this is a fault."""
+RETRY_SECONDS = 5 * 60
+"""A node that was denied this lately counts as still asking."""
+
+
+class Kind(StrEnum):
+    BOOTSTRAP = "bootstrap"
+    RENEWAL = "renewal"
+    SERVING = "serving"
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    DENIED = "denied"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    """What the PEM block asks for. The subject is as written, and SANs are normalised."""
+
+    subject: tuple[tuple[str, str], ...]
+    dns_names: tuple[str, ...] = ()
+    ips: tuple[str, ...] = ()
+    other_sans: tuple[str, ...] = ()
+    key_type: str = "ECDSA"
+    key_bits: int = 256
+
+    @property
+    def sans(self) -> tuple[str, ...]:
+        return self.dns_names + self.ips
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    name: str
+    uid: str
+    created: float
+    signer: str
+    username: str
+    groups: tuple[str, ...]
+    usages: tuple[str, ...]
+    node: str | None
+    content: Content | None
+    defect: str = ""
+    """Why decoding gave no content."""
+    lifetime: int | None = None
+    state: State = State.PENDING
+    settled_at: float = 0
+    settled_reason: str = ""
+    signed: bool = False
+    signer_failed: bool = False
+    revision: int = 0
+    """The resourceVersion, which orders requests that were created in the same second."""
+    hypothetical: bool = False
+    """Made up by the forecast, which waives the age of cloud data."""
+
+    @property
+    def is_decoded(self) -> bool:
+        return self.content is not None or bool(self.defect)
+
+    @property
+    def is_reused(self) -> bool:
+        """Say whether its kubelet waits on this very object, rather than filing another."""
+        return self.name.startswith("node-csr-")
