@@ -1,0 +1,123 @@
+"""A kubelet's first client certificate, and recovery of a node whose certificate expired."""
+
+from approver.model.decision import Evidence, Finding, Reason
+from approver.model.evidence import Failure, NodeRead, NodeStatus, Silence
+from approver.model.inventory import Family, Record
+from approver.model.request import Request
+from approver.model.text import listing, show
+from approver.model.times import format_age, format_duration, format_time
+from approver.policy import hints
+from approver.policy.hosts import Host, Hosts
+from approver.policy.identity import check_not_taken, find_host
+from approver.policy.inquiry import Inquiry
+
+CLOCK_SKEW = 10
+OBSERVATION_SECONDS = 40
+LEASE_POLL_SECONDS = 10
+_JUST_READ = 2
+_STILL_ALIVE = "Another host is using this name. If the old one is gone for good, delete its Node."
+
+
+def judge_bootstrap(inquiry: Inquiry, request: Request, name: str) -> Finding | None:
+    """Make all findings, and return the grounds for approval in case there is none."""
+    exists = inquiry.node(name) is not None
+    silent = _silent_status(inquiry, name) if exists else None
+    hosts = Hosts(inquiry)
+    host, _ = find_host(inquiry, hosts, name)
+    if host is None:
+        return None
+    orphaned = inquiry.policy.recovery.enabled and not exists and name in hosts.links(host, name)
+    recovering = silent is not None or orphaned
+    for machine in host.machines:
+        if not machine.active:
+            message = f"{machine.label} should be fit to join, but is {show(machine.status)}"
+            inquiry.find(Reason.MACHINE_UNFIT, message, "Let the Machine be replaced. It gets no new identity.")
+    check_not_taken(inquiry, hosts, host, name, first_join=not recovering)
+    if not recovering:
+        _check_join_window(inquiry, request, host)
+    if inquiry.findings:
+        return None
+    if silent:
+        _wait_out_silence(inquiry, name, silent)
+    else:
+        _confirm_absent(inquiry, name)
+    if recovering:
+        inquiry.evidence = inquiry.evidence or [Evidence(name, f"{host.label} (link)")]
+        return Finding(Reason.RECOVERED, f"Node {name} is {'silent' if silent else 'gone'}, and is {host.label}")
+    return Finding(Reason.HOST_VERIFIED, f"{name} is {host.label}, which is expected to join")
+
+
+def _read_node(inquiry: Inquiry, question: NodeRead, max_age: float) -> NodeStatus | None:
+    status = inquiry.ask(question, NodeStatus, max_age=max_age)
+    if isinstance(status, NodeStatus):
+        return status
+    what = f"Node {question.node}{' and its Lease' if question.with_lease else ''}"
+    inquiry.unavailable(f"Cannot read {what}: {status.cause if isinstance(status, Failure) else 'no answer yet'}")
+    return None
+
+
+def _confirm_absent(inquiry: Inquiry, name: str) -> None:
+    status = _read_node(inquiry, NodeRead(name), _JUST_READ)
+    if status and status.node:
+        _report_exists(inquiry, name, "", _STILL_ALIVE)
+
+
+def _report_exists(inquiry: Inquiry, name: str, detail: str, hint: str) -> None:
+    inquiry.find(Reason.NODE_EXISTS, f"A bootstrap request is for a new node, but Node {name} exists{detail}", hint)
+
+
+def _silent_status(inquiry: Inquiry, name: str) -> NodeStatus | None:
+    """Return an existing Node's status if recovery lets it bootstrap again. Otherwise hold the request back."""
+    recovery = inquiry.policy.recovery
+    if not recovery.enabled:
+        _report_exists(inquiry, name, "", f"{hints.RECOVER} If the host was rebuilt, delete the old Node.")
+        return None
+    status = _read_node(inquiry, NodeRead(name, with_lease=True), LEASE_POLL_SECONDS)
+    if status is None:
+        return None
+    node, last_sign = status.node, status.lease_renewed
+    if last_sign is None and node and not node.ready:
+        last_sign = node.heartbeat
+    if last_sign is None:
+        _report_exists(inquiry, name, ", with no Lease or old heartbeat to show it silent", _STILL_ALIVE)
+        return None
+    if inquiry.now - last_sign <= recovery.silent_for:
+        ago, limit = format_age(inquiry.now - last_sign), format_duration(recovery.silent_for)
+        _report_exists(inquiry, name, f" and was alive {ago} ago; recovery needs {limit} of silence", _STILL_ALIVE)
+        return None
+    return status
+
+
+def _wait_out_silence(inquiry: Inquiry, name: str, status: NodeStatus) -> None:
+    if status.unchanged_for >= OBSERVATION_SECONDS:
+        _read_node(inquiry, NodeRead(name, with_lease=True), _JUST_READ)
+        return
+    inquiry.needs.add(Silence(name))
+    _report_exists(
+        inquiry,
+        name,
+        f" and looks silent; recovery first watches its Lease for {OBSERVATION_SECONDS}s",
+        "Nothing to do: an API outage makes every node look silent, so this wait rules one out.",
+    )
+
+
+def _admits(record: Record, created: float, window: float) -> bool:
+    if record.family is Family.STATIC:
+        return record.join_until is None or created <= record.join_until
+    return record.started is not None and record.started - CLOCK_SKEW <= created <= record.started + window
+
+
+def _describe_window(record: Record, window: float) -> str:
+    if record.join_until is not None:
+        return f"{record.label} admits until {format_time(record.join_until)}"
+    if record.started is None:
+        return f"{record.label} has no start time"
+    return f"{record.label} admits for {format_duration(window)} from {format_time(record.started)}"
+
+
+def _check_join_window(inquiry: Inquiry, request: Request, host: Host) -> None:
+    window = inquiry.policy.join_window
+    if not any(_admits(record, request.created, window) for record in host.records):
+        windows = listing(_describe_window(record, window) for record in host.records)
+        message = f"The request was created at {format_time(request.created)}, but {windows}"
+        inquiry.find(Reason.OUTSIDE_JOIN_WINDOW, message, hints.join_window(inquiry, host))

@@ -1,0 +1,31 @@
+"""What the rules may read."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from approver.model.evidence import Answer, Question
+from approver.model.inventory import Family, Item, Record
+from approver.model.sources import Health, Source
+
+
+class Facts(Protocol):
+    def items(self, key: str) -> Sequence[Item]:
+        """Return what is indexed under a key, in no particular order."""
+
+    def sources(self, family: Family) -> Sequence[Source]:
+        """Return the configured sources of a family."""
+
+    def health(self, source: str) -> Health:
+        """Return the state of a source."""
+
+    def clusters(self, source: str) -> Sequence[str]:
+        """Return the Cluster API clusters whose Machines a source shows."""
+
+    def claimed_at(self, node: str) -> float | None:
+        """Return when a bootstrap request for this name was last approved, or began to be."""
+
+    def answer(self, question: Question) -> Answer | None:
+        """Return fetched evidence, or None if it is untried."""
+
+    def unjoined(self) -> Sequence[Record]:
+        """Return the Machines without a Node, newest first. For hints only: no decision is woken by it."""

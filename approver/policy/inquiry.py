@@ -1,0 +1,98 @@
+"""The working notes of one decision: what it read, what it found and what it still needs."""
+
+from typing import TypeVar
+
+from approver.model import keys
+from approver.model.decision import Evidence, Finding, Key, Reason
+from approver.model.evidence import Failure, Need, Question, Sync
+from approver.model.inventory import CLOUDS, Family, Node
+from approver.model.sources import Source
+from approver.model.text import listing
+from approver.model.times import TIMELESS
+from approver.policy.facts import Facts
+from approver.settings import Settings
+
+MAX_DATA_AGE = 60
+T = TypeVar("T")
+
+
+class Inquiry:
+    def __init__(self, facts: Facts, settings: Settings, now: float, *, waive_age: bool = False) -> None:
+        self.facts = facts
+        self.settings = settings
+        self.policy = settings.policy
+        self.now = now
+        self.findings: list[Finding] = []
+        self.evidence: list[Evidence] = []
+        self.hosts: tuple[str, ...] = ()
+        self.keys: set[Key] = set()
+        self.needs: set[Need] = set()
+        self.polls: set[str] = set()
+        self.recheck_at = TIMELESS
+        self.unsure = False
+        """Something that it consulted was out, so a wait must not become a denial."""
+        self._oldest_usable = -TIMELESS if waive_age else now - MAX_DATA_AGE
+
+    def find(self, reason: Reason, message: str, hint: str) -> None:
+        self.findings.append(Finding(reason, message, hint))
+
+    def recheck(self, moment: float) -> None:
+        self.recheck_at = min(self.recheck_at, moment)
+
+    def read(self, key: str, kind: type[T]) -> list[T]:
+        self.keys.add(key)
+        return [item for item in self.facts.items(key) if isinstance(item, kind)]
+
+    def node(self, name: str) -> Node | None:
+        return next(iter(self.read(keys.node(name), Node)), None)
+
+    def sources(self, *families: Family) -> list[Source]:
+        return [source for family in families for source in self.facts.sources(family)]
+
+    def working(self, source: Source) -> bool:
+        """Say whether a source's data is current, without making it a condition of approval."""
+        self.keys.add(keys.source(source.name))
+        if source.family in CLOUDS:
+            self.polls.add(source.name)
+        health = self.facts.health(source.name)
+        if health.up and health.as_of >= self._oldest_usable:
+            return True
+        self.keys.add(Sync(source.name))
+        self.unsure = True
+        return False
+
+    def require(self, sources: list[Source]) -> bool:
+        """Hold the request back unless all these sources work."""
+        results = [self._require(source) for source in sources]
+        return all(results)
+
+    def _require(self, source: Source) -> bool:
+        if not self.working(source):
+            error = self.facts.health(source.name).error
+            if not error:
+                self.needs.add(Sync(source.name))
+            self.unavailable(f"Cannot read {source.scope}: {error or 'no current data has arrived yet'}")
+            return False
+        clusters = self.facts.clusters(source.name)
+        if len(clusters) > 1:
+            self.unavailable(
+                f"{source.scope} should be of one cluster, but are of {listing(clusters)}",
+                "Set clusterName and namespace for this entry of `machines`.",
+            )
+        return len(clusters) <= 1
+
+    def unavailable(self, message: str, hint: str = "Run `csr-approver doctor` to check access to the source.") -> None:
+        self.unsure = True
+        self.find(Reason.SOURCE_UNAVAILABLE, message, hint)
+
+    def ask(self, question: Question, kind: type[T], *, max_age: float, retry: float = 5) -> T | Failure | None:
+        """Return fetched evidence, or None after noting that it is needed. A failure stands for `retry` seconds."""
+        self.keys.add(question)
+        answer = self.facts.answer(question)
+        if answer and isinstance(answer.result, (kind, Failure)):
+            expires = answer.at + (retry if isinstance(answer.result, Failure) else max_age)
+            if self.now < expires:
+                self.recheck(expires)
+                return answer.result
+        self.needs.add(question)
+        return None

@@ -1,0 +1,82 @@
+"""A serving certificate: every SAN needs an owner, and that owner must be this node's host."""
+
+from approver.model import keys
+from approver.model.decision import Evidence, Finding, Reason
+from approver.model.inventory import Egress, Family
+from approver.model.names import is_ip, within
+from approver.model.request import Content
+from approver.model.text import listing, show
+from approver.policy import hints
+from approver.policy.hosts import Host, Hosts
+from approver.policy.identity import check_not_taken, find_host, vouch
+from approver.policy.inquiry import Inquiry
+from approver.policy.proofs import try_weaker_proofs
+from approver.policy.screening import matches
+
+
+def judge_serving(inquiry: Inquiry, content: Content, name: str) -> Finding | None:
+    """Make all findings, and return the grounds for approval in case there is none."""
+    if content.ips:
+        inquiry.require(inquiry.sources(Family.SERVICE))
+    hosts = Hosts(inquiry)
+    host, candidates = find_host(inquiry, hosts, name)
+    floating = _floating(inquiry, content, name)
+    inquiry.evidence += [Evidence(ip, source) for ip, source in floating.items()]
+    for san in content.sans:
+        _check_conflict(inquiry, hosts, candidates, name, san, floating=san in floating)
+    owned = [san for san in content.sans if san not in floating]
+    if host is None:
+        return try_weaker_proofs(inquiry, content, name, owned)
+    check_not_taken(inquiry, hosts, host, name, first_join=False)
+    for san in owned:
+        if san in host.listed or hosts.derives(host, san):
+            inquiry.evidence += vouch(host, san, inquiry.policy.domains)
+        else:
+            _report_unknown(inquiry, host, san)
+    others = " or floating" if floating else ""
+    return Finding(Reason.HOST_VERIFIED, f"Every SAN is an address of {host.label}{others}")
+
+
+def _floating(inquiry: Inquiry, content: Content, name: str) -> dict[str, str]:
+    """Map each IP SAN that needs no owner to what says so."""
+    entries = inquiry.policy.floating_networks
+    grants = [(entry.network, "policy.floatingNetworks") for entry in entries if matches(name, entry.nodes)]
+    for egress in sorted(inquiry.read(keys.egress(name), Egress), key=lambda egress: egress.label):
+        grants += [(network, egress.label) for node, network in egress.grants if node == name]
+    floating = {ip: source for network, source in reversed(grants) for ip in content.ips if within(ip, [network])}
+    if set(floating.values()) - {"policy.floatingNetworks"}:
+        inquiry.require(inquiry.sources(Family.EGRESS))
+    return floating
+
+
+def _check_conflict(inquiry: Inquiry, hosts: Hosts, own: list[Host], name: str, san: str, *, floating: bool) -> None:
+    guests_yield = floating or any(host.has_firmly(san) for host in own)
+    rivals = [
+        other.label
+        for other in hosts.owners(san)
+        if other not in own
+        and not (guests_yield and is_ip(san) and not other.has_firmly(san))
+        and not hosts.is_retired(other)
+    ]
+    if san != name and inquiry.node(san):
+        rivals.append(f"Node {san}")
+    if rivals:
+        inquiry.find(
+            Reason.ADDRESS_CONFLICT,
+            f"{show(san)} should belong to {show(name)} alone, but belongs to {listing(rivals)}",
+            "Correct or delete the record that is out of date. If both are right, this node is posing as another.",
+        )
+
+
+def _report_unknown(inquiry: Inquiry, host: Host, san: str) -> None:
+    if is_ip(san):
+        # It may be an egress address that we cannot see.
+        inquiry.require(inquiry.sources(Family.EGRESS))
+    accounts = dict.fromkeys(
+        f"{record.label} (it has {listing(record.ips if is_ip(san) else record.names + record.aliases)})"
+        for record in host.records
+    )
+    message = f"{show(san)} is not an address of {' or '.join(accounts)}"
+    if any(san in record.ips for record in host.records):
+        message = f"{san} is reported by the guest of {host.label}, but is outside vsphere.networks"
+    inquiry.find(Reason.UNKNOWN_ADDRESS, message, hints.unknown_address(inquiry, host, san))
