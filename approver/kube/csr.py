@@ -1,0 +1,103 @@
+"""CertificateSigningRequest objects in, conditions out."""
+
+import json
+from sys import intern
+
+from approver.kube import pkcs10
+from approver.kube.connection import Connection
+from approver.kube.fields import Json, dig, entries, is_true, moment, number, revision, text, texts
+from approver.kube.resources import CSRS
+from approver.model.decision import Decision, Verdict
+from approver.model.names import normalise
+from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Request, State
+from approver.model.times import format_time
+
+_STATES = {"Approved": State.APPROVED, "Denied": State.DENIED, "Failed": State.FAILED}
+
+
+def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
+    """Reduce an object to a Request. Settled ones can be very many, so by default only their node is read."""
+    spec = obj.get("spec")
+    encoded, username, usages = text(spec, "request"), text(spec, "username"), texts(spec, "usages")
+    created = moment(obj, "metadata", "creationTimestamp") or 0
+    conditions = {
+        text(condition, "type"): condition
+        for condition in entries(obj, "status", "conditions")
+        if not dig(condition, "status") or is_true(condition, "status")
+    }
+    state, condition = next(((_STATES[t], conditions[t]) for t in _STATES if t in conditions), (State.PENDING, None))
+    signer = text(spec, "signerName") or _legacy_signer(encoded, usages)
+    content, defect, claimed = None, "", username
+    if signer not in (CLIENT_SIGNER, SERVING_SIGNER):
+        claimed = ""
+    elif state is State.PENDING or decode_settled:
+        try:
+            content = pkcs10.decode(encoded)
+            claimed = _common_name(content.subject)
+        except pkcs10.MalformedError as error:
+            defect = str(error)
+    elif state is not State.APPROVED or not username.startswith(NODE_PREFIX):
+        claimed = _common_name(pkcs10.peek_subject(encoded)) or username
+    return Request(
+        name=text(obj, "metadata", "name"),
+        uid=text(obj, "metadata", "uid"),
+        created=created,
+        signer=intern(signer),
+        username=username,
+        groups=tuple(map(intern, texts(spec, "groups"))),
+        usages=tuple(map(intern, usages)),
+        node=normalise(claimed.removeprefix(NODE_PREFIX)[:300]) or None if claimed.startswith(NODE_PREFIX) else None,
+        content=content,
+        defect=defect,
+        lifetime=number(spec, "expirationSeconds"),
+        state=state,
+        settled_at=moment(condition, "lastUpdateTime") or moment(condition, "lastTransitionTime") or created,
+        settled_reason=text(condition, "reason"),
+        signed=bool(text(obj, "status", "certificate")),
+        signer_failed="Failed" in conditions,
+        revision=revision(obj),
+    )
+
+
+def _common_name(subject: tuple[tuple[str, str], ...]) -> str:
+    """Return the CN that the signer would use: the last."""
+    return dict(subject).get("CN", "")
+
+
+def _legacy_signer(encoded: str, usages: tuple[str, ...]) -> str:
+    """Tell the signer of a v1beta1 request by its shape."""
+    subject = pkcs10.peek_subject(encoded)
+    if ("O", NODE_GROUP) in subject and _common_name(subject).startswith(NODE_PREFIX):
+        if "server auth" in usages:
+            return SERVING_SIGNER
+        if "client auth" in usages:
+            return CLIENT_SIGNER
+    return "kubernetes.io/legacy-unknown"
+
+
+def keep_for_writing(obj: Json) -> str:
+    """Keep what a write must send back.
+
+    The metadata carries the uid and resourceVersion that make the write conditional, and the labels and
+    annotations that it would otherwise erase. The server keeps spec and managedFields if they are left out.
+    """
+    metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
+    return json.dumps([metadata, entries(obj, "status", "conditions")], separators=(",", ":"))
+
+
+def write_verdict(connection: Connection, kept: str, decision: Decision, now: float) -> None:
+    metadata, conditions = json.loads(kept)
+    condition = {
+        "type": {Verdict.APPROVE: "Approved", Verdict.DENY: "Denied"}[decision.verdict],
+        "status": "True",
+        "reason": decision.reason,
+        "message": decision.message,
+        "lastUpdateTime": format_time(now),
+    }
+    body = {
+        "apiVersion": CSRS.api_version,
+        "kind": CSRS.kind,
+        "metadata": metadata,
+        "status": {"conditions": [*conditions, condition]},
+    }
+    connection.send("PUT", CSRS.path(metadata["name"]) + "/approval", body)

@@ -1,0 +1,41 @@
+"""Events about a CSR."""
+
+from approver.kube.connection import Connection
+from approver.kube.resources import CSRS, Resource
+from approver.model.decision import Decision, Verdict
+from approver.model.request import Request
+from approver.model.text import show
+from approver.model.times import format_time
+
+# The server takes Events about cluster-scoped objects only in this namespace.
+EVENTS = Resource("", "v1", "events", "Event", namespace="default")
+_MAX_MESSAGE = 1024
+
+
+def describe(request: Request, decision: Decision) -> str:
+    """Say everything in one message: while serving certificates are pending, our logs cannot be read."""
+    outcome = "was denied" if decision.verdict is Verdict.DENY else "is waiting"
+    subject = f"node {show(request.node)}" if request.node else show(request.username)
+    cause = _cut(f"The {decision.kind} request of {subject} {outcome}: {decision.message}.", 600)
+    return _cut(f"{cause} {decision.hint}", _MAX_MESSAGE)
+
+
+def _cut(text: str, size: int) -> str:
+    data = text.encode(errors="replace")
+    return text if len(data) <= size else data[: size - 3].decode(errors="ignore") + "..."
+
+
+def post_event(connection: Connection, request: Request, decision: Decision, now: float) -> None:
+    event = {
+        "metadata": {"generateName": "csr-approver."},
+        "involvedObject": {"apiVersion": CSRS.api_version, "kind": CSRS.kind, "name": request.name, "uid": request.uid},
+        "type": "Warning",
+        "reason": decision.reason,
+        "message": describe(request, decision),
+        "source": {"component": "csr-approver"},
+        "reportingComponent": "csr-approver",
+        "firstTimestamp": format_time(now),
+        "lastTimestamp": format_time(now),
+        "count": 1,
+    }
+    connection.send("POST", EVENTS.path(), event)

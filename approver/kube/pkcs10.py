@@ -1,0 +1,115 @@
+"""Decode a request's PEM block, refusing whatever Go's signer could read differently from us."""
+
+import binascii
+import re
+import warnings
+from ipaddress import IPv4Address, IPv6Address
+
+from cryptography import x509
+from cryptography.exceptions import InternalError, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric import dsa, ec, ed25519, rsa
+
+from approver.model.names import normalise
+from approver.model.request import Content
+
+MAX_BYTES = 128 * 1024
+MAX_SANS = 1024
+
+_PEM = re.compile(
+    rb"-----BEGIN CERTIFICATE REQUEST-----[ \t]*\r?\n([A-Za-z0-9+/= \t\r\n]*\n)-----END CERTIFICATE REQUEST-----"
+)
+_EXTENSION_REQUEST = "1.2.840.113549.1.9.14"
+# Go drops a subject field of a string type that it does not know, and decodes some others its own way.
+_PLAIN_STRINGS = frozenset({"UTF8String", "PrintableString", "IA5String"})
+_LIBRARY_ERRORS = (ValueError, TypeError, KeyError, InternalError, UnsupportedAlgorithm, x509.InvalidVersion)
+
+# Node names often make a CN longer than X.520's 64 characters. Kubernetes does not mind.
+warnings.filterwarnings("ignore", module=__name__)
+
+
+class MalformedError(Exception):
+    """The text completes the sentence "Expected one plain PKCS#10 request, but"."""
+
+
+def decode(encoded: str) -> Content:
+    """Verify and read spec.request."""
+    try:
+        request = _load(encoded)
+        if not request.is_signature_valid:
+            raise MalformedError("its signature does not verify")
+        attributes = [attribute.oid.dotted_string for attribute in request.attributes]
+        if attributes not in ([], [_EXTENSION_REQUEST]):
+            raise MalformedError("it has attributes other than one PKCS#9 extension request")
+        return Content(_subject(request), *_sans(request), *_key(request))
+    except x509.DuplicateExtension as error:
+        raise MalformedError(f"it repeats the extension {error.oid.dotted_string}") from None
+    except _LIBRARY_ERRORS:
+        raise MalformedError("its block is not well-formed DER with a supported key and signature") from None
+
+
+def peek_subject(encoded: str) -> tuple[tuple[str, str], ...]:
+    """Read only the subject, unverified, of a request that is already settled."""
+    try:
+        return _subject(_load(encoded))
+    except (MalformedError, *_LIBRARY_ERRORS):
+        return ()
+
+
+def _load(encoded: str) -> x509.CertificateSigningRequest:
+    pem = _base64(encoded.encode(errors="replace"), "spec.request")
+    if len(pem) > MAX_BYTES:
+        raise MalformedError(f"it has {len(pem)} bytes, over the limit of {MAX_BYTES}")
+    block = _PEM.fullmatch(pem.strip())
+    if block is None:
+        raise MalformedError("it is not one PEM block with only white space around it")
+    return x509.load_der_x509_csr(_base64(block[1], "its PEM block"))
+
+
+def _base64(data: bytes, what: str) -> bytes:
+    try:
+        return binascii.a2b_base64(data.translate(None, b" \t\r\n"), strict_mode=True)
+    except binascii.Error:
+        raise MalformedError(f"{what} is not base64") from None
+
+
+def _subject(request: x509.CertificateSigningRequest) -> tuple[tuple[str, str], ...]:
+    fields = []
+    for attribute in request.subject:
+        encoding = attribute._type.name
+        name = attribute.rfc4514_attribute_name
+        fields.append((name if encoding in _PLAIN_STRINGS else f"{name} as {encoding}", str(attribute.value)))
+    return tuple(fields)
+
+
+def _sans(request: x509.CertificateSigningRequest) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
+    try:
+        extensions = [extension.value for extension in request.extensions]
+    except x509.UnsupportedGeneralNameType:
+        return (), (), ("X400Address or EDIPartyName",)
+    if any(isinstance(extension, x509.BasicConstraints) and extension.ca for extension in extensions):
+        raise MalformedError("it asks for CA:TRUE")
+    sans = [san for extension in extensions if isinstance(extension, x509.SubjectAlternativeName) for san in extension]
+    if len(sans) > MAX_SANS:
+        raise MalformedError(f"it has {len(sans)} SANs, over the limit of {MAX_SANS}")
+    names, ips, others = [], [], []
+    for san in sans:
+        if isinstance(san, x509.DNSName):
+            names.append(normalise(san.value))
+        elif isinstance(san.value, IPv4Address | IPv6Address):
+            ips.append(normalise(str(san.value)))
+        else:
+            others.append(f"{type(san).__name__}:{san.value!s:.200}")
+    return tuple(dict.fromkeys(names)), tuple(dict.fromkeys(ips)), tuple(others)
+
+
+def _key(request: x509.CertificateSigningRequest) -> tuple[str, int]:
+    key = request.public_key()
+    if isinstance(key, ec.EllipticCurvePublicKey):
+        return "ECDSA", key.key_size
+    if isinstance(key, rsa.RSAPublicKey):
+        return "RSA", key.key_size
+    if isinstance(key, dsa.DSAPublicKey):
+        return "DSA", key.key_size
+    if isinstance(key, ed25519.Ed25519PublicKey):
+        return "Ed25519", 256
+    raise MalformedError("its key is of a kind that Kubernetes does not sign")
