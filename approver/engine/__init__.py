@@ -1,0 +1,1 @@
+"""What the daemon and the audit share, so that they cannot disagree."""

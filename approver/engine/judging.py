@@ -1,0 +1,75 @@
+"""Run the rules over the index: once for the daemon, or to the end for a command."""
+
+from collections.abc import Callable, Iterable
+from queue import SimpleQueue
+from typing import NamedTuple
+
+from approver.engine.fetching import Fetcher
+from approver.engine.index import Index
+from approver.model import keys
+from approver.model.decision import RANK, Decision, Finding, Verdict
+from approver.model.evidence import Answer, Question, Result
+from approver.model.request import Kind, Request, State
+from approver.policy import decide
+from approver.policy.inquiry import Inquiry
+from approver.policy.screening import classify, disabled, screen
+from approver.settings import Settings
+
+Answerer = Callable[[set[Question]], dict[Question, Result]]
+
+
+class Judgement(NamedTuple):
+    request: Request
+    decision: Decision
+
+
+def admitted_node(request: Request, settings: Settings) -> str | None:
+    """Return the name that an approved bootstrap request gave away."""
+    admitted = request.state is State.APPROVED and classify(request, settings) is Kind.BOOTSTRAP
+    return request.node if admitted else None
+
+
+def admits(decision: Decision) -> bool:
+    return decision.verdict is Verdict.APPROVE and decision.kind is Kind.BOOTSTRAP
+
+
+def denials(request: Request, index: Index, settings: Settings) -> list[Finding]:
+    """Return the reasons to deny a decoded request at once. None of them depends on the time."""
+    kind = classify(request, settings)
+    if kind is None or disabled(request, kind, settings):
+        return []
+    inquiry = Inquiry(index, settings, request.created)
+    screen(inquiry, request, kind)
+    return sorted(inquiry.findings, key=lambda finding: RANK[finding.reason])
+
+
+def settle(
+    requests: Iterable[Request], index: Index, settings: Settings, now: float, answerer: Answerer
+) -> list[Judgement]:
+    """Judge newest first, fetching what is needed and judging again until nothing is."""
+    ordered = sorted(requests, key=lambda request: (-request.created, request.name))
+    decisions: dict[str, Decision] = {}
+    while True:
+        claims = []
+        for request in ordered:
+            before = decisions.get(request.name)
+            # Hosts are taken in turn, so only what consulted no claim can be kept from the last round.
+            if before is None or before.needs or any(map(keys.is_claim, before.keys)):
+                decisions[request.name] = decide(request, index, settings, now)
+            if request.node and request.state is State.PENDING and admits(decisions[request.name]):
+                index.claim(request.node, request.name, now)
+                claims.append((request.node, request.name))
+        for node, name in claims:
+            index.release(node, name)
+        needs = (need for decision in decisions.values() for need in decision.needs)
+        questions = {need for need in needs if isinstance(need, Question) and need not in index.answers}
+        if not questions:
+            return [Judgement(request, decisions[request.name]) for request in ordered]
+        index.answers |= {question: Answer(result) for question, result in answerer(questions).items()}
+
+
+def fetch_all(fetcher: Fetcher, questions: set[Question]) -> dict[Question, Result]:
+    delivered: SimpleQueue[tuple[Question, Result]] = SimpleQueue()
+    for question in questions:
+        fetcher.start(question, lambda question, result: delivered.put((question, result)))
+    return dict(delivered.get() for _ in questions)

@@ -1,0 +1,1 @@
+"""vSphere VMs. `vms` reads their properties; `session` and `client` call vCenter and load pyvmomi."""
