@@ -1,0 +1,1 @@
+"""The `run` command: watch, decide, write, and say why."""

@@ -1,0 +1,55 @@
+"""The metrics that are counted as things happen. `gauges` has those that are read from current state."""
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Info, ProcessCollector, disable_created_metrics
+
+from approver import __version__
+from approver.model.decision import DENY_REASONS
+from approver.model.sources import Meter
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        Info("csr_approver_build", "The running version.", registry=registry).info({"version": __version__})
+        self.decisions = Counter(
+            "csr_approver_decisions",
+            "Changes of a CSR's verdict or reason.",
+            ["kind", "verdict", "reason"],
+            registry=registry,
+        )
+        self.foreign_approvals = Counter(
+            "csr_approver_foreign_approvals",
+            "Requests that someone else approved and we would have denied at once.",
+            ["reason"],
+            registry=registry,
+        )
+        for reason in DENY_REASONS:
+            self.foreign_approvals.labels(reason)  # increase() misses a series' first step unless it starts at 0.
+        self.decision_seconds = Histogram(
+            "csr_approver_decision_seconds",
+            "Time from seeing a CSR to writing its verdict.",
+            buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600),
+            registry=registry,
+        )
+        self._calls = Counter(
+            "csr_approver_source_calls", "Calls to a source.", ["source", "result"], registry=registry
+        )
+        self._call_seconds = Histogram(
+            "csr_approver_source_call_seconds",
+            "Time that a call to a source took.",
+            ["source"],
+            buckets=(0.01, 0.05, 0.25, 1, 5, 20),
+            registry=registry,
+        )
+
+    def meter(self, source: str) -> Meter:
+        calls = {True: self._calls.labels(source, "ok"), False: self._calls.labels(source, "error")}
+        latency = self._call_seconds.labels(source)
+
+        def observe(seconds: float, worked: bool) -> None:
+            calls[worked].inc()
+            latency.observe(seconds)
+
+        return observe

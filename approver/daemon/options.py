@@ -1,0 +1,20 @@
+"""How to run, as opposed to how to decide."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from approver.kube.lease import Election
+
+
+@dataclass(frozen=True)
+class Options:
+    dry_run: bool = False
+    once: bool = False
+    timeout: float = 300
+    nodes: tuple[str, ...] = ()
+    workers: int = 8
+    election: Election | None = None
+    health_address: tuple[str, int] | None = None
+    metrics_address: tuple[str, int] | None = None
+    metrics_tls: tuple[Path, Path] | None = None
+    metrics_auth: bool = False

@@ -1,0 +1,44 @@
+"""Count the Nodes whose next serving request would fail, a few at a time when there is nothing else to do."""
+
+import time
+
+from approver.engine.forecast import next_request
+from approver.engine.index import Index
+from approver.model.decision import Verdict
+from approver.model.inventory import Node
+from approver.policy import decide
+from approver.settings import Settings
+
+_SLICE = 5
+_REST_FACTOR = 50
+"""Rest this many times as long as a pass took, so that a changing cluster costs a fiftieth of a core."""
+
+
+class RiskSurvey:
+    def __init__(self, index: Index, settings: Settings) -> None:
+        self.at_risk = 0
+        self._index = index
+        self._settings = settings
+        self._surveyed = -1
+        self._rest_until = 0.0
+        self._left: list[Node] = []
+        self._found = 0
+        self._spent = 0.0
+
+    @property
+    def is_due(self) -> bool:
+        return bool(self._left) or (self._surveyed != self._index.generation and time.monotonic() >= self._rest_until)
+
+    def step(self, now: float) -> None:
+        started = time.thread_time()
+        if not self._left:
+            self._surveyed, self._found, self._spent = self._index.generation, 0, 0
+            self._left = [node for node in self._index.nodes() if node.ready and node.addresses]
+        for node in self._left[-_SLICE:]:
+            decision = decide(next_request(node, now), self._index, self._settings, now)
+            self._found += bool(decision.hosts) and decision.verdict in (Verdict.WAIT, Verdict.DENY)
+        del self._left[-_SLICE:]
+        self._spent += time.thread_time() - started
+        if not self._left:
+            self.at_risk = self._found
+            self._rest_until = time.monotonic() + self._spent * _REST_FACTOR

@@ -1,0 +1,99 @@
+"""Which nodes keep asking and are not approved, and for how long.
+
+A kubelet replaces a pending CSR every 15 minutes and a denied one every 32 s, so one CSR's age says nothing.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from approver.daemon.backlog import Entry
+from approver.daemon.ledger import UNKNOWN_KIND, History, Ledger, order_of
+from approver.engine.index import Index
+from approver.model import keys
+from approver.model.decision import Reason
+from approver.model.request import RETRY_SECONDS, Kind
+from approver.policy.hosts import Hosts
+from approver.policy.inquiry import Inquiry
+from approver.policy.screening import matches
+from approver.settings import Settings
+
+WRITE_FAILED = "WriteFailed"
+_PENDING_SECONDS = 20 * 60
+_REUSED_SECONDS = 65 * 60
+
+
+class Stuck(NamedTuple):
+    since: float
+    node: str
+    kind: str
+    reason: str
+
+
+class Departures:
+    """When Nodes were deleted."""
+
+    def __init__(self, started: float) -> None:
+        self._started = started
+        self._deleted: dict[str, float] = {}
+
+    def note(self, node: str, now: float) -> None:
+        self._deleted[node] = now
+
+    def forget(self, now: float) -> None:
+        self._deleted = {node: when for node, when in self._deleted.items() if when > now - _REUSED_SECONDS}
+
+    def left_after(self, node: str, kind: str, asked: float) -> bool:
+        # Only a node that exists files these two kinds, so if it is gone at our start, it went after it asked.
+        unseen = self._started if kind in (Kind.SERVING, Kind.RENEWAL) else 0
+        return asked <= self._deleted.get(node, unseen)
+
+
+def label_of(entry: Entry) -> str | None:
+    """Return why an entry is still pending, if that is known yet."""
+    if entry.error:
+        return WRITE_FAILED
+    return entry.shown.reason if entry.shown else None
+
+
+def stuck_nodes(
+    entries: Iterable[Entry], ledger: Ledger, departures: Departures, index: Index, settings: Settings, now: float
+) -> Iterator[Stuck]:
+    pending: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if key := ledger.key_of(entry.request):
+            pending[key].append(entry)
+    denied = (key for key, history in ledger.histories.items() if history.newest_denial)
+    hosts = Hosts(Inquiry(index, settings, now, waive_age=True))
+    for node, kind in {*pending, *denied}:
+        streak = _streak(pending.get((node, kind), []), ledger.histories.get((node, kind)) or History(), now)
+        if streak is None or matches(node, settings.policy.ignore_nodes):
+            continue
+        since, asked, reason = streak
+        if not index.items(keys.node(node)) and (kind == UNKNOWN_KIND or departures.left_after(node, kind, asked)):
+            continue
+        found = hosts.of_node(node)
+        if not (found and all(map(hosts.is_retired, found))):
+            yield Stuck(since, node, kind, reason)
+
+
+def _streak(entries: list[Entry], history: History, now: float) -> tuple[float, float, str] | None:
+    """Return the first and last time of asking, and the reason, if the node is still asking."""
+    entries = sorted((e for e in entries if order_of(e.request) > history.approved), key=lambda e: order_of(e.request))
+    denial = history.newest_denial if history.newest_denial and history.newest_denial.order > history.approved else None
+    times = [entry.request.created for entry in entries]
+    times += [time for time in history.older_denials or () if time > history.approved[0]]
+    if denial:
+        times.append(denial.order[0])
+        if not entries or denial.order > order_of(entries[-1].request):
+            return (min(times), max(times), denial.reason) if now - denial.at < RETRY_SECONDS else None
+    if not entries:
+        return None
+    newest = entries[-1]
+    # Until the newest is judged, the last one's reason keeps the series unbroken.
+    reason = next(filter(None, map(label_of, reversed(entries))), denial and denial.reason)
+    host_vanished = newest.had_host and newest.decision is not None and not newest.decision.hosts
+    abandoned = now - newest.request.created >= (_REUSED_SECONDS if newest.request.is_reused else _PENDING_SECONDS)
+    if not reason or reason == Reason.DISABLED or host_vanished or abandoned:
+        return None
+    return min(times), max(times), reason
