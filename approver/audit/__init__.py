@@ -1,0 +1,1 @@
+"""The commands that only read: audit, explain, forecast, snapshot and doctor."""

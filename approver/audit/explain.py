@@ -1,0 +1,156 @@
+"""One request in full: what it asks, each check, who vouched for what, and what nearly matched."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+import click
+
+from approver.audit.survey import Survey
+from approver.audit.table import COLOURS, wrap
+from approver.engine.forecast import next_request
+from approver.engine.judging import Judgement
+from approver.errors import InputError
+from approver.model import keys
+from approver.model.decision import DENY_REASONS, WAIT_REASONS, Decision, Reason, Verdict
+from approver.model.inventory import MACHINE_APIS, Node, Record
+from approver.model.names import first_label, is_ip, is_node_name, normalise
+from approver.model.request import Kind, Request, State
+from approver.model.text import listing, show
+from approver.model.times import format_age, format_duration, format_time
+
+_NEED_NO_CONTENT = {Reason.MALFORMED, Reason.BAD_USAGES, Reason.LIFETIME_TOO_LONG}
+_NEED_ONE_HOST = {
+    Reason.PROVIDER_ID_MISMATCH,
+    Reason.INSTANCE_NOT_RUNNING,
+    Reason.MACHINE_UNFIT,
+    Reason.HOST_TAKEN,
+    Reason.OUTSIDE_JOIN_WINDOW,
+    Reason.UNKNOWN_ADDRESS,
+}
+_NOT_FOR = {
+    Kind.BOOTSTRAP: {Reason.REQUESTER_MISMATCH, Reason.NODE_NOT_FOUND, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS},
+    Kind.SERVING: {Reason.NODE_EXISTS, Reason.MACHINE_UNFIT, Reason.OUTSIDE_JOIN_WINDOW},
+    Kind.RENEWAL: set(WAIT_REASONS) - {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND},
+}
+
+
+def look_up(survey: Survey, name: str) -> list[Judgement]:
+    """Judge the CSR of this name; or else a node's newest open request of each kind, and its next one."""
+    prefix, _, bare = name.rpartition("/")
+    node = normalise(bare)
+    if bare in survey.requests and not prefix.startswith("no"):
+        wanted, nodes = [survey.requests[bare]], []
+    else:
+        own = sorted((r for r in survey.requests.values() if r.node == node), key=lambda r: (r.created, r.revision))
+        newest = {request.signer: request for request in own}.values()
+        nodes = [item for item in survey.index.items(keys.node(node)) if isinstance(item, Node)]
+        wanted = [request for request in newest if request.state is not State.APPROVED or not nodes]
+    if not wanted and not nodes:
+        known = [*survey.requests, *(item.name for item in survey.index.nodes())]
+        nearest = "".join(f" Did you mean {show(match)}?" for match in get_close_matches(bare, known, n=1))
+        raise InputError(f"There is no CSR or Node named {show(bare)}, and no CSR for such a node.{nearest}")
+    names = {request.name for request in wanted}
+    # Among all that are pending, as one may take another's host.
+    rivals = [request for request in survey.in_state(State.PENDING) if request.name not in names]
+    judged = [judgement for judgement in survey.judge(wanted + rivals) if judgement.request.name in names]
+    return judged + survey.judge([next_request(item, survey.now) for item in nodes])
+
+
+def near_misses(survey: Survey, judgement: Judgement) -> list[str]:
+    request, decision = judgement
+    vouched = {evidence.value for evidence in decision.evidence}
+    asked = dict.fromkeys(filter(None, (request.node, *(request.content.sans if request.content else ()))))
+    in_scope = {(record.family, record.key) for record in survey.index.records(*MACHINE_APIS)}
+    outside = [record for record in survey.every_machine if (record.family, record.key) not in in_scope]
+    misses = []
+    for value in (value for value in asked if value not in vouched):
+        stem = value if is_ip(value) else first_label(value)
+        similar = [item for item in survey.index.items(keys.address(stem)) if isinstance(item, Record)]
+        misses += sorted(_resemblance(value, record) for record in similar)
+        misses += [
+            f"{show(value)} matches {record.label} ({record.family}), which is outside the `machines` setting"
+            for record in outside
+            if value == record.link or stem in (*record.ips, *map(first_label, record.names))
+        ]
+    return misses[:20]
+
+
+def _resemblance(value: str, record: Record) -> str:
+    if value in (*record.ips, *record.names, *record.aliases):
+        return f"{show(value)} is listed by {record.label}" + (f", of Node {show(record.link)}" if record.link else "")
+    return f"{show(value)} is like {listing(record.names)} of {record.label}, but for the domain"
+
+
+def checks(judgement: Judgement) -> dict[Reason, str]:
+    """Give each check for this kind of request as ok, failed or not run."""
+    request, decision = judgement
+    if decision.kind is None or decision.verdict is Verdict.IGNORE:
+        return {}
+    failed = {finding.reason for finding in decision.findings}
+    skipped: set[Reason] = set()
+    if request.content is None:
+        skipped = set(Reason) - _NEED_NO_CONTENT
+    elif not is_node_name(request.node or ""):
+        skipped = set(WAIT_REASONS)
+    elif not decision.hosts or failed & {Reason.NO_HOST, Reason.AMBIGUOUS}:
+        skipped = _NEED_ONE_HOST
+    return {
+        reason: "failed" if reason in failed else "not run" if reason in skipped else "ok"
+        for reason in DENY_REASONS + WAIT_REASONS
+        if reason in failed or reason not in _NOT_FOR[decision.kind]
+    }
+
+
+def render(survey: Survey, judgement: Judgement) -> str:
+    request, decision = judgement
+    verdict = click.style(f"{decision.verdict} ({decision.reason})", fg=COLOURS[decision.verdict], bold=True)
+    aside = "" if request.state is State.PENDING else ", if it were pending now"
+    sections = {
+        "Request": [wrap(value, f"  {key + ':':<11}") for key, value in _fields(request, decision, survey.now)],
+        "Names and addresses": list(_vouching(request, decision)),
+        "Checks": list(_check_lines(judgement)),
+        "Near misses": [wrap(miss, "  - ") for miss in near_misses(survey, judgement)],
+        f"Verdict: {verdict}{aside}": [wrap(decision.message, "  ")],
+        "What to do": [wrap(hint, "  - ") for hint in dict.fromkeys(finding.hint for finding in decision.findings)],
+    }
+    return "\n\n".join("\n".join([title, *lines]) for title, lines in sections.items() if lines)
+
+
+def _fields(request: Request, decision: Decision, now: float) -> Iterator[tuple[str, str]]:
+    if request.hypothetical:
+        yield "Name", f"the next serving request of Node {request.name}"
+    else:
+        yield "Name", request.name
+        yield "Created", f"{format_time(request.created)} ({format_age(now - request.created)} ago)"
+        how = f" ({show(request.settled_reason)})" if request.settled_reason else ""
+        signing = ", and failed at the signer" if request.signer_failed else ", and signed" if request.signed else ""
+        yield "State", f"{request.state}{how}{signing}"
+    yield "Kind", decision.kind or "unknown"
+    yield "Signer", request.signer
+    yield "Requester", f"{show(request.username)}, in {listing(map(show, request.groups))}"
+    yield "Usages", listing(request.usages)
+    if request.lifetime is not None:
+        yield "Lifetime", format_duration(request.lifetime)
+    if request.content:
+        yield "Subject", listing(f"{key}={show(value)}" for key, value in request.content.subject)
+        yield "Key", f"{request.content.key_type}, {request.content.key_bits} bits"
+    if decision.hosts:
+        yield "Host", "; ".join(decision.hosts)
+
+
+def _vouching(request: Request, decision: Decision) -> Iterator[str]:
+    if request.content is None or decision.verdict is Verdict.IGNORE:
+        return
+    values = [show(value) for value in request.content.sans + request.content.other_sans or (request.node or "",)]
+    width = min(max(map(len, values)), 50)
+    for value in values:
+        sources = [evidence.source for evidence in decision.evidence if show(evidence.value) == value]
+        yield wrap(
+            listing(sources) if sources else "nothing vouches for it", f"  {value:<{width}}  ", " " * (width + 4)
+        )
+
+
+def _check_lines(judgement: Judgement) -> Iterator[str]:
+    for reason, outcome in checks(judgement).items():
+        yield f"  {click.style(f'{outcome:<8}', fg='red' if outcome == 'failed' else None)} {reason}"
+        yield from (wrap(f.message, " " * 13) for f in judgement.decision.findings if f.reason is reason)

@@ -1,0 +1,80 @@
+"""A cluster at one moment, whether read live or from files, and the verdicts on it."""
+
+from dataclasses import dataclass, field, replace
+
+from approver.engine.forecast import next_request
+from approver.engine.index import Index
+from approver.engine.judging import Answerer, Judgement, admitted_node, denials, settle
+from approver.kube.csr import read_request
+from approver.kube.fields import Json
+from approver.model.decision import Decision, Reason, Verdict
+from approver.model.inventory import Record
+from approver.model.request import RETRY_SECONDS, Kind, Request, State
+from approver.policy import decide
+from approver.policy.screening import classify
+from approver.settings import Settings
+
+_ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
+
+
+@dataclass
+class Survey:
+    settings: Settings
+    index: Index
+    now: float
+    answerer: Answerer
+    warnings: list[str] = field(default_factory=list)
+    every_machine: list[Record] = field(default_factory=list)
+    """In scope or not. Only `explain` asks for them."""
+    requests: dict[str, Request] = field(default_factory=dict)
+    _settled: dict[str, Json] = field(default_factory=dict)
+
+    def add_request(self, obj: Json) -> None:
+        request = read_request(obj)
+        self.requests[request.name] = request
+        if request.state is not State.PENDING:
+            self._settled[request.name] = obj
+        if node := admitted_node(request, self.settings):
+            self.index.note_approved(node, request.settled_at)
+
+    def decoded(self, request: Request) -> Request:
+        settled = self._settled.get(request.name)
+        return request if settled is None or request.is_decoded else read_request(settled, decode_settled=True)
+
+    def in_state(self, state: State) -> list[Request]:
+        return [request for request in self.requests.values() if request.state is state]
+
+    def judge(self, requests: list[Request]) -> list[Judgement]:
+        return settle(map(self.decoded, requests), self.index, self.settings, self.now, self.answerer)
+
+    def audit(self) -> list[Judgement]:
+        """Judge what is pending, and each node's newest request if it was just denied: its kubelet will ask again."""
+        in_order = sorted(self.requests.values(), key=lambda request: (request.created, request.revision, request.name))
+        newest = {request.node: request for request in in_order if request.node}
+        recent = self.now - RETRY_SECONDS
+        denied = [r for r in newest.values() if r.state is State.DENIED and r.settled_at >= recent]
+        return self.judge(self.in_state(State.PENDING) + denied)
+
+    def forecast(self) -> list[Judgement]:
+        requests = [next_request(node, self.now) for node in self.index.nodes()]
+        judged = settle(requests, self.index, self.settings, self.now, self.answerer)
+        return sorted(judged, key=lambda judgement: judgement.request.name)
+
+    def wrongly_approved(self) -> list[Judgement]:
+        """Check approved requests by the rules that do not depend on when they were judged."""
+        judged = (self._second_look(self.decoded(request)) for request in self.in_state(State.APPROVED))
+        return sorted(filter(None, judged), key=lambda judgement: (-judgement.request.created, judgement.request.name))
+
+    def _second_look(self, request: Request) -> Judgement | None:
+        kind = classify(request, self.settings)
+        verdict, findings = Verdict.DENY, denials(request, self.index, self.settings)
+        if not findings and kind is Kind.SERVING:
+            # Hosts come and go, so a missing one proves nothing. A SAN that the host does not have does.
+            today = decide(replace(request, hypothetical=True), self.index, self.settings, self.now)
+            if today.reason in _ADDRESS_REASONS:
+                verdict, findings = Verdict.WAIT, list(today.findings)
+        if not findings:
+            return None
+        lead = findings[0]
+        hint = "It is already approved. If the certificate is not one you want, it stays valid until it expires."
+        return Judgement(request, Decision(verdict, kind, lead.reason, lead.message, hint, tuple(findings)))

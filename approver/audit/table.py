@@ -1,0 +1,92 @@
+"""Verdicts as a table in kubectl's manner, with a summary and what to do."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+
+import click
+
+from approver.audit.report import summarise
+from approver.engine.judging import Judgement
+from approver.model.decision import Verdict
+from approver.model.request import State
+from approver.model.text import printable, shell_word
+from approver.model.times import format_age
+
+WIDTH = 100
+COLOURS = {Verdict.APPROVE: "green", Verdict.WAIT: "yellow", Verdict.DENY: "red", Verdict.IGNORE: "bright_black"}
+_HEADINGS = ["NAME", "AGE", "KIND", "NODE", "VERDICT", "REASON"]
+_NAME, _NODE, _VERDICT = 0, 3, 4
+_GAP = 2
+_EXAMPLES = 3
+
+
+def render(judgements: Sequence[Judgement], now: float, *, wide: bool) -> str:
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in summarise(judgements).items())
+    return "\n\n".join([_table(judgements, now, wide=wide), f"Summary: {counts}", *_advice(judgements)])
+
+
+def wrap(text: str, first: str = "", rest: str = "") -> str:
+    return textwrap.fill(
+        printable(text), WIDTH, initial_indent=first, subsequent_indent=rest or " " * len(first), break_on_hyphens=False
+    )
+
+
+def _fold(judgements: Sequence[Judgement]) -> list[list[Judgement]]:
+    groups: dict[object, list[Judgement]] = defaultdict(list)
+    for judgement in judgements:
+        request, decision = judgement
+        approved = request.state is State.APPROVED
+        groups[request.node or (request.name,), decision.kind, decision.verdict, decision.reason, approved].append(
+            judgement
+        )
+    return list(groups.values())
+
+
+def _table(judgements: Sequence[Judgement], now: float, *, wide: bool) -> str:
+    groups = [[judgement] for judgement in judgements] if wide else _fold(judgements)
+    rows = [_HEADINGS + (["STATE", "REQUESTER", "MESSAGE"] if wide else [])]
+    for group in groups:
+        request, decision = group[0]
+        name = request.name + (f" (x{len(group)})" if len(group) > 1 else "")
+        age = format_age(now - request.created)
+        row = [name, age, decision.kind or "-", request.node or "-", decision.verdict, decision.reason]
+        row += [request.state, request.username, decision.message] if wide else []
+        # Escaped to ASCII, so that a character is one column wide.
+        rows.append([printable(cell).encode("ascii", "backslashreplace").decode() for cell in row])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    while not wide and sum(widths) + _GAP * (len(widths) - 1) > WIDTH:
+        widths[max(_NAME, _NODE, key=lambda column: widths[column])] -= 1
+    lines = []
+    for row in rows:
+        cells = [_shorten(cell, width).ljust(width) for cell, width in zip(row, widths, strict=True)]
+        if row is not rows[0]:
+            cells[_VERDICT] = click.style(cells[_VERDICT], fg=COLOURS[Verdict(row[_VERDICT])])
+        lines.append((" " * _GAP).join(cells).rstrip())
+    return "\n".join(lines)
+
+
+def _shorten(text: str, width: int) -> str:
+    """Cut from the middle: names differ at the start, and a count or random suffix is at the end."""
+    if len(text) <= width:
+        return text
+    tail = min(9, width // 2)
+    return f"{text[: width - tail - 2]}..{text[-tail:]}"
+
+
+def _advice(judgements: Sequence[Judgement]) -> list[str]:
+    by_hint: dict[str, dict[str, None]] = defaultdict(dict)
+    for request, decision in judgements:
+        if decision.hint:
+            by_hint[decision.hint][f"{decision.reason} ({request.node or request.name}): {decision.message}"] = None
+    paragraphs = []
+    for hint, messages in by_hint.items():
+        lines = [wrap(message, rest="    ") for message in list(messages)[:_EXAMPLES]]
+        if len(messages) > _EXAMPLES:
+            lines.append(f"... and {len(messages) - _EXAMPLES} more")
+        paragraphs.append("\n".join([*lines, wrap(hint, "  Hint: ")]))
+    refused = (request.name for request, decision in judgements if decision.verdict in (Verdict.WAIT, Verdict.DENY))
+    if name := next(refused, None):
+        command = f"For one in full: csr-approver explain {shell_word(name)}"
+        paragraphs.append(command if len(command) <= WIDTH else "For one in full: csr-approver explain NAME")
+    return paragraphs

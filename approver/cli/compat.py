@@ -1,0 +1,187 @@
+"""The flags and variables of cluster-machine-approver and kubelet-csr-approver, translated into ours.
+
+Nothing outside this file knows their spellings. docs/migrating.md has the table.
+"""
+
+import copy
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from approver.cli.options import F, combine, option, switch
+from approver.errors import InputError
+
+if TYPE_CHECKING:
+    from approver.cli.inputs import SettingsFile
+
+USUAL_MOUNT = "/var/run/configmaps/config/config.yaml"
+_SERVING_ONLY = {
+    "provider-regex": click.STRING,
+    "provider-ip-prefixes": click.STRING,
+    "max-expiration-sec": click.IntRange(min=0),
+    "allowed-dns-names": click.IntRange(min=0),
+    "bypass-dns-resolution": click.BOOL,
+    "bypass-hostname-check": click.BOOL,
+    "ignore-non-system-node": click.BOOL,
+    "skip-deny-step": click.BOOL,
+}
+_ALSO_VARIABLES = {**_SERVING_ONLY, "leader-election": click.BOOL, "level": click.INT}
+_FLAGS_ONLY = {
+    "apigroup": click.STRING,
+    "machine-namespace": click.STRING,
+    "management-cluster-kubeconfig": click.STRING,
+    "workload-cluster-kubeconfig": click.STRING,
+    "max-concurrent-reconciles": click.IntRange(1, 64),
+    "v": click.INT,
+    "logtostderr": click.BOOL,
+    "disable-status-controller": click.BOOL,
+}
+
+
+def hidden_options(command: F) -> F:
+    declared: list[Any] = [option("--api-group-version", multiple=True, hidden=True)]
+    for name, kind in (_ALSO_VARIABLES | _FLAGS_ONLY).items():
+        aliases = (name.upper().replace("-", "_"),) if name in _ALSO_VARIABLES else ()
+        common: dict[str, Any] = {"aliases": aliases, "hidden": True, "default": None}
+        declared.append(
+            switch(f"--{name}", **common) if kind is click.BOOL else option(f"--{name}", type=kind, **common)
+        )
+    return combine(*declared)(command)
+
+
+def as_our_arguments(program: str, arguments: list[str], run: click.Command) -> list[str]:
+    """Supply the `run` that neither tool has, and the second dash that Go does not need."""
+    flags = {name for parameter in run.params for name in parameter.opts if name.startswith("--")}
+
+    def dashed(argument: str) -> str:
+        return f"-{argument}" if f"-{argument.partition('=')[0]}" in flags else argument
+
+    if arguments[:1] == ["run"]:
+        return list(map(dashed, arguments))
+    if not arguments:
+        return ["run"] if program == "machine-approver" else []
+    # `csr-approver --config x audit` is a slip, and must not start a daemon: `run` refuses the stray word.
+    # With only flags that every command has, it is a forgotten command.
+    names = {dashed(argument).partition("=")[0] for argument in arguments} & flags
+    theirs = program == "machine-approver" or names - {"--config", "--kubeconfig", "--context", "--node", "--recover"}
+    return ["run", *map(dashed, arguments)] if arguments[0].startswith("-") and theirs else arguments
+
+
+@dataclass
+class Foreign:
+    """The values of the hidden options that were given, by flag name."""
+
+    given: dict[str, Any]
+
+    @classmethod
+    def take_from(cls, parameters: dict[str, Any]) -> "Foreign":
+        """Remove them from `run`'s parameters, and apply those that stand for one of our own flags."""
+        names = [*_ALSO_VARIABLES, *_FLAGS_ONLY, "api-group-version"]
+        values = {name: parameters.pop(name.replace("-", "_")) for name in names}
+        foreign = cls({name: value for name, value in values.items() if value not in (None, "", ())})
+        for theirs, ours, value in foreign._flags():
+            if parameters[ours] not in (None, value):
+                raise InputError(f"{theirs} contradicts --{ours.replace('_', '-')}. Give only one of them.")
+            parameters[ours] = value
+        # There are further variables only for what no flag has said.
+        parameters["metrics_bind_address"] = parameters["metrics_bind_address"] or _metrics_address()
+        if parameters["config"] == USUAL_MOUNT and not Path(USUAL_MOUNT).exists():
+            parameters["config"] = None
+        return foreign
+
+    def _flags(self) -> Iterator[tuple[str, str, Any]]:
+        same = {
+            "workload-cluster-kubeconfig": "kubeconfig",
+            "max-concurrent-reconciles": "workers",
+            "leader-election": "leader_elect",
+        }
+        yield from ((f"--{theirs}", ours, self.given[theirs]) for theirs, ours in same.items() if theirs in self.given)
+        if (level := self.given.get("level", 0)) < 0:
+            yield "--level", "log_level", "warning" if level == -1 else "error"
+
+    def apply(self, file: "SettingsFile", *, has_file: bool) -> "SettingsFile":
+        """Merge them into a settings file, refusing whatever contradicts it."""
+        before = file.validate()
+        merged = replace(file, document=copy.deepcopy(file.document) or {})
+        if not has_file and self.given.keys() & _SERVING_ONLY.keys():
+            merged.document["nodeClientCert"] = {"disabled": True}
+        if self.given.keys() & {"provider-regex", "provider-ip-prefixes"} and before.dns is None:
+            merged.document["dns"] = {"namePattern": ".*", "networks": ["0.0.0.0/0", "::/0"]}
+        self._apply_machines(file, merged.document)
+        for flag, section, key, value in self._settings():
+            if section == "dns" and not merged.document.get("dns"):
+                continue
+            merged.document[section] = (merged.document.get(section) or {}) | {key: value}
+            after = replace(merged, name=f"--{flag}").validate().as_document()[section][key]
+            if ((file.document or {}).get(section) or {}).get(key) is not None:
+                _agree(flag, f"{section}.{key} in {file.name}", before.as_document()[section][key], after)
+        changed = merged.document != (file.document or {})
+        return replace(merged, name=f"{file.name}, with flags") if changed else file
+
+    def _settings(self) -> Iterator[tuple[str, str, str, Any]]:
+        translations: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
+            "provider-regex": ("dns", "namePattern", lambda regex: f".*(?:{regex}).*"),
+            "provider-ip-prefixes": (
+                "dns",
+                "networks",
+                lambda text: [part for part in text.split(",") if part.strip()],
+            ),
+            "allowed-dns-names": ("dns", "maxNames", int),
+            "bypass-dns-resolution": ("dns", "resolve", lambda bypass: not bypass),
+            "bypass-hostname-check": ("dns", "hostnameCheck", lambda bypass: not bypass),
+            "max-expiration-sec": ("policy", "maxLifetime", lambda seconds: f"{seconds}s"),
+            "skip-deny-step": ("policy", "deny", lambda skip: not skip),
+        }
+        for flag, (section, key, translate) in translations.items():
+            if flag in self.given:
+                yield flag, section, key, translate(self.given[flag])
+
+    def _apply_machines(self, file: "SettingsFile", document: dict[str, Any]) -> None:
+        apis = [api.strip() for value in self.given.get("api-group-version", ()) for api in value.split(",")]
+        if apis and "apigroup" in self.given:
+            raise InputError("--apigroup contradicts --api-group-version. Give only one of them.")
+        apis = list(dict.fromkeys(filter(None, apis or [self.given.get("apigroup")])))
+        entries = document.get("machines")
+        if entries is None:
+            entries = [{"api": api} for api in apis or ["machine.openshift.io"]]
+        elif apis:
+            entries = _with_versions(entries, apis, f"machines in {file.name}")
+        scope = {"namespace": "machine-namespace", "kubeconfig": "management-cluster-kubeconfig"}
+        for key, flag in ((key, flag) for key, flag in scope.items() if flag in self.given):
+            value = str(Path(self.given[flag]).resolve()) if key == "kubeconfig" else self.given[flag]
+            for entry in entries:
+                if own := entry.get(key):
+                    own = str((file.folder / own).resolve()) if key == "kubeconfig" else own
+                    _agree(flag, f"machines.{key} in {file.name}", own, value)
+                entry[key] = value
+        if apis or self.given.keys() & set(scope.values()):
+            document["machines"] = entries
+
+
+def _with_versions(entries: list[dict[str, Any]], apis: list[str], where: str) -> list[dict[str, Any]]:
+    by_group = {api.partition("/")[0]: api for api in apis}
+    _agree("api-group-version", where, sorted({entry["api"].partition("/")[0] for entry in entries}), sorted(by_group))
+    for entry in entries:
+        flagged = by_group[entry["api"].partition("/")[0]]
+        if "/" in flagged:
+            _agree("api-group-version", where, entry["api"] if "/" in entry["api"] else flagged, flagged)
+            entry["api"] = flagged
+    return entries
+
+
+def _agree(flag: str, setting: str, in_file: object, from_flag: object) -> None:
+    if in_file != from_flag:
+        raise InputError(f"--{flag} means {from_flag}, which contradicts {setting} ({in_file}). Give only one of them.")
+
+
+def _metrics_address() -> str | None:
+    """METRICS_BIND_ADDRESS is a host beside METRICS_PORT for one tool, and a whole address for the other."""
+    host, port = os.environ.get("METRICS_BIND_ADDRESS", ""), os.environ.get("METRICS_PORT", "")
+    # A Service named "metrics" makes Kubernetes set METRICS_PORT to a URL.
+    if not port or "://" in port:
+        return host if host.rpartition(":")[2].isdecimal() else None
+    return f"[{host}]:{port}" if ":" in host and not host.startswith("[") else f"{host}:{port}"

@@ -1,0 +1,67 @@
+"""The entry point: errors become a sentence and an exit status."""
+
+import io
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from approver import __version__
+from approver.cli import audit, compat, completion, doctor, explain, forecast, run, schema, snapshot
+from approver.cli.terminal import note
+from approver.errors import ApproverError
+
+_COULD_NOT_RUN = 2
+_INTERRUPTED = 130
+
+
+@click.group(
+    commands=[
+        run.run,
+        audit.audit,
+        explain.explain,
+        forecast.forecast,
+        snapshot.snapshot,
+        doctor.doctor,
+        schema.schema,
+        completion.completion,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, message="csr-approver %(version)s")
+def cli() -> None:
+    """Decide which kubelets get certificates.
+
+    Every flag has a variable: --dry-run is CSR_APPROVER_DRY_RUN.
+
+    \b
+    Examples:
+      csr-approver audit               What is pending, and why?
+      csr-approver explain worker-3    Why does this node not join?
+      csr-approver run --once          Settle what is pending.
+    """
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    program = Path(sys.argv[0]).name
+    name = "kubectl csr-approver" if program.startswith("kubectl-") else "csr-approver"
+    arguments = compat.as_our_arguments(program, sys.argv[1:], run.run)
+    try:
+        sys.exit(cli.main(arguments, name, "_CSR_APPROVER_COMPLETE", standalone_mode=False))
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(_INTERRUPTED)
+    except click.ClickException as error:
+        error.show()
+    except ApproverError as error:
+        note(f"Error: {error}")
+    except Exception as error:
+        # Python's own exit status would be 1, which means that a request waits.
+        if os.environ.get("CSR_APPROVER_TRACEBACK"):
+            raise
+        note(f"Error: a bug in csr-approver: {error!r}. Set CSR_APPROVER_TRACEBACK=1 for details, and report it.")
+    sys.exit(_COULD_NOT_RUN)

@@ -1,0 +1,103 @@
+"""Options that several commands share. Every option has a CSR_APPROVER_* variable."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from approver.model.names import normalise
+from approver.model.times import parse_duration, parse_time
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+def option(*names: str, aliases: tuple[str, ...] = (), **settings: Any) -> Callable[[F], F]:
+    """Declare an option. `aliases` are further variables, for which ours takes precedence."""
+    long = next(name for name in names if name.startswith("--"))
+    variable = "CSR_APPROVER_" + long.removeprefix("--").upper().replace("-", "_")
+    return click.option(*names, envvar=[variable, *aliases], **settings)
+
+
+def switch(*names: str, **settings: Any) -> Callable[[F], F]:
+    """Declare a flag that also takes =true or =false, as Go's do."""
+    return option(*names, type=click.BOOL, is_flag=False, flag_value=True, metavar="[=BOOL]", **settings)
+
+
+def combine(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def duration(value: str | float) -> float:
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+def time(value: str) -> float:
+    return parse_time(value)
+
+
+def glob(value: str) -> str:
+    return normalise(value)
+
+
+def own_namespace() -> str:
+    return _NAMESPACE_FILE.read_text().strip() if _NAMESPACE_FILE.is_file() else "kube-system"
+
+
+def output(*formats: str) -> Callable[[F], F]:
+    return option("-o", "--output", type=click.Choice(formats), default=formats[0], show_default=True, help="Format.")
+
+
+def cluster(command: F) -> F:
+    return combine(
+        option(
+            "--config", metavar="FILE", help="Settings file, or configmap:NAMESPACE/NAME for an installed daemon's."
+        ),
+        option("--kubeconfig", metavar="FILE", help="By default $KUBECONFIG, the pod's account, then ~/.kube/config."),
+        option("--context", metavar="NAME", help="Context in the kubeconfig."),
+    )(command)
+
+
+def dumps(command: F) -> F:
+    return combine(
+        option(
+            "-f",
+            "--filename",
+            "files",
+            multiple=True,
+            type=click.Path(readable=False),
+            help="Read a dump instead of the cluster: a file, folder, archive or -. Repeatable.",
+        ),
+        option("--now", type=time, help="Judge as of this time. With -f, by default the newest in the input."),
+    )(command)
+
+
+def nodes(command: F) -> F:
+    return option("--node", "nodes", type=glob, multiple=True, help="Only nodes that match. Repeatable.")(command)
+
+
+def verdicts(command: F) -> F:
+    choice = click.Choice(["approve", "wait", "deny", "ignore"])
+    return option("--verdict", "verdicts", type=choice, multiple=True, help="Only this verdict. Repeatable.")(command)
+
+
+def recover(command: F) -> F:
+    return option("--recover", is_flag=True, help="Let silent nodes bootstrap again under their old names.")(command)
+
+
+def duties(command: F) -> F:
+    """Add the options of `run` that change which rights it needs."""
+    return combine(
+        option("--dry-run", is_flag=True, help="Decide, log and export metrics, but write nothing."),
+        switch("--leader-elect", help="Decide only while holding a Lease."),
+        option("--leader-elect-resource-namespace", metavar="NAME", help="By default the pod's, else kube-system."),
+        option("--leader-elect-resource-name", metavar="NAME", default="csr-approver", show_default=True),
+        option("--metrics-auth", is_flag=True, help="Let only callers who may get /metrics read them."),
+    )(command)

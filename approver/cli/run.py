@@ -1,0 +1,116 @@
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from approver import __version__
+from approver.cli import compat, options
+from approver.errors import ApproverError, InputError
+
+if TYPE_CHECKING:
+    from approver.daemon.options import Options
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@options.cluster
+@options.option("--once", is_flag=True, help="Settle what is pending, print the verdicts and exit as audit does.")
+@options.option("--timeout", type=options.duration, default="5m", show_default=True, help="The limit for --once.")
+@options.option("-o", "--output", type=click.Choice(["table", "wide", "json", "yaml"]), help="Format for --once.")
+@options.recover
+@options.nodes
+@options.duties
+@options.option("--leader-elect-lease-duration", type=options.duration, default="15s", show_default=True)
+@options.option("--leader-elect-renew-deadline", type=options.duration, default="10s", show_default=True)
+@options.option("--leader-elect-retry-period", type=options.duration, default="2s", show_default=True)
+@options.option("--metrics-bind-address", metavar="[HOST]:PORT", help="By default :8080; 0 for none.")
+@options.option("--metrics-cert-file", type=_FILE, help="Serve metrics over TLS with this certificate.")
+@options.option("--metrics-key-file", type=_FILE, help="The certificate's key.")
+@options.option(
+    "--health-probe-bind-address",
+    aliases=("HEALTH_PROBE_BIND_ADDRESS",),
+    metavar="[HOST]:PORT",
+    help="For /healthz and /readyz. By default :8081; 0 for none.",
+)
+@options.option("--workers", type=click.IntRange(1, 64), help="Verdicts written at once. By default 8.")
+@options.option("--log-format", type=click.Choice(["json", "text"]), help="By default JSON, unless on a terminal.")
+@options.option("--log-level", type=click.Choice(["info", "warning", "error"]), help="By default info.")
+@compat.hidden_options
+def run(**given: Any) -> int:
+    """Watch CSRs, and approve or deny them.
+
+    \b
+    Examples:
+      csr-approver run --config config.yaml --leader-elect
+      csr-approver run --dry-run
+      csr-approver run --once --recover --node 'master-*'
+    """
+    from approver.cli import results
+    from approver.cli.inputs import Inputs
+    from approver.daemon import logs
+    from approver.daemon.app import Daemon
+    from approver.settings import loading
+
+    foreign = compat.Foreign.take_from(given)
+    logs.configure(given["log_format"], given["log_level"] or "info")
+    how = _options(given)
+    inputs = Inputs(given["config"], given["kubeconfig"], given["context"])
+    file = foreign.apply(inputs.settings_file(), has_file=bool(inputs.config))
+    settings = file.validate().with_recovery() if given["recover"] else file.validate()
+    daemon = Daemon(settings, how, inputs.connection)
+    server = inputs.connection.transport.server
+    logs.log.info("starting", version=__version__, settings=file.name, server=server, dry_run=how.dry_run)
+    for warning in loading.warnings(settings):
+        logs.log.warning("risky setting", message=warning)
+    if not how.once:
+        daemon.run()
+        return 0
+    judgements, fault = daemon.run_once()
+    judgements.sort(key=lambda judgement: (-judgement.request.created, judgement.request.name))
+    empty = "No request was judged." if fault else "No request is pending."
+    status = results.show(judgements, time.time(), given["output"] or "table", empty=empty)
+    if fault:
+        raise ApproverError(fault)
+    return status
+
+
+def _options(given: dict[str, Any]) -> "Options":
+    from approver.daemon.options import Options
+    from approver.kube.lease import Election
+
+    election = None
+    # A dry run must not take the Lease from the real approver, and --once must work beside a dead one.
+    if given["leader_elect"] and not (given["dry_run"] or given["once"]):
+        election = Election(
+            given["leader_elect_resource_namespace"] or options.own_namespace(),
+            given["leader_elect_resource_name"],
+            given["leader_elect_lease_duration"],
+            given["leader_elect_renew_deadline"],
+            given["leader_elect_retry_period"],
+        )
+    tls = given["metrics_cert_file"], given["metrics_key_file"]
+    if any(tls) and not all(tls):
+        raise InputError("--metrics-cert-file and --metrics-key-file go together.")
+    return Options(
+        dry_run=given["dry_run"],
+        once=given["once"],
+        timeout=given["timeout"],
+        nodes=given["nodes"],
+        workers=given["workers"] or Options.workers,
+        election=election,
+        health_address=_address(given["health_probe_bind_address"] or ("0" if given["once"] else ":8081")),
+        metrics_address=_address(given["metrics_bind_address"] or ("0" if given["once"] else ":8080")),
+        metrics_tls=tls if all(tls) else None,
+        metrics_auth=given["metrics_auth"],
+    )
+
+
+def _address(text: str) -> tuple[str, int] | None:
+    if text == "0":
+        return None
+    host, colon, port = text.rpartition(":")
+    if not (colon and port.isdecimal() and int(port) < 65536):
+        raise InputError(f"The bind address {text} should be like :8080 or 127.0.0.1:8080, or 0 for none.")
+    return host.strip("[]"), int(port)

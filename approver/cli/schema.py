@@ -1,0 +1,15 @@
+import click
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of the settings file.
+
+    \b
+    Example:
+      csr-approver schema > csr-approver.schema.json
+    """
+    from approver.cli.terminal import emit_data
+    from approver.settings.schema import json_schema
+
+    emit_data(json_schema(), "json")

@@ -1,0 +1,75 @@
+"""Results on standard output; notes and progress on standard error."""
+
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from approver.model.text import printable
+
+_CLOSED_PIPE = 141
+_QUIET_SECONDS = 1.5
+
+
+def emit(text: str) -> None:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    try:
+        click.echo(text, color=colour)
+    except BrokenPipeError:
+        # Python would try to flush again at exit, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_CLOSED_PIPE)
+
+
+def emit_data(value: Any, output: str) -> None:
+    from pydantic_core import PydanticSerializationError, to_json
+
+    from approver.audit.report import as_yaml
+
+    if output == "yaml":
+        emit(as_yaml(value))
+        return
+    try:
+        # json.dumps is ten times slower with an indent.
+        text = to_json(value, indent=2).decode()
+    except PydanticSerializationError:
+        text = "\x7f"
+    emit(text if text.isascii() and "\x7f" not in text else json.dumps(value, indent=2))
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    """Show the latest step of work that takes long: as a spinner on a terminal, else as a line now and then."""
+    latest, finished = ["Reading"], threading.Event()
+
+    def show() -> None:
+        if finished.wait(_QUIET_SECONDS):
+            return
+        if not sys.stderr.isatty():
+            note(f"{latest[0]}...")
+            while not finished.wait(10):
+                note(f"{latest[0]}...")
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status(Text(latest[0])) as status:
+            while not finished.wait(0.1):
+                status.update(Text(latest[0]))
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield lambda step: latest.__setitem__(0, printable(step))
+    finally:
+        finished.set()
+        thread.join()
