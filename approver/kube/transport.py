@@ -41,7 +41,8 @@ class Transport:
         self._loaded_at = time.monotonic()
         settings = Configuration()
         in_cluster = not (self._kubeconfig or self._context) and "KUBERNETES_SERVICE_HOST" in os.environ
-        path = self._kubeconfig or str(Path.home() / ".kube/config")
+        # Not Path.home(), which fails under a user ID that has no account, as on OpenShift.
+        path = self._kubeconfig or "~/.kube/config"
         if not in_cluster and not any(Path(part).expanduser().exists() for part in path.split(os.pathsep) if part):
             raise InputError(f"There is no kubeconfig at {path}. Give --kubeconfig, or read a dump with -f.")
         try:

@@ -1,0 +1,135 @@
+{{- $name := include "csr-approver.name" . }}
+{{- $secrets := dict "aws" .Values.aws.credentialsSecret "vsphere" .Values.vsphere.credentialsSecret "management" .Values.managementKubeconfig.secret "metrics-tls" .Values.metrics.tlsSecret -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "csr-approver.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "csr-approver.selector" . | nindent 6 }}
+  {{- if .Values.hostNetwork }}
+  strategy:
+    {{- /* A new pod may need the ports that an old one holds. */}}
+    rollingUpdate: {maxUnavailable: 1}
+  {{- end }}
+  template:
+    metadata:
+      labels: {{- merge (include "csr-approver.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations:
+        checksum/config: {{ include "csr-approver.settings" . | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      {{- /* A Service's variables could pass for our own. */}}
+      enableServiceLinks: false
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: Default
+      {{- end }}
+      {{- range $field := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $field }}{{ dict $field . | toYaml | nindent 6 }}{{ end }}
+      {{- end }}
+      {{- if not .Values.affinity }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "csr-approver.selector" . | nindent 20 }}
+      {{- end }}
+      {{- /* No user ID: the image has one, and OpenShift assigns its own. */}}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: csr-approver
+          {{- with .Values.image }}
+          image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
+          args:
+            - run
+            - --config=/etc/csr-approver/config.yaml
+            {{- include "csr-approver.duties" . | trim | nindent 12 }}
+            - --log-level={{ .Values.logLevel }}
+            - --health-probe-bind-address=:{{ .Values.healthPort }}
+            - --metrics-bind-address=:{{ .Values.metrics.port }}
+            {{- if .Values.metrics.tlsSecret }}
+            - --metrics-cert-file=/etc/metrics-tls/tls.crt
+            - --metrics-key-file=/etc/metrics-tls/tls.key
+            {{- end }}
+            {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- if or .Values.apiServer.host .Values.aws.credentialsSecret .Values.env }}
+          env:
+            {{- with .Values.apiServer.host }}
+            - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
+            - {name: KUBERNETES_SERVICE_PORT, value: {{ quote $.Values.apiServer.port }}}
+            {{- end }}
+            {{- if .Values.aws.credentialsSecret }}
+            - {name: AWS_SHARED_CREDENTIALS_FILE, value: /etc/aws/credentials}
+            {{- end }}
+            {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- end }}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+            - {name: health, containerPort: {{ .Values.healthPort }}}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          {{- /* So that `kubectl describe` shows a bad setting even while `kubectl logs` fails. */}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/csr-approver, readOnly: true}
+            {{- /* The Kubernetes client puts a kubeconfig's embedded certificates into files. */}}
+            - {name: tmp, mountPath: /tmp}
+            {{- range $volume, $secret := $secrets }}{{ if $secret }}
+            - {name: {{ $volume }}, mountPath: /etc/{{ $volume }}, readOnly: true}
+            {{- end }}{{ end }}
+            {{- if .Values.aws.credentialsRequest }}
+            - {name: sts-token, mountPath: /var/run/secrets/openshift/serviceaccount, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+      volumes:
+        - name: settings
+          configMap: {name: {{ $name }}}
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 16Mi}
+        {{- range $volume, $secret := $secrets }}{{ if $secret }}
+        - name: {{ $volume }}
+          secret:
+            secretName: {{ quote $secret }}
+            {{- if eq $volume "management" }}
+            items: [{key: {{ quote $.Values.managementKubeconfig.key }}, path: kubeconfig}]
+            {{- end }}
+        {{- end }}{{ end }}
+        {{- if .Values.aws.credentialsRequest }}
+        - name: sts-token
+          projected:
+            sources: [{serviceAccountToken: {audience: openshift, path: token}}]
+        {{- end }}
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "csr-approver.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {{- include "csr-approver.selector" . | nindent 6 }}

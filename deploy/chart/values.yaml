@@ -1,0 +1,82 @@
+# No image is published: build and push one first (docs/installing.md).
+image:
+  repository: localhost/csr-approver
+  tag: ""  # By default the chart's appVersion.
+  digest: ""  # sha256:...; used instead of the tag.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []  # Such as [{name: registry-login}].
+
+# The settings file (docs/settings.md). A change rolls the pods, and the RBAC follows it.
+config: {}
+# A static host list that the pods reload without a restart.
+hosts: []
+# Decide, log and export metrics, with no right to write anything.
+dryRun: false
+logLevel: info
+extraArgs: []
+env: []
+
+serviceAccount:
+  annotations: {}  # Such as eks.amazonaws.com/role-arn.
+aws:
+  credentialsSecret: ""  # A Secret whose key `credentials` is an AWS credentials file.
+  credentialsRequest: false  # On OpenShift, have the Cloud Credential Operator make that Secret.
+vsphere:
+  credentialsSecret: ""  # Mounted at /etc/vsphere.
+# The kubeconfig for each entry of config.machines that names none.
+managementKubeconfig:
+  secret: ""
+  key: value
+
+rbac:
+  # Use Roles in default, kube-node-lease and the Machines' namespace. If false, the ClusterRole has their rules.
+  otherNamespaces: true
+  # Subjects to bind to the read-only role, such as [{kind: Group, name: sre}].
+  auditors: []
+
+# To run before the network plugin. Neither the restricted nor the baseline Pod Security profile allows it.
+hostNetwork: false
+# The API server's own address, for when the Service default/kubernetes cannot be reached yet.
+apiServer:
+  host: ""
+  port: 6443
+
+healthPort: 8081
+metrics:
+  port: 8080
+  tlsSecret: ""  # A kubernetes.io/tls Secret.
+  auth: false  # Let only callers with the ClusterRole *-metrics-reader scrape.
+  serviceAnnotations: {}
+serviceMonitor:
+  enabled: false
+  labels: {}
+  endpoint: {}  # Merged into the endpoint, such as interval or tlsConfig.
+prometheusRule:
+  enabled: false
+  labels: {}
+  runbookURL: docs/monitoring.md  # Where your copy of that page is.
+dashboard:
+  enabled: false  # A ConfigMap for Grafana's sidecar.
+
+replicas: 2
+# Enough for 5,000 nodes, with room for a flood or a cloud source (docs/performance.md).
+resources:
+  requests:
+    cpu: 50m
+    memory: 150Mi
+  limits:
+    memory: 512Mi
+priorityClassName: system-cluster-critical
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+affinity: {}  # By default, the replicas prefer different nodes.
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
+  - {key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule}
+  - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}
+  - {key: node.cluster.x-k8s.io/uninitialized, operator: Exists, effect: NoSchedule}
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,398 @@
+# Made from the chart by `make generate`. Edit the chart instead.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: csr-approver
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
+  name: csr-approver
+rules:
+- apiGroups:
+  - certificates.k8s.io
+  resources:
+  - certificatesigningrequests
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resourceNames:
+  - kubernetes
+  resources:
+  - services
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - k8s.ovn.org
+  resources:
+  - egressips
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - network.openshift.io
+  resources:
+  - hostsubnets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - machine.openshift.io
+  resources:
+  - machines
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resourceNames:
+  - csr-controller-ca
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - certificates.k8s.io
+  resources:
+  - certificatesigningrequests/approval
+  verbs:
+  - update
+- apiGroups:
+  - certificates.k8s.io
+  resourceNames:
+  - kubernetes.io/kubelet-serving
+  - kubernetes.io/kube-apiserver-client-kubelet
+  resources:
+  - signers
+  verbs:
+  - approve
+- apiGroups:
+  - ''
+  resources:
+  - events
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: csr-approver-auditor
+  labels:
+    app.kubernetes.io/name: csr-approver
+    app.kubernetes.io/instance: csr-approver
+rules:
+- apiGroups:
+  - certificates.k8s.io
+  resources:
+  - certificatesigningrequests
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - nodes
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - services
+  resourceNames:
+  - kubernetes
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  resourceNames:
+  - csr-controller-ca
+  - csr-approver
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - machine.openshift.io
+  - cluster.x-k8s.io
+  resources:
+  - machines
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - k8s.ovn.org
+  resources:
+  - egressips
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - network.openshift.io
+  resources:
+  - hostsubnets
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - clusterroles
+  - clusterrolebindings
+  verbs:
+  - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
+  name: csr-approver
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: csr-approver
+subjects:
+- kind: ServiceAccount
+  name: csr-approver
+  namespace: csr-approver
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: csr-approver
+  namespace: csr-approver
+  labels:
+    app.kubernetes.io/name: csr-approver
+    app.kubernetes.io/instance: csr-approver
+data:
+  config.yaml: '{}
+
+    '
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: csr-approver
+  namespace: csr-approver
+  labels:
+    app.kubernetes.io/name: csr-approver
+    app.kubernetes.io/instance: csr-approver
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: csr-approver
+      app.kubernetes.io/instance: csr-approver
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: csr-approver
+        app.kubernetes.io/name: csr-approver
+    spec:
+      serviceAccountName: csr-approver
+      enableServiceLinks: false
+      priorityClassName: system-cluster-critical
+      tolerations:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+        operator: Exists
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/master
+        operator: Exists
+      - effect: NoSchedule
+        key: node.kubernetes.io/not-ready
+        operator: Exists
+      - effect: NoSchedule
+        key: node.kubernetes.io/network-unavailable
+        operator: Exists
+      - effect: NoSchedule
+        key: node.cloudprovider.kubernetes.io/uninitialized
+        operator: Exists
+      - effect: NoSchedule
+        key: node.cluster.x-k8s.io/uninitialized
+        operator: Exists
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - weight: 100
+            podAffinityTerm:
+              topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: csr-approver
+                  app.kubernetes.io/instance: csr-approver
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: csr-approver
+        image: localhost/csr-approver:0.1.0
+        imagePullPolicy: IfNotPresent
+        args:
+        - run
+        - --config=/etc/csr-approver/config.yaml
+        - --leader-elect=true
+        - --leader-elect-resource-name=csr-approver
+        - --log-level=info
+        - --health-probe-bind-address=:8081
+        - --metrics-bind-address=:8080
+        ports:
+        - name: metrics
+          containerPort: 8080
+        - name: health
+          containerPort: 8081
+        startupProbe:
+          httpGet:
+            path: /healthz
+            port: health
+          periodSeconds: 2
+          failureThreshold: 60
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: health
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: health
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          limits:
+            memory: 512Mi
+          requests:
+            cpu: 50m
+            memory: 150Mi
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop:
+            - ALL
+        volumeMounts:
+        - name: settings
+          mountPath: /etc/csr-approver
+          readOnly: true
+        - name: tmp
+          mountPath: /tmp
+      volumes:
+      - name: settings
+        configMap:
+          name: csr-approver
+      - name: tmp
+        emptyDir:
+          medium: Memory
+          sizeLimit: 16Mi
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: csr-approver
+  namespace: csr-approver
+  labels:
+    app.kubernetes.io/name: csr-approver
+    app.kubernetes.io/instance: csr-approver
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: csr-approver
+      app.kubernetes.io/instance: csr-approver
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
+  name: csr-approver
+  namespace: csr-approver
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - csr-approver
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
+  name: csr-approver
+  namespace: csr-approver
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: csr-approver
+subjects:
+- kind: ServiceAccount
+  name: csr-approver
+  namespace: csr-approver
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: csr-approver
+  namespace: csr-approver
+  labels:
+    app.kubernetes.io/name: csr-approver
+    app.kubernetes.io/instance: csr-approver
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: csr-approver
+    app.kubernetes.io/instance: csr-approver
+  ports:
+  - name: metrics
+    port: 8080
+    targetPort: metrics
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: csr-approver
+  namespace: csr-approver
+  labels:
+    app.kubernetes.io/name: csr-approver
+    app.kubernetes.io/instance: csr-approver

@@ -1,0 +1,34 @@
+#!/bin/sh
+# Build the Containerfile on a local Debian base, and try the image. Needs root, buildah and debootstrap.
+set -eu
+for program in buildah debootstrap; do
+    command -v $program >/dev/null || { echo "$program is missing: apt-get install buildah debootstrap" >&2; exit 2; }
+done
+work=$(mktemp -d)
+trap 'rm -rf --one-file-system "$work"' EXIT
+export BUILDAH_ISOLATION=chroot
+buildah() { command buildah --storage-driver vfs --root "$work/storage" --runroot "$work/run" "$@"; }
+
+debootstrap --variant=minbase --include=python3-venv,ca-certificates bookworm "$work/base" ${MIRROR:-} >"$work/log" \
+    || { tail "$work/log"; exit 1; }
+# The host's trust store, for a package index behind a private CA.
+cp /etc/ssl/certs/ca-certificates.crt "$work/base/etc/ssl/certs/"
+printf '[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n' >"$work/base/etc/pip.conf"
+base=$(buildah from scratch)
+buildah add --quiet "$base" "$work/base" /
+buildah commit --quiet --rm "$base" localhost/lab-base
+
+buildah build --build-arg BASE_IMAGE=localhost/lab-base --tag localhost/csr-approver .
+container=$(buildah from localhost/csr-approver)
+inside() { buildah run --env AWS_EC2_METADATA_DISABLED=true --volume "$PWD/fixtures:/fixtures:ro" "$@"; }
+
+test "$(inside "$container" id -u)" = 65532
+inside "$container" sh -c '! command -v cc && ! command -v gcc'
+inside "$container" machine-approver --version
+# As OpenShift runs it: under a user ID that has no account.
+status=0
+inside --user 1000650000:0 "$container" csr-approver audit -f /fixtures/example.yaml >"$work/audit" || status=$?
+cat "$work/audit"
+test $status = 1
+grep -q 'deny  *Localhost' "$work/audit"
+echo "The image was built, and ran audit."

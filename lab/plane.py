@@ -1,0 +1,214 @@
+"""A throwaway control plane on loopback: etcd, kube-apiserver and, on request, the signer."""
+
+import json
+import secrets
+import shutil
+import signal
+import tempfile
+from base64 import b64encode
+from collections.abc import Iterable
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+import urllib3
+
+from lab import objects, pki, tools
+from lab.api import CSRS, Api, RefusedError, path_of
+from lab.objects import Json
+from lab.processes import Process, free_port, is_listening, wait_for
+
+_USERS = {
+    "admin": ("admin", "system:masters"),
+    "approver": ("approver", "lab"),
+    "auditor": ("auditor", "lab"),
+    "nobody": ("nobody", "lab"),
+    "kubelet": (objects.BOOTSTRAPPER, "system:bootstrappers"),
+}
+_READABLE = (
+    ",certificates.k8s.io,coordination.k8s.io,machine.openshift.io,cluster.x-k8s.io,k8s.ovn.org,network.openshift.io",
+    "certificatesigningrequests,nodes,services,configmaps,leases,machines,egressips,hostsubnets",
+)
+APPROVER_ROLE = objects.role(
+    "approver",
+    (*_READABLE, "get,list,watch"),
+    ("certificates.k8s.io", "certificatesigningrequests/approval,signers", "update,approve"),
+    (",coordination.k8s.io", "events,leases", "create,update"),
+)
+_RBAC = (
+    APPROVER_ROLE,
+    objects.role("auditor", (*_READABLE, "get,list")),
+    objects.binding("approver", "approver", "User", "approver"),
+    objects.binding("auditor", "auditor", "User", "auditor"),
+    objects.binding("requesters", "system:node-bootstrapper", "Group", "system:bootstrappers", "system:nodes"),
+)
+_NAMESPACES = (objects.MACHINE_NAMESPACE, "openshift-config-managed", "other")
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["ResponseStarted", "ResponseComplete"],
+    "rules": [{"level": "Metadata", "userGroups": ["lab"]}],
+}
+_ETCD_FOLDERS = {"Node": "minions", "CertificateSigningRequest": "certificatesigningrequests", "Lease": "leases"}
+_ETCD_BATCH = 100
+
+
+class ControlPlane:
+    """Its users are admin, approver, auditor (get and list only), nobody and kubelet (a bootstrap token)."""
+
+    def __init__(self, crds: Iterable[Json] = objects.MACHINE_CRDS) -> None:
+        self._programs = {name: tools.find(name) for name in ("etcd", "kube-apiserver", "kube-controller-manager")}
+        self._crds = tuple(crds)
+        self._stack = ExitStack()
+        self._etcd_port = free_port()
+        self._audit_start = 0
+        self.port = free_port()
+        self.ca = pki.authority()
+        self.tokens = {user: secrets.token_hex(12) for user in _USERS}
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._stack:
+            memory = "/dev/shm" if Path("/dev/shm").is_dir() and shutil.disk_usage("/dev/shm").free > 2 << 30 else None
+            self.folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="csr-lab-", dir=memory)))
+            self._write_files()
+            self._start_etcd()
+            self.api = Api(self.port, self.ca_file, self.tokens["admin"])
+            self.start_api_server()
+            self.api.add(*_RBAC, *(objects.plain("v1", "Namespace", name) for name in _NAMESPACES))
+            self.api.install(*self._crds)
+            self._stack = self._stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def _write_files(self) -> None:
+        self.ca_file, self._ca_key = self.ca.save(self.folder / "ca")
+        pki.issue(self.ca, "kube-apiserver", ["127.0.0.1"]).save(self.folder / "server")
+        lines = (f'{self.tokens[user]},{name},{name},"{group}"\n' for user, (name, group) in _USERS.items())
+        (self.folder / "tokens.csv").write_text("".join(lines))
+        (self.folder / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
+
+    def _start(self, program: str, *flags: str) -> Process:
+        return self._stack.enter_context(Process([self._programs[program], *flags], self.folder / f"{program}.log"))
+
+    def _start_etcd(self) -> None:
+        client, peer = f"http://127.0.0.1:{self._etcd_port}", f"http://127.0.0.1:{free_port()}"
+        self._start(
+            "etcd",
+            f"--data-dir={self.folder}/etcd",
+            f"--listen-client-urls={client}",
+            f"--advertise-client-urls={client}",
+            f"--listen-peer-urls={peer}",
+            f"--initial-advertise-peer-urls={peer}",
+            f"--initial-cluster=default={peer}",
+            "--unsafe-no-fsync",
+        ).wait_until(lambda: is_listening(self._etcd_port), "listening")
+
+    def start_api_server(self) -> None:
+        folder = self.folder
+        self._api_server = self._start(
+            "kube-apiserver",
+            f"--etcd-servers=http://127.0.0.1:{self._etcd_port}",
+            "--bind-address=127.0.0.1",
+            f"--secure-port={self.port}",
+            "--advertise-address=192.0.2.1",
+            "--endpoint-reconciler-type=none",
+            f"--tls-cert-file={folder}/server.crt",
+            f"--tls-private-key-file={folder}/server.key",
+            f"--token-auth-file={folder}/tokens.csv",
+            f"--client-ca-file={self.ca_file}",
+            "--authorization-mode=Node,RBAC",
+            "--enable-admission-plugins=NodeRestriction",
+            "--service-cluster-ip-range=10.96.0.0/24",
+            "--service-account-issuer=lab",
+            f"--service-account-key-file={folder}/server.key",
+            f"--service-account-signing-key-file={folder}/server.key",
+            f"--audit-policy-file={folder}/audit.json",
+            f"--audit-log-path={folder}/audit.log",
+            "--audit-log-maxsize=2000",
+        )
+        needed = ("/readyz", "/api/v1/namespaces/default/services/kubernetes", "/api/v1/namespaces/kube-node-lease")
+        self._api_server.wait_until(lambda: all(map(self.api.exists, needed)), "being ready")
+
+    def stop_api_server(self) -> None:
+        self._api_server.stop(signal.SIGKILL)
+
+    def signer(self, *, approving: bool = False) -> Process:
+        """Start kube-controller-manager's signer, and if asked its own approver too."""
+        parts = ("signing", "approving") if approving else ("signing",)
+        return self._start(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig('admin')}",
+            "--controllers=" + ",".join(f"certificatesigningrequest-{part}-controller" for part in parts),
+            "--secure-port=0",
+            "--leader-elect=false",
+            f"--cluster-signing-cert-file={self.ca_file}",
+            f"--cluster-signing-key-file={self._ca_key}",
+        )
+
+    def kubeconfig(self, user: str | Json, server: str = "") -> Path:
+        """Write a kubeconfig for one of the lab's users, or with the given credentials."""
+        cluster = {"server": server or f"https://127.0.0.1:{self.port}", "certificate-authority": str(self.ca_file)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": "lab", "user": {"token": self.tokens[user]} if isinstance(user, str) else user}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+            "current-context": "lab",
+        }
+        path = self.folder / f"kubeconfig-{secrets.token_hex(4)}"
+        path.touch(0o600)
+        path.write_text(json.dumps(config))
+        return path
+
+    def account_token(self, namespace: str, name: str) -> str:
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
+        token: str = json.loads(self.api.send("POST", path, {"spec": {}}))["status"]["token"]
+        return token
+
+    def plant(self, planted: Iterable[Json]) -> None:
+        """Write objects straight into etcd: the only way to give them a past, and much faster than the API."""
+        remaining, last = iter(planted), {}
+        while batch := list(islice(remaining, _ETCD_BATCH)):
+            puts = [{"requestPut": {"key": _base64(_etcd_key(o)), "value": _base64(json.dumps(o))}} for o in batch]
+            answer = urllib3.request("POST", f"http://127.0.0.1:{self._etcd_port}/v3/kv/txn", json={"success": puts})
+            if answer.status != 200:
+                raise RefusedError(answer.status, answer.data)
+            last |= {(obj["apiVersion"], obj["kind"]): obj for obj in batch}
+        cached = [f"{path_of(obj)}?resourceVersion=0" for obj in last.values()]
+        wait_for(lambda: all(map(self.api.exists, cached)), "the API server's cache")
+
+    def requests_by(self, user: str) -> list[Json]:
+        """Return the audit log's record of each request by approver, auditor or nobody."""
+        with (self.folder / "audit.log").open("rb") as log:
+            log.seek(self._audit_start)
+            lines = log.read().split(b"\n")[:-1]
+        return [event for event in map(json.loads, lines) if event["user"]["username"] == user]
+
+    def forget_requests(self) -> None:
+        self._audit_start = (self.folder / "audit.log").stat().st_size
+
+    def clear(self) -> None:
+        """Remove what a test may have left behind."""
+        paths = [CSRS, "/api/v1/nodes", "/api/v1/namespaces/default/events"]
+        paths += [f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases" for name in ("kube-node-lease", "other")]
+        paths += ["/apis/k8s.ovn.org/v1/egressips", "/apis/network.openshift.io/v1/hostsubnets"]
+        for namespace in _NAMESPACES:
+            paths.append(f"/api/v1/namespaces/{namespace}/configmaps")
+            for api in ("machine.openshift.io/v1beta1", "cluster.x-k8s.io/v1beta2"):
+                paths.append(f"/apis/{api}/namespaces/{namespace}/machines")
+        for path in filter(self.api.exists, paths):
+            self.api.send("DELETE", path)
+        self.forget_requests()
+
+
+def _base64(text: str) -> str:
+    return b64encode(text.encode()).decode()
+
+
+def _etcd_key(obj: Json) -> str:
+    folder = _ETCD_FOLDERS.get(obj["kind"]) or f"{obj['apiVersion'].partition('/')[0]}/{obj['kind'].lower()}s"
+    return "/".join(filter(None, ("/registry", folder, obj["metadata"].get("namespace"), obj["metadata"]["name"])))
