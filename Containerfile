@@ -11,7 +11,7 @@ RUN python3 -m venv /opt/build && python3 -m venv --without-pip /opt/csr-approve
 COPY LICENSE README.md pyproject.toml setup.cfg ./
 COPY approver approver
 RUN /opt/build/bin/pip wheel --no-cache-dir --no-index --no-build-isolation --no-deps . \
-    && /opt/build/bin/pip --python /opt/csr-approver/bin/python install --no-cache-dir --no-index ./*.whl
+    && /opt/build/bin/pip --python /opt/csr-approver/bin/python install --no-cache-dir --no-index --no-deps ./*.whl
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/csr-approver /opt/csr-approver

@@ -91,7 +91,8 @@ class ControlPlane:
         (self.folder / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
 
     def _start(self, program: str, *flags: str) -> Process:
-        return self._stack.enter_context(Process([self._programs[program], *flags], self.folder / f"{program}.log"))
+        log = self.folder / f"{program}-{secrets.token_hex(2)}.log"
+        return self._stack.enter_context(Process([self._programs[program], *flags], log))
 
     def _start_etcd(self) -> None:
         client, peer = f"http://127.0.0.1:{self._etcd_port}", f"http://127.0.0.1:{free_port()}"
@@ -135,7 +136,7 @@ class ControlPlane:
     def stop_api_server(self) -> None:
         self._api_server.stop(signal.SIGKILL)
 
-    def signer(self, *, approving: bool = False) -> Process:
+    def signer(self, *flags: str, approving: bool = False) -> Process:
         """Start kube-controller-manager's signer, and if asked its own approver too."""
         parts = ("signing", "approving") if approving else ("signing",)
         return self._start(
@@ -146,6 +147,7 @@ class ControlPlane:
             "--leader-elect=false",
             f"--cluster-signing-cert-file={self.ca_file}",
             f"--cluster-signing-key-file={self._ca_key}",
+            *flags,
         )
 
     def kubeconfig(self, user: str | Json, server: str = "") -> Path:

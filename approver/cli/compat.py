@@ -62,6 +62,8 @@ def as_our_arguments(program: str, arguments: list[str], run: click.Command) -> 
 
     if arguments[:1] == ["run"]:
         return list(map(dashed, arguments))
+    if arguments == ["--version"]:
+        return arguments
     if not arguments:
         return ["run"] if program == "machine-approver" else []
     # `csr-approver --config x audit` is a slip, and must not start a daemon: `run` refuses the stray word.

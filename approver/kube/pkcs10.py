@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv6Address
 
 from cryptography import x509
 from cryptography.exceptions import InternalError, UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric import dsa, ec, ed25519, rsa
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from approver.model.names import normalise
 from approver.model.request import Content
@@ -108,8 +108,9 @@ def _key(request: x509.CertificateSigningRequest) -> tuple[str, int]:
         return "ECDSA", key.key_size
     if isinstance(key, rsa.RSAPublicKey):
         return "RSA", key.key_size
-    if isinstance(key, dsa.DSAPublicKey):
-        return "DSA", key.key_size
+    # By its identifier, as the library is retiring its DSA classes.
+    if request.public_key_algorithm_oid == x509.PublicKeyAlgorithmOID.DSA:
+        return "DSA", getattr(key, "key_size", 0)
     if isinstance(key, ed25519.Ed25519PublicKey):
         return "Ed25519", 256
     raise MalformedError("its key is of a kind that Kubernetes does not sign")

@@ -1,0 +1,145 @@
+import json
+import os
+import platform
+import subprocess
+import sys
+from collections import namedtuple
+from contextlib import ExitStack
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, settings
+
+from lab import kubelet, objects
+from lab.daemon import Daemon, run_command, save_settings
+from lab.plane import ControlPlane
+from lab.processes import isolated_environment
+from lab.proxy import Proxy
+from lab.tools import UnavailableError
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+Result = namedtuple("Result", "status out err")
+
+
+def pytest_configure():
+    isolated = isolated_environment()
+    os.environ.clear()
+    os.environ.update(isolated)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A component that this platform lacks skips its tests, except in CI on x86-64, where nothing may skip."""
+    report = yield
+    if os.environ.get("CI") and platform.machine() == "x86_64":
+        if report.skipped:
+            report.outcome, report.longrepr = "failed", f"No test may skip in CI: {report.longrepr}"
+    elif call.excinfo and call.excinfo.errisinstance(UnavailableError):
+        report.outcome, report.longrepr = "skipped", (str(item.path), item.location[1], str(call.excinfo.value))
+    return report
+
+
+def pytest_pyfunc_call(pyfuncitem):
+    """Run a test that is marked `sandboxed` in a new pytest, inside namespaces of its own."""
+    if kubelet.in_sandbox() or not pyfuncitem.get_closest_marker("sandboxed"):
+        return None
+    kubelet.check_available()
+    command = [*kubelet.SANDBOX, sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", pyfuncitem.nodeid]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=pyfuncitem.config.rootpath)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "1 passed" in done.stdout
+    return True
+
+
+@pytest.fixture(scope="session")
+def shared_plane():
+    with ControlPlane(objects.MACHINE_CRDS + objects.EGRESS_CRDS) as plane:
+        yield plane
+
+
+@pytest.fixture
+def plane(shared_plane):
+    shared_plane.clear()
+    return shared_plane
+
+
+@pytest.fixture
+def api(plane):
+    return plane.api
+
+
+@pytest.fixture
+def proxy(plane):
+    with Proxy(plane.port, plane.ca_file) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def start(plane, stack, tmp_path):
+    """Start a daemon under the lab's `approver` role, which is no administrator's."""
+    started = []
+
+    def start(*arguments, settings=None, via=None, user="approver", ready=True, **more):
+        flags = ["--kubeconfig", plane.kubeconfig(user, via.url if via else "")]
+        if settings is not None:
+            flags += ["--config", save_settings(tmp_path, settings)]
+        started.append(stack.enter_context(Daemon(tmp_path / f"daemon-{len(started)}.log", *flags, *arguments, **more)))
+        return started[-1].ready() if ready else started[-1]
+
+    yield start
+    for daemon in started:
+        print(daemon.output()[-4000:])
+        assert "Traceback" not in daemon.output()
+
+
+@pytest.fixture
+def live(plane, tmp_path):
+    """Run a command against the control plane, by default with only get and list."""
+
+    def live(*arguments, settings=None, user="auditor", via=None, **more):
+        flags = ["--config", save_settings(tmp_path, settings)] if settings is not None else []
+        done = run_command(*arguments, "--kubeconfig", plane.kubeconfig(user, via.url if via else ""), *flags, **more)
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    return live
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run a command in this process, which is far quicker than starting one."""
+    import gc
+
+    from approver.cli.main import main
+
+    def cli(*arguments):
+        monkeypatch.setattr(sys, "argv", ["csr-approver", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        gc.enable()
+        return Result(stop.value.code or 0, *capsys.readouterr())
+
+    return cli
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Write text or bytes as they are, a list of objects as kubectl's List, and anything else as YAML or JSON."""
+
+    def save(content, name="dump.yaml"):
+        if isinstance(content, list):
+            content = {"apiVersion": "v1", "items": content, "kind": "List"}
+        if isinstance(content, dict):
+            content = json.dumps(content) if name.endswith(".json") else yaml.dump(content)
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
