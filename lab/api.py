@@ -67,14 +67,15 @@ class Api:
             return False
 
     def items(self, path: str) -> list[Json]:
-        found: list[Json] = self.get(path)["items"]
-        return found
+        listed = self.get(path)
+        kind = {"apiVersion": listed["apiVersion"], "kind": listed["kind"].removesuffix("List")}
+        return [kind | item for item in listed["items"]]
 
-    def watch(self, path: str) -> Iterator[Json]:
+    def watch(self, path: str, seconds: int) -> Iterator[Json]:
         """Yield objects as they change from now on."""
         version = self.get(f"{path}?limit=1")["metadata"]["resourceVersion"]
-        url = f"{path}?watch=1&resourceVersion={version}"
-        response = self._pool.urlopen("GET", url, headers=self._headers, timeout=120, preload_content=False)
+        url = f"{path}?watch=1&resourceVersion={version}&timeoutSeconds={seconds}"
+        response = self._pool.urlopen("GET", url, headers=self._headers, timeout=seconds + 10, preload_content=False)
 
         def objects() -> Iterator[Json]:
             partial = b""

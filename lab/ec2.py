@@ -40,6 +40,9 @@ class Moto(Process):
 
     def reset(self) -> None:
         urllib3.request("POST", f"{self.url}/moto-api/reset")
+        self.new_vpc()
+
+    def new_vpc(self) -> None:
         self.vpc = self.ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
         self.subnet = self.ec2.create_subnet(VpcId=self.vpc, CidrBlock="10.0.0.0/16")["Subnet"]["SubnetId"]
 

@@ -53,7 +53,7 @@ class Simulator(Process):
         facts = {
             "guest.ipAddress": ip,
             "guest.hostName": hostname or name,
-            "runtime.bootTime": datetime.now(UTC).isoformat(timespec="seconds"),
+            "runtime.bootTime": datetime.now(UTC),
         }
         extra = [vim.option.OptionValue(key=f"SET.{key}", value=value) for key, value in facts.items()]
         WaitForTask(self.vms[number].ReconfigVM_Task(vim.vm.ConfigSpec(name=name, extraConfig=extra, **config)))

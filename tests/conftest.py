@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import platform
@@ -10,12 +11,15 @@ import pytest
 import yaml
 from hypothesis import HealthCheck, settings
 
+from approver.cli.main import main
 from lab import kubelet, objects
 from lab.daemon import Daemon, run_command, save_settings
+from lab.ec2 import Moto
 from lab.plane import ControlPlane
 from lab.processes import isolated_environment
 from lab.proxy import Proxy
 from lab.tools import UnavailableError
+from lab.vcenter import Simulator
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
@@ -114,9 +118,6 @@ def live(plane, tmp_path):
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Run a command in this process, which is far quicker than starting one."""
-    import gc
-
-    from approver.cli.main import main
 
     def cli(*arguments):
         monkeypatch.setattr(sys, "argv", ["csr-approver", *map(str, arguments)])
@@ -143,3 +144,21 @@ def save(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture(scope="session")
+def shared_moto(tmp_path_factory):
+    with Moto(tmp_path_factory.mktemp("moto")) as moto:
+        yield moto
+
+
+@pytest.fixture
+def moto(shared_moto):
+    shared_moto.reset()
+    return shared_moto
+
+
+@pytest.fixture
+def vcenter(tmp_path):
+    with Simulator(tmp_path) as simulator:
+        yield simulator

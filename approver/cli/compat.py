@@ -175,8 +175,9 @@ def _with_versions(entries: list[dict[str, Any]], apis: list[str], where: str) -
     return entries
 
 
-def _agree(flag: str, setting: str, in_file: object, from_flag: object) -> None:
-    if in_file != from_flag:
+def _agree(flag: str, setting: str, in_file: Any, from_flag: Any) -> None:
+    lists = isinstance(in_file, list) and isinstance(from_flag, list)
+    if set(in_file) != set(from_flag) if lists else in_file != from_flag:
         raise InputError(f"--{flag} means {from_flag}, which contradicts {setting} ({in_file}). Give only one of them.")
 
 

@@ -4,9 +4,9 @@ from approver.daemon.backlog import Entry
 from approver.daemon.controller import Controller
 from approver.daemon.ledger import History, Order
 from approver.daemon.logs import log
-from approver.engine.judging import Judgement, admits
+from approver.engine.judging import Judgement
 from approver.errors import ApproverError
-from approver.model.decision import Verdict
+from approver.model.decision import Reason, Verdict
 from approver.model.request import Kind
 
 _WRITE_ATTEMPTS = 4
@@ -14,11 +14,11 @@ _WRITE_ATTEMPTS = 4
 
 class Once:
     def __init__(self, controller: Controller, *, follow_up: bool) -> None:
-        """With `follow_up`, carry on until each admitted node's serving request is settled too."""
+        """With `follow_up`, carry on until each recovered node's serving request is settled too."""
         self._controller = controller
         self._follow_up = follow_up
         self._written: list[Judgement] = []
-        self._admitted: dict[str, Order] = {}
+        self._recovered: dict[str, Order] = {}
         controller.reporter.on_change = self._note
 
     def _note(self, entry: Entry) -> None:
@@ -26,16 +26,16 @@ class Once:
         if decision is None or decision is not entry.sent:
             return
         self._written.append(Judgement(entry.request, decision))
-        if self._follow_up and node and admits(decision):
-            self._admitted[node] = self._last_served(node)
+        if self._follow_up and node and decision.reason is Reason.RECOVERED:
+            self._recovered[node] = self._last_served(node)
             log.info("waiting for the node's serving request", node=node)
 
     def _last_served(self, node: str) -> Order:
         return self._controller.ledger.histories.get((node, Kind.SERVING), History()).latest
 
     def _unserved(self) -> list[str]:
-        """Return the admitted nodes of which no serving request has been settled since, by us or by anyone."""
-        return [node for node, before in self._admitted.items() if self._last_served(node) == before]
+        """Return the recovered nodes of which no serving request has been settled since, by us or by anyone."""
+        return [node for node, before in self._recovered.items() if self._last_served(node) == before]
 
     def is_done(self) -> bool:
         controller = self._controller

@@ -135,6 +135,9 @@ class Ec2:
         pages = 0
         for page in self._pages("describe_instances", Filters=filters):
             pages += 1
+            if not page.keys() & {"Reservations", "NextToken"}:
+                # botocore reads any XML, such as a proxy's page, as an answer with nothing in it.
+                raise SourceError("the answer is not a list of instances; check the endpoint and any proxy")
             found = [instance for instance in instances.instances_of(page) if instances.in_scope(instance, entry)]
             self._learn_domains({text(instance, "VpcId") for instance in found} - {""})
             items |= instances.records(self.source, found, self._domains)

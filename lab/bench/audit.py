@@ -1,0 +1,38 @@
+"""The audit of a large dump, against only parsing it and verifying its signatures."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from lab.bench import fleet
+from lab.bench.results import Results, spread
+from lab.daemon import COMMAND, run_command
+
+NODES = 5000
+_FLOOR = """
+import base64, json, sys
+from cryptography import x509
+for item in json.load(open(sys.argv[1]))["items"]:
+    if item["kind"] == "CertificateSigningRequest":
+        assert x509.load_pem_x509_csr(base64.b64decode(item["spec"]["request"])).is_signature_valid
+"""
+
+
+def _seconds(*command: str | Path) -> float:
+    started = time.perf_counter()
+    run_command(program=command).check_returncode()
+    return time.perf_counter() - started
+
+
+def measure(results: Results, rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        dump, items = Path(folder, "dump.json"), [*fleet.hosts(NODES), *fleet.requests(NODES, NODES)]
+        dump.write_text(json.dumps({"apiVersion": "v1", "items": items, "kind": "List"}, indent=4))
+        commands = (sys.executable, "-c", _FLOOR, dump), (*COMMAND, "audit", "-o", "json", "-f", dump)
+        floors, audits = zip(*([_seconds(*command) for command in commands] for _ in range(rounds)), strict=True)
+    results.note("Parsing a dump of 5,000 nodes and verifying its signatures", spread(floors))
+    results.note("Auditing it", spread(audits))
+    results.check("The audit against that floor", median(audits) / median(floors), 3, "times")

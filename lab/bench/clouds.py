@@ -1,0 +1,73 @@
+"""A burst with each cloud as the only source, and how soon a new instance is noticed."""
+
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from statistics import median
+from typing import Any
+
+from lab import ec2
+from lab.api import CSRS
+from lab.bench import timing
+from lab.bench.fleet import ip_of, make
+from lab.bench.results import Results, spread
+from lab.objects import Json
+from lab.plane import ControlPlane
+from lab.vcenter import Simulator
+
+# The simulators share the two cores, and take far longer over a sweep than we do.
+HOSTS = 200
+
+
+def _measure(
+    results: Results,
+    plane: ControlPlane,
+    cloud: str,
+    hosts: Mapping[str, str],
+    newcomer: tuple[str, Callable[[], Any]],
+    rounds: int,
+    **daemon: Any,
+) -> None:
+    def requests() -> list[Json]:
+        return [make.serving(name, name, ip) for name, ip in hosts.items() for _ in range(timing.BURST // len(hosts))]
+
+    plane.plant(make.node(name) for name in (*hosts, newcomer[0]))
+    floors, bursts, calls = [], [], []
+    for _ in range(rounds):
+        floors.append(timing.Floor(plane).burst(requests()))
+        plane.api.send("DELETE", CSRS)
+        with timing.ours(plane, **daemon) as approver:
+            (source,) = {line for line in approver.metrics().split('"') if line.startswith(("aws/", "vsphere/"))}
+            approver.reaches("csr_approver_source_up", 1, source=source)
+            bursts.append(timing.burst(plane.api, approver, requests()))
+            calls.append(approver.metric("csr_approver_source_calls_total", source=source))
+            memory = approver.memory_mb()
+        plane.api.send("DELETE", CSRS)
+    results.note(
+        f"Burst with {cloud}",
+        f"{spread(bursts)}, {median(bursts) / median(floors):.2f} times the floor, {memory:.0f} MB",
+    )
+    results.check(f"Calls to {cloud}, from start-up to the end of the burst", max(calls), 20)
+
+    with timing.ours(plane, **daemon) as approver:
+        plane.api.add(early := make.serving(newcomer[0], newcomer[0]))
+        approver.decided(early, "wait", "NoHost")
+        time.sleep(6)
+        results.check(
+            f"New in {cloud} until approved", timing.time_until_approved(plane.api, [early], newcomer[1]), 10, "s"
+        )
+
+
+def measure(results: Results, rounds: int) -> None:
+    with ControlPlane() as plane, ec2.Moto(plane.folder) as moto:
+        hosts = {one["PrivateDnsName"]: one["PrivateIpAddress"] for one in moto.launch(count=HOSTS)}
+        moto.new_vpc()
+        newcomer = "ip-10-0-0-5.us-east-2.compute.internal", partial(moto.launch, "10.0.0.5")
+        _measure(results, plane, "EC2", hosts, newcomer, rounds, settings={"aws": [ec2.SETTINGS]}, env=moto.env)
+    with ControlPlane() as plane, Simulator(plane.folder, HOSTS + 2) as vcenter:
+        hosts = {f"vm-{number}": ip_of(number) for number in range(HOSTS)}
+        for number, (name, ip) in enumerate(hosts.items()):
+            vcenter.boot(number, name, ip)
+        newcomer = "newcomer", partial(vcenter.boot, HOSTS, "newcomer", ip_of(HOSTS))
+        settings = {"vsphere": [vcenter.settings(networks=["10.0.0.0/8"])]}
+        _measure(results, plane, "vSphere", hosts, newcomer, rounds, settings=settings)

@@ -1,0 +1,104 @@
+"""The rules under `promtool test rules`, always with two replicas. A sample is a minute."""
+
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from lab import tools
+from lab.deploy import DEPLOY
+from tests.world import ROOT
+
+FILE = DEPLOY / "prometheus-rules.yaml"
+RULES = {
+    rule["alert"].removeprefix("CSRApprover"): rule for rule in yaml.safe_load(FILE.read_text())["groups"][0]["rules"]
+}
+W1 = 'node_stuck_seconds{node="w1",kind="serving",reason="NoHost",'
+HEALTHY = {
+    "build_info{": "1x200",
+    "leader{": "1x200",
+    "unissued_csrs{": "0x200",
+    "nodes_at_risk{": "0x200",
+    'source_up{source="nodes",': "1x200",
+    'foreign_approvals_total{reason="Localhost",': "0x200",
+}
+# Series that differ from HEALTHY, the alert's labels, and the minutes when it is quiet, firing and quiet again.
+CASES = {
+    "NodeStuck": (
+        {W1: "0+60x50 stale"},
+        {"node": "w1", "kind": "serving", "reason": "NoHost"},
+        10,
+        [11, 15, 16, 31, 46],
+        52,
+    ),
+    "Localhost": (
+        {'node_stuck_seconds{node="localhost",kind="bootstrap",reason="Localhost",': "0+60x20 stale"},
+        {"node": "localhost", "reason": "Localhost"},
+        0,
+        [2, 15],
+        22,
+    ),
+    "NotSigned": ({"unissued_csrs{": "2x10 0x100"}, {}, 4, [6], 12),
+    "SourceDown": ({'source_up{source="nodes",': "0x20 1x100"}, {"source": "nodes"}, 14, [16], 22),
+    "NodesAtRisk": ({"nodes_at_risk{": "3x70 0x100"}, {}, 59, [61], 72),
+    "Bypassed": ({'foreign_approvals_total{reason="Localhost",': "0x5 1x100"}, {"reason": "Localhost"}, 5, [7], 40),
+    "Flood": ({f'pending_csrs{{kind="bootstrap",reason="{r}",': "300x20 stale" for r in "AB"}, {}, 9, [11], 22),
+    "NoLeader": ({"leader{": "0x10 1x100"}, {}, 4, [6], 12),
+    "Absent": ({"build_info{": "_x20 1x100"}, {}, 14, [16], 22),
+}
+
+
+def promtool_test(tmp_path, series, firing):
+    """`firing` gives, for some minutes, the labels of each alert that must fire then."""
+    inputs = [
+        {"series": f'csr_approver_{start}instance="{replica}"}}', "values": values}
+        for start, values in (HEALTHY | series).items()
+        for replica in "ab"
+    ]
+    expression = 'sum without (alertstate) (ALERTS{alertstate="firing"})'
+
+    def samples(alerts):
+        return [
+            {"labels": "{" + ",".join(f'{k}="{v}"' for k, v in labels.items()) + "}", "value": 1} for labels in alerts
+        ]
+
+    checks = [
+        {"expr": expression, "eval_time": f"{at}m", "exp_samples": samples(alerts)} for at, alerts in firing.items()
+    ]
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
+    (tmp_path / "test.yaml").write_text(yaml.dump({"rule_files": [str(FILE)], "tests": [test]}))
+    return subprocess.run(
+        [tools.find("promtool"), "test", "rules", tmp_path / "test.yaml"], capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_each_alert_fires_once_and_alone_and_clears(name, tmp_path):
+    series, labels, before, during, after = CASES[name]
+    alert = labels | RULES[name]["labels"] | {"alertname": RULES[name]["alert"]}
+    done = promtool_test(tmp_path, series, {before: [], after: []} | {minute: [alert] for minute in during})
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert promtool_test(tmp_path, series, {during[0]: []}).returncode == 1
+    assert all(f"$labels.{label} " in RULES[name]["annotations"]["summary"] for label in labels)
+
+
+@pytest.mark.parametrize(
+    "series",
+    [
+        {"build_info{": "_x3 1x200", "leader{": "_x3 0 1x200", 'source_up{source="nodes",': "_x3 0 1x200"},
+        {W1: "0+60x6 stale", 'pending_csrs{kind="serving",reason="NoHost",': "1x60"},
+    ],
+    ids=["a new install", "a spot instance that died"],
+)
+def test_nothing_fires_for(series, tmp_path):
+    done = promtool_test(tmp_path, series, {minute: [] for minute in range(90)})
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_each_alert_has_a_runbook_and_nodes_at_risk_never_pages():
+    headings = re.findall(r"^### (CSRApprover\w+)$", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
+    assert [rule["annotations"]["runbook_url"] for rule in RULES.values()] == [
+        f"docs/monitoring.md#{h.lower()}" for h in headings
+    ]
+    assert RULES["NodesAtRisk"]["labels"] == {"severity": "info"}

@@ -1,0 +1,53 @@
+"""A DNS server and a TLS server on loopback."""
+
+import socketserver
+import ssl
+import threading
+from contextlib import contextmanager, suppress
+
+import dns.message
+import dns.rcode
+import dns.rdatatype
+import dns.rrset
+
+
+@contextmanager
+def _serving(server):
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    with server:
+        yield server.server_address[1]
+        server.shutdown()
+
+
+def dns_server(zone):
+    """Answer from a dict of name to IPs, "silent" or "fail". Yields the port."""
+
+    def handle(request, client, _):
+        query = dns.message.from_wire(request[0])
+        (question,), response = query.question, dns.message.make_response(query)
+        entry = zone.get(question.name.to_text(omit_final_dot=True))
+        if entry == "silent":
+            return
+        if entry in (None, "fail"):
+            response.set_rcode(dns.rcode.SERVFAIL if entry else dns.rcode.NXDOMAIN)
+        elif ips := [ip for ip in entry if (":" in ip) == (question.rdtype == dns.rdatatype.AAAA)]:
+            response.answer.append(dns.rrset.from_text_list(question.name, 1, "IN", question.rdtype, ips))
+        request[1].sendto(response.to_wire(), client)
+
+    return _serving(socketserver.UDPServer(("127.0.0.1", 0), handle))
+
+
+def tls_server(files, received=None):
+    """Present a certificate and key, or with None stay silent. Yields the port."""
+
+    def handle(connection, *_):
+        with suppress(OSError):
+            if files:
+                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                context.load_cert_chain(*files)
+                connection = context.wrap_socket(connection, server_side=True)
+            while data := connection.recv(4096):
+                if received is not None:
+                    received.append(data)
+
+    return _serving(socketserver.ThreadingTCPServer(("127.0.0.1", 0), handle))

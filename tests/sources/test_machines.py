@@ -1,0 +1,27 @@
+from approver.sources.machines import UNSCOPED
+from tests.world import make
+
+read = UNSCOPED[0].convert
+
+
+def test_addresses_go_by_their_value_and_type():
+    machine = make.machine("m")
+    listed = [("Hostname", "192.0.2.1"), ("InternalDNS", "W1."), ("ExternalDNS", "out.example"), ("InternalIP", "")]
+    machine["status"]["addresses"] = [{"type": kind, "address": value} for kind, value in listed]
+    record = read(machine)
+    assert (record.names, record.aliases, record.ips) == (("w1",), ("out.example",), ("192.0.2.1",))
+
+
+def test_the_object_name_counts_only_with_ips_and_no_internal_name():
+    assert (read(make.machine("m", "192.0.2.1")).names, read(make.machine("m")).names) == (("m",), ())
+
+
+def test_a_deletion_counts_before_the_phase_shows_it():
+    machine = make.machine("m")
+    machine["metadata"]["deletionTimestamp"] = make.ago(0)
+    assert not read(machine).active
+
+
+def test_fields_of_the_wrong_type_count_as_absent():
+    record = read(make.machine("m") | {"spec": [], "status": {"addresses": [None, {"address": 5}], "nodeRef": "w1"}})
+    assert (record.names, record.ips, record.link, record.provider_id) == ((), (), "", "")
