@@ -61,6 +61,8 @@ def parse(text: str, name: str) -> list[Any]:
         cause = "the JSON ends too early, so the file is truncated" if cut else f"not valid JSON: {error.msg}"
         raise InputError(f"{name}, line {error.lineno}: {cause}.") from error
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, and may reach its own limit first.
+            raise _too_deep(name) from error
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = " ".join(filter(None, (error.problem, error.context)))
         tabs = " Indent with spaces, not tabs." if re.search(r"^ *\t", text, re.MULTILINE) else ""
@@ -68,7 +70,11 @@ def parse(text: str, name: str) -> list[Any]:
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{name}: not JSON or YAML text: {printable(str(error).splitlines()[0])}.") from error
     except RecursionError as error:
-        raise InputError(f"{name}: is nested deeper than the limit of {MAX_DEPTH} levels.") from error
+        raise _too_deep(name) from error
+
+
+def _too_deep(name: str) -> InputError:
+    return InputError(f"{name}: is nested deeper than the limit of {MAX_DEPTH} levels.")
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -20,6 +20,8 @@ from approver.model.text import printable
 
 _CONNECT_TIMEOUT = 5
 _RELOAD_INTERVAL = 2
+# The client works its whole configuration out anew for each token. It renews one minutes before it expires.
+_TOKEN_SECONDS = 1
 _MAX_RETRY_AFTER = 60
 _HEADERS = {
     "Accept": "application/json",
@@ -57,6 +59,8 @@ class Transport:
             raise InputError(f"{where} cannot be used: {printable(cause, 300)}") from error
         settings.connection_pool_maxsize = 64
         self._settings = settings
+        self._authorized: dict[str, str] = {}
+        self._authorized_until = 0.0
         self._pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
         self.server: str = settings.host
 
@@ -115,12 +119,15 @@ class Transport:
         raise refusal
 
     def _authorization(self) -> dict[str, str]:
-        try:
-            with self._lock:
-                tokens = list(self._settings.auth_settings().values())
-        except config.ConfigException as error:
-            raise SourceError(f"the credentials could not be refreshed: {error}") from error
-        return {"Authorization": tokens[0]["value"].strip()} if tokens and tokens[0]["value"] else {}
+        with self._lock:
+            if time.monotonic() > self._authorized_until:
+                try:
+                    token = next((entry["value"] for entry in self._settings.auth_settings().values()), None)
+                except config.ConfigException as error:
+                    raise SourceError(f"the credentials could not be refreshed: {error}") from error
+                self._authorized = {"Authorization": token.strip()} if token else {}
+                self._authorized_until = time.monotonic() + _TOKEN_SECONDS
+            return self._authorized
 
     def _translate(self, error: Exception) -> SourceError:
         if isinstance(error, urllib3.exceptions.ReadTimeoutError):

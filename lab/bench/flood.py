@@ -16,7 +16,7 @@ _FLOOD_SECONDS = 15
 def _slowest_valid(plane: ControlPlane, seconds: float) -> float:
     times, deadline = [], time.monotonic() + seconds
     while time.monotonic() < deadline:
-        times.append(timing.single(plane.api, fleet.request(len(times))))
+        times += timing.one_by_one(plane.api, [fleet.request(len(times))])
         time.sleep(0.2)
     return max(times) * 1000
 

@@ -49,7 +49,7 @@ def measure_finished(results: Results) -> None:
         with fleet.cluster(nodes) as plane:
             plane.plant(_finished(nodes))
             with timing.ours(plane) as daemon:
-                timing.single(plane.api, fleet.request(0))
+                timing.one_by_one(plane.api, [fleet.request(0)])
                 results.check(
                     f"Peak memory at {nodes:,} nodes with 100,000 finished CSRs", daemon.memory_mb(), limit, "MB"
                 )

@@ -63,7 +63,7 @@ def measure(results: Results, rounds: int, other: str | None) -> None:
         rivals = {"csr-approver": ("approver", partial(timing.ours, plane))}
         rivals |= {"other": ("nobody", partial(_other, plane, other))} if other else {}  # type: ignore[dict-item]
         for turn in range(rounds):
-            samples["floor", "single"] += map(floor.single, fleet.requests(_SINGLES, NODES))
+            samples["floor", "single"] += floor.one_by_one(fleet.requests(_SINGLES, NODES))
             samples["floor", "burst"].append(floor.burst(fleet.requests(timing.BURST, NODES)))
             plane.api.send("DELETE", CSRS)
             for who, (user, running) in rivals.items():
@@ -81,7 +81,7 @@ def measure(results: Results, rounds: int, other: str | None) -> None:
 
 def _turn(plane: ControlPlane, approver: Process, user: str, samples: dict[str, list[float]], *, last: bool) -> None:
     plane.forget_requests()
-    samples["single"] += (timing.single(plane.api, request) for request in fleet.requests(_SINGLES, NODES))
+    samples["single"] += timing.one_by_one(plane.api, fleet.requests(_SINGLES, NODES))
     calls = _calls(plane, user)
     samples["calls"].append(len(calls) / _SINGLES)
     samples["burst"].append(timing.burst(plane.api, approver, fleet.requests(timing.BURST, NODES)))
@@ -95,9 +95,7 @@ def _bootstraps_and_heartbeats(results: Results, plane: ControlPlane) -> None:
     api.add(*(make.machine(name, name) for name in names))
     with timing.ours(plane) as daemon:
         plane.forget_requests()
-        results.note(
-            "One bootstrap request, csr-approver", spread([timing.single(api, make.bootstrap(n)) for n in names])
-        )
+        results.note("One bootstrap request, csr-approver", spread(timing.one_by_one(api, map(make.bootstrap, names))))
         results.check("API requests per bootstrap approval", len(_calls(plane, "approver")) / len(names), 2)
         in_parallel(api.create, [make.serving(fleet.name_of(number), "192.0.2.9") for number in range(NODES)])
         daemon.reaches("csr_approver_pending_csrs", NODES)

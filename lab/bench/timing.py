@@ -2,10 +2,10 @@
 
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,8 @@ BURST = 1000
 GIVE_UP_SECONDS = 100
 
 
-def time_until_approved(api: Api, requests: Sequence[Json], trigger: Callable[[], Any]) -> float:
-    """Return the seconds from the trigger to the last approval. Raises TimeoutError, saying how far it got."""
+def _time(changes: Iterator[Json], requests: Sequence[Json], trigger: Callable[[], Any]) -> float:
     waiting = {request["metadata"]["name"] for request in requests}
-    changes = api.watch(CSRS, GIVE_UP_SECONDS)
     started = time.perf_counter()
     trigger()
     for csr in changes:
@@ -34,8 +32,15 @@ def time_until_approved(api: Api, requests: Sequence[Json], trigger: Callable[[]
     raise TimeoutError(f"{len(requests) - len(waiting)} of {len(requests)} done after {GIVE_UP_SECONDS} s")
 
 
-def single(api: Api, request: Json) -> float:
-    return time_until_approved(api, [request], lambda: api.create(request))
+def time_until_approved(api: Api, requests: Sequence[Json], trigger: Callable[[], Any]) -> float:
+    """Return the seconds from the trigger to the last approval. Raises TimeoutError, saying how far it got."""
+    return _time(api.watch(CSRS, GIVE_UP_SECONDS), requests, trigger)
+
+
+def one_by_one(api: Api, requests: Iterable[Json], file: Callable[[Json], Any] | None = None) -> list[float]:
+    """Time each from its filing to its approval. They share a watch, as opening one would disturb the server."""
+    changes = api.watch(CSRS, GIVE_UP_SECONDS)
+    return [_time(changes, [request], partial(file or api.create, request)) for request in requests]
 
 
 def burst(api: Api, approver: Process, requests: Sequence[Json]) -> float:
@@ -83,10 +88,8 @@ class Floor:
         self._api = plane.api
         self._access = plane.port, plane.ca_file, plane.tokens["approver"]
 
-    def single(self, request: Json) -> float:
-        return time_until_approved(
-            self._api, [request], lambda: _write(_client(*self._access), self._api.create(request))
-        )
+    def one_by_one(self, requests: Iterable[Json]) -> list[float]:
+        return one_by_one(self._api, requests, lambda csr: _write(_client(*self._access), self._api.create(csr)))
 
     def burst(self, requests: Sequence[Json]) -> float:
         created = in_parallel(self._api.create, requests)
