@@ -2,15 +2,12 @@
 
 import subprocess
 import textwrap
-from pathlib import Path
 
 from lab import story, tools
 from lab.api import path_of
 from lab.daemon import COMMAND, Daemon, run_command
 from lab.objects import Json, Objects
 from lab.plane import ControlPlane
-
-DUMP = Path(__file__).parent.parent / "fixtures/example.yaml"
 
 
 def _show(line: Json) -> None:
@@ -37,7 +34,7 @@ def main() -> None:
         plane = ControlPlane()
     except tools.UnavailableError as error:
         print(f"No control plane here: {error}. Auditing the same cluster from a dump instead.\n", flush=True)
-        subprocess.run([*COMMAND, "audit", "-f", DUMP])
+        subprocess.run([*COMMAND, "audit", "-f", story.DUMP])
         return
     print("Starting etcd, kube-apiserver, the signer and `csr-approver run`...", flush=True)
     with plane, Daemon(plane.folder / "daemon.log", "--kubeconfig", plane.kubeconfig("approver")) as daemon:

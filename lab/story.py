@@ -1,8 +1,11 @@
 """The demo's small cluster, which is also the example dump in fixtures/."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from lab.objects import Json, Objects
+
+DUMP = Path(__file__).parent.parent / "fixtures/example.yaml"
 
 
 class Scene(NamedTuple):

@@ -1,32 +1,15 @@
 """Requests put together byte by byte, since no library builds the odd ones."""
 
-import textwrap
-from base64 import b64encode
 from ipaddress import ip_address
 
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from lab import pki
+from lab.der import as_pem, der, oid, sequence, signed
 
 UTF8, PRINTABLE, T61, IA5, UNIVERSAL, BMP = 0x0C, 0x13, 0x14, 0x16, 0x1C, 0x1E
 CN, ORG, SAN, CONSTRAINTS = "550403", "55040a", "551d11", "551d13"
 PKCS9, MICROSOFT, PASSWORD = "2a864886f70d01090e", "2b06010401823702010e", "2a864886f70d010907"
-
-
-def der(tag, *parts):
-    body = b"".join(parts)
-    size = len(body).to_bytes((len(body).bit_length() + 7) // 8 or 1)
-    return bytes([tag]) + (size if len(body) < 128 else bytes([0x80 | len(size)]) + size) + body
-
-
-def sequence(*parts):
-    return der(0x30, *parts)
-
-
-def oid(hexadecimal):
-    return der(0x06, bytes.fromhex(hexadecimal))
 
 
 def field(kind, value, tag=UTF8):
@@ -64,9 +47,7 @@ def request(*attributes, subject=((NODES,), (W1,)), version=0, trailer=b"", labe
         key.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo),
         der(0xA0, *(attributes or [attribute([GOOD])])),
     )
-    signature = der(0x03, b"\0", key.sign(info, ec.ECDSA(hashes.SHA256())))
-    body = b64encode(sequence(info, sequence(oid("2a8648ce3d040302")), signature) + trailer).decode()
-    return f"-----BEGIN {label}-----\n{textwrap.fill(body, 64)}\n-----END {label}-----\n".encode()
+    return as_pem(signed(info, key) + trailer, label)
 
 
 def with_sans(*names):

@@ -136,3 +136,9 @@ def test_forecast_finds_the_node_that_will_fail_and_drafts_a_list_that_mends_it(
     assert result.status == 1
     save(cli("forecast", "-f", dump, "--verdict", "wait", "-o", "hosts").out, "hosts.yaml")
     assert cli("forecast", "-f", dump, "--config", save({"hostsFile": "hosts.yaml"}, "c.yaml")).status == 0
+
+
+def test_half_a_surrogate_pair_in_a_dump_is_escaped_in_yaml(cli, save):
+    dump = save([make.node("w1", provider_id="\ud800"), make.bootstrap("w1", name="\ud800")], "dump.json")
+    assert 'providerID: "\\uD800"' in cli("forecast", "-f", dump, "-o", "hosts").out
+    assert 'name: "\\uD800"' in cli("audit", "-f", dump, "-o", "yaml").out

@@ -150,7 +150,8 @@ def test_doctor_finds_a_wrong_scope_and_a_refused_login_and_quotes_no_credential
     assert result.status == 1
     assert "FAIL None of the linked Machines' instances is among EC2 instances tagged" in result.out
     assert "the login was refused" in " ".join(result.out.split())
-    body = f"<Response><Errors><Error><Code>AuthFailure</Code><Message>{ec2.ACCESS_KEY}</Message></Error></Errors></Response>"
+    error = f"<Error><Code>AuthFailure</Code><Message>{ec2.ACCESS_KEY}</Message></Error>"
+    body = f"<Response><Errors>{error}</Errors></Response>"
     relay.fault = lambda _: Refuse(401, body=body.encode())
     refused = live("doctor", settings=settings, user="approver", env=ec2.environment(relay.url))
     assert "AuthFailure" in refused.out

@@ -44,7 +44,8 @@ def test_cluster_machine_approvers_arguments(plane, api, stack, tmp_path):
 
 def test_kubelet_csr_approvers_arguments_and_variables(plane, api, stack, tmp_path):
     metrics, health = free_port(), free_port()
-    arguments = f"-metrics-bind-address 127.0.0.1:{metrics} -health-probe-bind-address 127.0.0.1:{health} -leader-election -level 0"
+    addresses = f"-metrics-bind-address 127.0.0.1:{metrics} -health-probe-bind-address 127.0.0.1:{health}"
+    arguments = f"{addresses} -leader-election -level 0"
     env = {
         "KUBECONFIG": str(plane.kubeconfig("approver")),
         "CSR_APPROVER_LEADER_ELECT_RESOURCE_NAMESPACE": "other",

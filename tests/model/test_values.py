@@ -5,7 +5,7 @@ import pytest
 from approver.model.inventory import parse_provider_id
 from approver.model.names import normalise, usable
 from approver.model.text import printable, shell_word, show
-from approver.model.times import format_duration, parse_duration
+from approver.model.times import format_duration, format_time, parse_duration, parse_time
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,8 @@ def test_a_requesters_text_stays_text():
     assert printable("a\x1b[2J\n\u202e") == r"a\x1b[2J\n\u202e"
     assert show("w1 is approved") == "'w1 is approved'"
     assert shlex.split(shell_word("-f $(id); x")) == ["--", "-f $(id); x"]
+
+
+@pytest.mark.parametrize("text", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z"])
+def test_the_first_and_last_time_that_can_be_read_can_be_written(text):
+    assert format_time(parse_time(text)) == f"{text[:19]}Z"

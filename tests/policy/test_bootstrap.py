@@ -121,6 +121,11 @@ class TestRecovery:
         decision = world.decide(make.bootstrap("w1"))
         assert (decision.reason, decision.evidence[0].value) == ("Recovered", "w1")
 
+    def test_admits_such_a_node_although_its_link_is_stale_for_others(self):
+        machine = make.machine("m", link="w1", provider_id="i-1", age=10**6)
+        world = World(machine, instances=[instance("i-1", "10.0.0.1", age=10**6)], policy=RECOVERY)
+        assert world.outcome(make.bootstrap("w1")) == "approve Recovered"
+
     def test_opens_no_window_for_a_machine_that_never_joined(self):
         world = World(make.machine("m", "w1", age=10**6), policy=RECOVERY)
         assert world.outcome(make.bootstrap("w1")) == "wait OutsideJoinWindow"

@@ -28,6 +28,15 @@ class TestMerging:
         world = World(make.joined("w1", "192.0.2.1"), hosts=[{"name": "w2", "addresses": ["192.0.2.1"]}])
         assert world.outcome(make.serving("w1", "192.0.2.1")) == "wait AddressConflict"
 
+    def test_not_by_an_object_name_outside_the_two_machine_apis(self):
+        other = make.machine("w2", "w2", "192.0.2.9", cluster="c")
+        world = World(make.joined("w1", "192.0.2.1"), other, machines=BOTH_APIS)
+        assert world.decide(make.serving("w1", "192.0.2.9")).hosts == ("Machine openshift-machine-api/w1",)
+
+    def test_a_host_bears_the_ips_of_each_of_its_records(self):
+        world = World(make.machine("m", "w1", "192.0.2.1"), hosts=[{"name": "w1", "addresses": ["192.0.2.9"]}])
+        assert {world.outcome(make.bootstrap(ip)) for ip in ("192.0.2.1", "192.0.2.9")} == {"approve HostVerified"}
+
     @pytest.mark.parametrize(("mirror_id", "outcome"), [("", "approve HostVerified"), ("x://2", "wait UnknownAddress")])
     def test_a_machine_in_both_apis(self, mirror_id, outcome):
         mirror = make.machine("w1", "other", "192.0.2.9", cluster="c", provider_id=mirror_id, phase="Failed")
@@ -98,6 +107,10 @@ class TestDerivedNames:
     def test_are_nobodys_if_two_live_hosts_have_them(self, phase, outcome):
         world = World(make.machine("a", "w1.a.example"), make.machine("b", "w1.b.example", phase=phase))
         assert world.outcome(make.bootstrap("w1")) == outcome
+
+    def test_another_hosts_is_a_conflict(self):
+        world = World(make.joined("w1"), make.machine("m", "w2.a.example"))
+        assert world.outcome(make.serving("w1", "w2")) == "wait AddressConflict"
 
     @pytest.mark.parametrize("name", ["i-1", "i-1.us-east-2.compute.internal", "ip-10-0-0-1.dhcp.example", "10.0.0.1"])
     def test_of_an_ec2_instance(self, name):
@@ -214,6 +227,11 @@ def test_no_host_says_what_was_searched_and_what_is_missing():
     assert decision.message == "No host is named w1 or linked to it (searched: machine.openshift.io Machines)"
     assert "configure vSphere under `vsphere`" in decision.hint
     assert decision.hint.endswith("Machine openshift-machine-api/m4 and 2 more.")
+
+
+def test_no_host_lists_five_machines_without_a_remainder():
+    hint = World([make.machine(f"m{n}", age=n) for n in range(5)]).decide(make.bootstrap("w1")).hint
+    assert hint.endswith("Machine openshift-machine-api/m4.")
 
 
 def test_require_machine_refuses_other_hosts():

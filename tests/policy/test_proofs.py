@@ -126,6 +126,11 @@ def test_a_name_must_resolve_even_with_no_ip_san():
     assert world.decide(make.serving("node-1", "node-1")).message == "node-1 should resolve, but has no address in DNS"
 
 
+def test_all_names_are_looked_up_at_once():
+    decision = World(NODE, dns=DNS | {"maxNames": 2}).decide(make.serving("node-1", "node-1", "node-1.corp"))
+    assert set(decision.needs) == {Lookup("node-1"), Lookup("node-1.corp")}
+
+
 def test_a_name_that_breaks_a_rule_is_not_looked_up():
     assert World(NODE, dns=DNS).decide(make.serving("node-1", "exfiltrate.example")).needs == ()
     assert World(NODE, dns=DNS).decide(CSR).needs == (Lookup("node-1"),)

@@ -56,6 +56,7 @@ def test_requester_of_a_client_request_decides_its_kind(user, groups, kind):
 def test_disabling_client_requests_leaves_serving_ones():
     world = World(HOST, nodeClientCert={"disabled": True})
     assert world.outcome(make.bootstrap("w2")) == world.outcome(make.renewal("w1")) == "ignore Disabled"
+    assert world.decide(make.renewal("w1")).kind == "renewal"
     assert world.outcome(make.serving("w1", "w1")) == "approve HostVerified"
 
 

@@ -1,0 +1,1 @@
+"""`make fuzz`: atheris over the readers of requests, dumps and settings."""
