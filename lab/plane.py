@@ -172,7 +172,10 @@ class ControlPlane:
         return token
 
     def plant(self, planted: Iterable[Json]) -> None:
-        """Write objects straight into etcd: the only way to give them a past, and much faster than the API."""
+        """Write objects straight into etcd: the only way to give them a past, and much faster than the API.
+
+        A batch shares one revision, so a running watch that is cut inside one misses the rest of it.
+        """
         remaining, last = iter(planted), {}
         while batch := list(islice(remaining, _ETCD_BATCH)):
             puts = [{"requestPut": {"key": _base64(_etcd_key(o)), "value": _base64(json.dumps(o))}} for o in batch]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from approver.cli.inputs import SettingsFile
 
 USUAL_MOUNT = "/var/run/configmaps/config/config.yaml"
+_THEIR_PROGRAM = "machine-approver"
 _SERVING_ONLY = {
     "provider-regex": click.STRING,
     "provider-ip-prefixes": click.STRING,
@@ -65,12 +66,28 @@ def as_our_arguments(program: str, arguments: list[str], run: click.Command) -> 
     if arguments == ["--version"]:
         return arguments
     if not arguments:
-        return ["run"] if program == "machine-approver" else []
+        return ["run"] if program == _THEIR_PROGRAM else []
     # `csr-approver --config x audit` is a slip, and must not start a daemon: `run` refuses the stray word.
     # With only flags that every command has, it is a forgotten command.
     names = {dashed(argument).partition("=")[0] for argument in arguments} & flags
-    theirs = program == "machine-approver" or names - {"--config", "--kubeconfig", "--context", "--node", "--recover"}
+    theirs = program == _THEIR_PROGRAM or names - {"--config", "--kubeconfig", "--context", "--node", "--recover"}
     return ["run", *map(dashed, arguments)] if arguments[0].startswith("-") and theirs else arguments
+
+
+def defaults_of(program: str) -> dict[str, Any]:
+    """Under cluster-machine-approver's name, `run` has that tool's defaults, on which its Deployment relies."""
+    if program != _THEIR_PROGRAM:
+        return {}
+    return {
+        "leader_elect": True,
+        "leader_elect_resource_name": "cluster-machine-approver-leader",
+        "leader_elect_resource_namespace": "openshift-cluster-machine-approver",
+        "leader_elect_lease_duration": "137s",
+        "leader_elect_renew_deadline": "107s",
+        "leader_elect_retry_period": "26s",
+        "metrics_bind_address": _metrics_address() or "127.0.0.1:9191",
+        "health_probe_bind_address": "0",
+    }
 
 
 @dataclass

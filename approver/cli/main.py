@@ -51,8 +51,9 @@ def main() -> NoReturn:
     program = Path(sys.argv[0]).name
     name = "kubectl csr-approver" if program.startswith("kubectl-") else "csr-approver"
     arguments = compat.as_our_arguments(program, sys.argv[1:], run.run)
+    defaults = {"run": compat.defaults_of(program)}
     try:
-        sys.exit(cli.main(arguments, name, "_CSR_APPROVER_COMPLETE", standalone_mode=False))
+        sys.exit(cli.main(arguments, name, "_CSR_APPROVER_COMPLETE", standalone_mode=False, default_map=defaults))
     except (click.Abort, KeyboardInterrupt):
         sys.exit(_INTERRUPTED)
     except click.ClickException as error:

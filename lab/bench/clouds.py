@@ -61,8 +61,7 @@ def _measure(
 def measure(results: Results, rounds: int) -> None:
     with ControlPlane() as plane, ec2.Moto(plane.folder) as moto:
         hosts = {one["PrivateDnsName"]: one["PrivateIpAddress"] for one in moto.launch(count=HOSTS)}
-        moto.new_vpc()
-        newcomer = "ip-10-0-0-5.us-east-2.compute.internal", partial(moto.launch, "10.0.0.5")
+        newcomer = "ip-10-0-9-9.us-east-2.compute.internal", partial(moto.launch, "10.0.9.9")
         _measure(results, plane, "EC2", hosts, newcomer, rounds, settings={"aws": [ec2.SETTINGS]}, env=moto.env)
     with ControlPlane() as plane, Simulator(plane.folder, HOSTS + 2) as vcenter:
         hosts = {f"vm-{number}": ip_of(number) for number in range(HOSTS)}

@@ -1,5 +1,6 @@
 """Valid requests among junk."""
 
+import signal
 import threading
 import time
 
@@ -30,14 +31,16 @@ def _flood(plane: ControlPlane, stop: threading.Event) -> None:
 def measure(results: Results) -> None:
     with fleet.cluster(1000) as plane, timing.ours(plane) as daemon:
         at_rest, started = daemon.memory_mb("VmRSS"), time.monotonic()
-        plane.plant([make.bootstrap(f"junk-{number}") for number in range(JUNK)])
+        in_parallel(plane.api.create, [make.bootstrap(f"junk-{number}") for number in range(JUNK)])
         daemon.reaches("csr_approver_pending_csrs", JUNK)
         # Long enough to take in the moments when they are all logged, and when their Events fall due.
         results.check("A valid request with 10,000 junk ones waiting, slowest", _slowest_valid(plane, 15), 1000, "ms")
 
         stop = threading.Event()
         flooders = [threading.Thread(target=_flood, args=(plane, stop)) for _ in range(4)]
-        plane.plant([make.bootstrap(f"{number}.localhost") for number in range(JUNK // 2)])
+        daemon.child.send_signal(signal.SIGSTOP)
+        in_parallel(plane.api.create, [make.bootstrap(f"{number}.localhost") for number in range(JUNK // 2)])
+        daemon.child.send_signal(signal.SIGCONT)
         daemon.wait_until(lambda: daemon.metric("csr_approver_pending_csrs", reason="Localhost") > 1000, "a backlog")
         for thread in flooders:
             thread.start()

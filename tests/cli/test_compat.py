@@ -7,9 +7,9 @@ from approver.errors import InputError
 from approver.settings.values import matcher
 
 
-def translate(line, document=None):
-    arguments = compat.as_our_arguments("csr-approver", ["run", *line.split()], run)
-    flags = run.make_context("run", arguments[1:]).params
+def translate(line, document=None, program="csr-approver"):
+    arguments = compat.as_our_arguments(program, ["run", *line.split()], run)
+    flags = run.make_context("run", arguments[1:], default_map=compat.defaults_of(program)).params
     file = compat.Foreign.take_from(flags).apply(SettingsFile("my.yaml", document), has_file=document is not None)
     return file.validate(), flags
 
@@ -87,3 +87,12 @@ def test_metrics_variables(monkeypatch, host, port, address):
     monkeypatch.setenv("METRICS_BIND_ADDRESS", host)
     monkeypatch.setenv("METRICS_PORT", port)
     assert translate("")[1]["metrics_bind_address"] == address
+
+
+def test_under_its_name_cluster_machine_approvers_defaults_apply(monkeypatch):
+    _, flags = translate("", program="machine-approver")
+    assert (flags["metrics_bind_address"], flags["health_probe_bind_address"]) == ("127.0.0.1:9191", "0")
+    assert (flags["leader_elect"], flags["leader_elect_lease_duration"]) == (True, 137)
+    monkeypatch.setenv("METRICS_PORT", "9")
+    _, flags = translate("--leader-elect=false", program="machine-approver")
+    assert (flags["metrics_bind_address"], flags["leader_elect"]) == (":9", False)

@@ -1,5 +1,8 @@
 """The other approvers' usual command lines, as their Deployments have them."""
 
+import sys
+from pathlib import Path
+
 from lab.daemon import COMMAND, Daemon
 from lab.objects import Objects
 from lab.processes import free_port
@@ -18,7 +21,6 @@ def test_cluster_machine_approvers_arguments(plane, api, stack, tmp_path):
         "--leader-elect-renew-deadline=107s",
         "--leader-elect-retry-period=26s",
         "--leader-elect-resource-namespace=other",
-        "--leader-elect-resource-name=cluster-machine-approver-leader",
         "--api-group-version=machine.openshift.io/v1beta1",
         "--api-group-version=cluster.x-k8s.io",
         "--machine-namespace=openshift-machine-api",
@@ -28,7 +30,8 @@ def test_cluster_machine_approvers_arguments(plane, api, stack, tmp_path):
     arguments += [f"--{side}-cluster-kubeconfig={plane.kubeconfig('approver')}" for side in ("management", "workload")]
     port = free_port()
     env = OURS_UNSET | {"METRICS_PORT": str(port), "METRICS_BIND_ADDRESS": "127.0.0.1"}
-    daemon = stack.enter_context(Daemon(tmp_path / "log", *arguments, env=env, program=COMMAND)).ready()
+    (program := tmp_path / "machine-approver").symlink_to(Path(sys.executable).with_name("csr-approver"))
+    daemon = stack.enter_context(Daemon(tmp_path / "log", *arguments, env=env, program=[program])).ready()
     daemon.metrics_port = port
     api.add(
         make.machine("a", "w1"), make.machine("b", "w2", cluster="prod"), make.machine("c", "w3", namespace="other")
