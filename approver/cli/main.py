@@ -51,6 +51,10 @@ def main() -> NoReturn:
     program = Path(sys.argv[0]).name
     name = "kubectl csr-approver" if program.startswith("kubectl-") else "csr-approver"
     arguments = compat.as_our_arguments(program, sys.argv[1:], run.run)
+    if arguments[:1] == ["run"] and "--once" not in arguments:
+        from approver.daemon.memory import restart_with_returning_allocator
+
+        restart_with_returning_allocator()
     defaults = {"run": compat.defaults_of(program)}
     try:
         sys.exit(cli.main(arguments, name, "_CSR_APPROVER_COMPLETE", standalone_mode=False, default_map=defaults))

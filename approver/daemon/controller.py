@@ -238,9 +238,10 @@ class Controller:
         self.announcer.forget(now)
         self.judge.vigil.forget(self._tidied)
         self._tidyings += 1
-        flood_is_over = self._most_entries > 2 * len(self.backlog.entries) + 1000
-        if flood_is_over or self._tidyings % _TIDYINGS_PER_COMPACTION == 0:
-            self._most_entries = 0
+        left = len(self.backlog.entries)
+        flood_has_ebbed = self._most_entries > 2 * left + 100
+        if flood_has_ebbed or self._tidyings % _TIDYINGS_PER_COMPACTION == 0:
+            self._most_entries = left
             self.backlog.compact()
             self.ledger.compact()
             return_free_memory()

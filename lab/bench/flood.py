@@ -41,7 +41,9 @@ def measure(results: Results) -> None:
         daemon.child.send_signal(signal.SIGSTOP)
         in_parallel(plane.api.create, [make.bootstrap(f"{number}.localhost") for number in range(JUNK // 2)])
         daemon.child.send_signal(signal.SIGCONT)
-        daemon.wait_until(lambda: daemon.metric("csr_approver_pending_csrs", reason="Localhost") > 1000, "a backlog")
+        # The watch is in order, so this comes back once the backlog has been read. Its denials take far longer.
+        (behind_backlog,) = timing.one_by_one(plane.api, [fleet.request(0)])
+        results.note("A valid request filed just after 5,000 junk ones at once", f"{behind_backlog:.3g} s")
         for thread in flooders:
             thread.start()
         slowest = _slowest_valid(plane, _FLOOD_SECONDS)
