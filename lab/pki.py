@@ -71,10 +71,10 @@ def authority(name: str = "lab-ca") -> Pair:
     return _sign(None, subject, [x509.BasicConstraints(ca=True, path_length=None), usage], days=30)
 
 
-def issue(ca: Pair, node: str, sans: Iterable[str], days: int = 30) -> Pair:
+def issue(ca: Pair, node: str, sans: Iterable[str], days: int = 30, *, key_identifier: bool = True) -> Pair:
     """Issue a serving certificate. With `days` below 0 it has expired."""
-    issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(ca.key.public_key())
-    return _sign(ca, node_subject(node), [alternative_names(sans), issuer], days)
+    issuer = [x509.AuthorityKeyIdentifier.from_issuer_public_key(ca.key.public_key())] if key_identifier else []
+    return _sign(ca, node_subject(node), [alternative_names(sans), *issuer], days)
 
 
 def _sign(ca: Pair | None, subject: x509.Name, extensions: list[x509.ExtensionType], days: int) -> Pair:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 import yaml
@@ -47,11 +46,11 @@ def exit_status(judgements: Iterable[Judgement]) -> int:
 
 
 def as_yaml(value: Any) -> str:
-    dump = partial(yaml.dump, value, sort_keys=False, width=1000)
     try:
-        return dump(Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper)).rstrip()
+        text = yaml.dump(value, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False, width=1000)
     except UnicodeEncodeError:  # JSON can spell half a surrogate pair, which only the slower dumper escapes.
-        return dump(Dumper=yaml.SafeDumper).rstrip()
+        text = yaml.safe_dump(value, sort_keys=False, width=1000)
+    return text.rstrip()
 
 
 def draft_hosts(nodes: Iterable[Node], now: float) -> str:

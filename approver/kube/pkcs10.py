@@ -108,8 +108,8 @@ def _key(request: x509.CertificateSigningRequest) -> tuple[str, int]:
         return "ECDSA", key.key_size
     if isinstance(key, rsa.RSAPublicKey):
         return "RSA", key.key_size
-    # By its identifier, as the library is retiring its DSA classes.
-    if request.public_key_algorithm_oid == x509.PublicKeyAlgorithmOID.DSA:
+    # By name, as the library is retiring its DSA classes.
+    if type(key).__name__ == "DSAPublicKey":
         return "DSA", getattr(key, "key_size", 0)
     if isinstance(key, ed25519.Ed25519PublicKey):
         return "Ed25519", 256

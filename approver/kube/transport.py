@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import threading
 import time
 from collections.abc import Iterator
@@ -52,16 +53,19 @@ class Transport:
                 config.load_incluster_config(settings)
             else:
                 config.load_kube_config(path, self._context, settings, persist_config=False)
+            tls = _tls_context(settings)
         except Exception as error:
             # Other errors quote the file, and so perhaps its token.
             cause = str(error) if isinstance(error, config.ConfigException) else type(error).__name__
             where = "The pod's service account" if in_cluster else f"The kubeconfig {path}"
             raise InputError(f"{where} cannot be used: {printable(cause, 300)}") from error
         settings.connection_pool_maxsize = 64
+        pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
+        pool.connection_pool_kw |= {"ssl_context": tls, "ca_certs": None, "cert_file": None, "key_file": None}
         self._settings = settings
         self._authorized: dict[str, str] = {}
         self._authorized_until = 0.0
-        self._pool: urllib3.PoolManager = RESTClientObject(settings).pool_manager
+        self._pool = pool
         self.server: str = settings.host
 
     def _reload(self) -> None:
@@ -133,6 +137,24 @@ class Transport:
         if isinstance(error, urllib3.exceptions.ReadTimeoutError):
             return StalledError(f"{self.server} stopped answering")
         return SourceError(f"the connection to {self.server} failed: {printable(str(error.__cause__ or error), 200)}")
+
+
+def _tls_context(settings: Configuration) -> ssl.SSLContext:
+    """Verify as Go does. From Python 3.13, urllib3's own context refuses the certificates of many older clusters."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    try:
+        if not settings.verify_ssl:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        elif settings.ssl_ca_cert:
+            context.load_verify_locations(settings.ssl_ca_cert)
+        else:
+            context.load_default_certs()
+        if settings.cert_file:
+            context.load_cert_chain(settings.cert_file, settings.key_file)
+    except OSError as error:
+        raise config.ConfigException(f"its CA, client certificate or key is not usable: {error}") from error
+    return context
 
 
 def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
