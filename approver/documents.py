@@ -23,6 +23,12 @@ MAX_ALIASED_VALUES = 1_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _SPACE = re.compile(r"[\s\ufeff]*")
 _JSON_START = re.compile(r'[\s\ufeff]*(?:\[\s*)?\{\s*"')
+_SLIPS = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"^```": "Remove the ``` lines around it.",
+    r"^ *//": "Remove the // comments.",
+    "\xa0": "Replace its no-break spaces with plain ones.",
+}
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -65,8 +71,8 @@ def parse(text: str, name: str) -> list[Any]:
             raise _too_deep(name) from error
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         cause = " ".join(filter(None, (error.problem, error.context)))
-        tabs = " Indent with spaces, not tabs." if re.search(r"^ *\t", text, re.MULTILINE) else ""
-        raise InputError(f"{name}{line}: not valid YAML, or truncated: {printable(cause)}.{tabs}") from error
+        advice = "".join(f" {remedy}" for sign, remedy in _SLIPS.items() if re.search(sign, text, re.MULTILINE))
+        raise InputError(f"{name}{line}: not valid YAML, or truncated: {printable(cause)}.{advice}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{name}: not JSON or YAML text: {printable(str(error).splitlines()[0])}.") from error
     except RecursionError as error:

@@ -1,6 +1,7 @@
 """Collect the API objects and EC2 instances in any number of dumps."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -108,6 +109,7 @@ class Dump:
         if created is not None:
             self.newest = max(created, self.newest or created)
         if kind not in _KINDS:
+            _check_spelling(obj, kind)
             return
         _check_whole(obj, kind)
         self.has_csr_list |= kind == CSRS.kind
@@ -145,6 +147,14 @@ def _machine_group(obj: Json, kind: str) -> str:
     if kind != "Machine":
         return ""
     return "cluster.x-k8s.io" if text(obj, "spec", "clusterName") else "machine.openshift.io"
+
+
+def _check_spelling(obj: Json, kind: str) -> None:
+    """Other kinds are skipped, but one of ours that was mistyped must not vanish."""
+    letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()
+    for known in _KINDS:
+        if letters == known.lower():
+            raise ValueError(f"the kind of {show(qualified_name(obj))} is {show(kind)}, which should be {known}")
 
 
 def _check_whole(obj: Json, kind: str) -> None:

@@ -167,3 +167,18 @@ def test_a_dump_makes_no_lookup_and_says_so(cli, save):
     )
     result = cli("audit", "-o", "json", "-f", save([make.node("w1"), make.serving("w1", "w1")]), "--config", config)
     assert "Cannot resolve w1: it was not tried" in result.out
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("kind: Machine", "kind: machine", "is machine, which should be Machine"),
+        ("kind: Node", "kind: \uff2eode.", "which should be Node"),
+        ("apiVersion: v1\nitems", "```yaml\napiVersion: v1\nitems", "Remove the ``` lines"),
+        ("apiVersion: v1\nitems", "// mine\napiVersion: v1\nitems", "Remove the // comments"),
+        ("apiVersion: v1\nitems", "apiVersion:\xa0v1\nitems", "no-break spaces"),
+    ],
+)
+def test_a_slip_in_pasting_or_editing_is_named(cli, save, old, new, cause):
+    result = cli("audit", "-f", save(EXAMPLE.read_text().replace(old, new, 1)))
+    assert (result.status, cause in result.err) == (2, True), result.err
