@@ -126,8 +126,10 @@ def _gaps(dump: Dump, survey: Survey) -> list[str]:
     if not survey.index.nodes():
         gaps.append("The input has no Nodes, so every node counts as absent. Add: kubectl get nodes -o yaml")
     if survey.settings.machines and not survey.index.records(*MACHINE_APIS):
+        # Where both APIs are installed, a plain "machines" means Cluster API's.
+        kinds = ",".join(dict.fromkeys(f"machines.{entry.family}" for entry in survey.settings.machines))
+        gap = "The input has no Machines."
         if any(dump.objects(feed.resource) for feed in machines.UNSCOPED):
-            gaps.append("The input has no Machines in scope. Cluster API's count only if `machines` names that API.")
-        else:
-            gaps.append("The input has no Machines. If the cluster has any, add: kubectl get machines -A -o yaml")
+            gap = "The input has no Machines in scope. Cluster API's count only if `machines` names that API."
+        gaps.append(f"{gap} If the cluster has any, add: kubectl get {kinds} -A -o yaml")
     return gaps

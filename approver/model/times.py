@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 TIMELESS = math.inf
 """The time of evidence that cannot go stale: a running watch, a dump, or one command's own reading."""
 
-_LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
+LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _PART = re.compile(r"([0-9]{1,15}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})(ms|us|µs|ns|d|h|m|s)")
 
@@ -20,7 +20,7 @@ def parse_time(text: str) -> float:
     except (ValueError, OverflowError):
         raise ValueError(f"{text[:60]!a} is not a time such as 2026-01-15T12:00:00Z") from None
     # As a float, the end of the year 9999 rounds up to a time that cannot be written.
-    return min(seconds, _LAST_SECOND)
+    return min(seconds, LAST_SECOND)
 
 
 def format_time(seconds: float, precision: str = "seconds") -> str:

@@ -26,7 +26,9 @@ def _from_text(read: Callable[[str], T]) -> PlainValidator:
 
 
 def _time(value: object) -> float:
-    return value if isinstance(value, float) else times.parse_time(str(value))
+    if isinstance(value, float) and 0 <= value <= times.LAST_SECOND:
+        return value
+    return times.parse_time(str(value))
 
 
 def _network(text: str) -> names.Network:

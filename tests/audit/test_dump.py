@@ -146,6 +146,7 @@ def test_a_cut_archive_a_missing_file_and_a_huge_one(audit, save, tmp_path):
 def test_a_dump_with_no_nodes_or_machines_warns(audit, save):
     result = audit(save([make.bootstrap("w1")]))
     assert ("has no Nodes" in result.err, "has no Machines" in result.err) == (True, True)
+    assert "kubectl get machines.machine.openshift.io -A" in result.err
     assert "Warning" not in audit(EXAMPLE).err
 
 

@@ -1,6 +1,8 @@
 import json
 from base64 import b64decode
 
+import pytest
+
 from approver.audit.capture import _without_keys
 from lab import pki
 from tests.world import ROOT, make
@@ -27,3 +29,9 @@ def test_a_private_key_pasted_into_a_request_is_blanked(tmp_path):
     csr = make.bootstrap("w1", pem=pki.request_pem(pki.node_subject("w1")) + key)
     kept = b64decode(_without_keys(csr["spec"]["request"]))
     assert (key.splitlines()[1] in kept, b"BEGIN EC PRIVATE KEY" in kept) == (False, True)
+
+
+@pytest.mark.parametrize("time", [float("nan"), float("inf"), 1e300])
+def test_a_number_that_is_no_time_is_named(cli, save, time):
+    damaged = json.loads((ROOT / "fixtures/snapshot-v1.json").read_text()) | {"takenAt": time}
+    assert "the snapshot is damaged at takenAt" in cli("audit", "-f", save(damaged, "snapshot.json")).err
