@@ -91,6 +91,10 @@ class TestRenewal:
         assert World(make.node("w1")).fail(MACHINES).outcome(make.renewal("w1")) == "approve NodeRenewed"
         assert World(make.machine("w1", "w1")).outcome(make.renewal("w1")) == "wait NodeNotFound"
 
+    def test_does_not_depend_on_a_cloud(self):
+        world = World(instances=[instance("i-1", "10.0.0.1")]).fail(AWS_SOURCE)
+        assert world.outcome(make.renewal("w1", age=9999)) == "deny NodeNotFound"
+
     def test_survives_faults_of_the_inventory(self):
         twins = [make.machine(name, "w1", phase="Deleting") for name in "ab"]
         world = World(make.node("w1"), twins, policy={"requireMachine": True})

@@ -28,10 +28,15 @@ class TestMerging:
         world = World(make.joined("w1", "192.0.2.1"), hosts=[{"name": "w2", "addresses": ["192.0.2.1"]}])
         assert world.outcome(make.serving("w1", "192.0.2.1")) == "wait AddressConflict"
 
-    def test_not_by_an_object_name_outside_the_two_machine_apis(self):
-        other = make.machine("w2", "w2", "192.0.2.9", cluster="c")
-        world = World(make.joined("w1", "192.0.2.1"), other, machines=BOTH_APIS)
-        assert world.decide(make.serving("w1", "192.0.2.9")).hosts == ("Machine openshift-machine-api/w1",)
+    def test_not_by_a_derived_name(self):
+        machine, static = make.machine("m", "w1.a.example", "192.0.2.8", cluster="c"), {"name": "w1.b.example"}
+        world = World(make.joined("w1"), machine, machines=BOTH_APIS, hosts=[static])
+        decision = world.decide(make.serving("w1", "192.0.2.8"))
+        assert (decision.reason, decision.hosts) == ("AddressConflict", ("Machine openshift-machine-api/w1",))
+
+    def test_a_host_of_two_records_is_one_rival(self):
+        world = World(make.joined("w1"), make.machine("m", "w2"), hosts=[{"name": "w2"}])
+        assert world.decide(make.serving("w1", "w2")).message.count("static host w2") == 1
 
     def test_a_host_bears_the_ips_of_each_of_its_records(self):
         world = World(make.machine("m", "w1", "192.0.2.1"), hosts=[{"name": "w1", "addresses": ["192.0.2.9"]}])
