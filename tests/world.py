@@ -8,7 +8,6 @@ from pathlib import Path
 from approver.engine import catalog
 from approver.engine.index import Index
 from approver.kube.csr import read_request
-from approver.model import keys
 from approver.model.evidence import Answer, NodeRead, NodeStatus
 from approver.model.sources import Failed, Listed
 from approver.policy import decide
@@ -109,7 +108,7 @@ class World:
         """Decide, with fresh readings of the Node that agree with the cache."""
         for need in self.ask(csr, now, **changes).needs:
             if isinstance(need, NodeRead):
-                node = next(iter(self.index.items(keys.node(need.node))), None)
+                node = self.index.node(need.node)
                 self.index.answers[need] = Answer(NodeStatus(node, self.leases.get(need.node)), now)
         return self.ask(csr, now, **changes)
 

@@ -12,7 +12,7 @@ from approver.engine.judging import Judgement
 from approver.errors import InputError
 from approver.model import keys
 from approver.model.decision import DENY_REASONS, WAIT_REASONS, Decision, Reason, Verdict
-from approver.model.inventory import MACHINE_APIS, Node, Record
+from approver.model.inventory import MACHINE_APIS, Record
 from approver.model.names import first_label, is_ip, is_node_name, normalise
 from approver.model.request import Kind, Request, State
 from approver.model.text import listing, show
@@ -43,7 +43,7 @@ def look_up(survey: Survey, name: str) -> list[Judgement]:
     else:
         own = sorted((r for r in survey.requests.values() if r.node == node), key=lambda r: (r.created, r.revision))
         newest = {request.signer: request for request in own}.values()
-        nodes = [item for item in survey.index.items(keys.node(node)) if isinstance(item, Node)]
+        nodes = [found] if (found := survey.index.node(node)) else []
         wanted = [request for request in newest if request.state is not State.APPROVED or not nodes]
     if not wanted and not nodes:
         known = [*survey.requests, *(item.name for item in survey.index.nodes())]

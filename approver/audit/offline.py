@@ -12,9 +12,8 @@ from approver.engine.index import Index
 from approver.errors import InputError
 from approver.kube.fields import Json, moment, qualified_name
 from approver.kube.resources import CSRS, NODE_LEASES, Resource
-from approver.model import keys
 from approver.model.evidence import Failure, NodeRead, NodeStatus, Question, Result
-from approver.model.inventory import MACHINE_APIS, Item, KubeletCA, Node
+from approver.model.inventory import MACHINE_APIS, Item, KubeletCA
 from approver.model.sources import Failed, Listed, Update
 from approver.model.text import show
 from approver.settings import Settings
@@ -106,7 +105,7 @@ def _answer(dump: Dump, index: Index, questions: set[Question]) -> dict[Question
     unavailable = dump.snapshot.unavailable if dump.snapshot else {}
 
     def read(question: NodeRead) -> Result:
-        node = next((item for item in index.items(keys.node(question.node)) if isinstance(item, Node)), None)
+        node = index.node(question.node)
         if question.with_lease and NODE_LEASES.plural in unavailable:
             return Failure(unavailable[NODE_LEASES.plural])
         if question.node not in leases:

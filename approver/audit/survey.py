@@ -56,8 +56,7 @@ class Survey:
         return self.judge(self.in_state(State.PENDING) + denied)
 
     def forecast(self) -> list[Judgement]:
-        requests = [next_request(node, self.now) for node in self.index.nodes()]
-        judged = settle(requests, self.index, self.settings, self.now, self.answerer)
+        judged = self.judge([next_request(node, self.now) for node in self.index.nodes()])
         return sorted(judged, key=lambda judgement: judgement.request.name)
 
     def wrongly_approved(self) -> list[Judgement]:

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from approver.daemon.backlog import Entry
 from approver.daemon.ledger import UNKNOWN_KIND, History, Ledger, order_of
 from approver.engine.index import Index
-from approver.model import keys
 from approver.model.decision import Reason
 from approver.model.request import RETRY_SECONDS, Kind
 from approver.policy.hosts import Hosts
@@ -70,7 +69,7 @@ def stuck_nodes(
         if streak is None or matches(node, settings.policy.ignore_nodes):
             continue
         since, asked, reason = streak
-        if not index.items(keys.node(node)) and (kind == UNKNOWN_KIND or departures.left_after(node, kind, asked)):
+        if not index.node(node) and (kind == UNKNOWN_KIND or departures.left_after(node, kind, asked)):
             continue
         found = hosts.of_node(node)
         if not (found and all(map(hosts.is_retired, found))):

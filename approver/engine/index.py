@@ -58,6 +58,9 @@ class Index:
     def table(self, source: str) -> dict[str, Item]:
         return self._tables[source]
 
+    def node(self, name: str) -> Node | None:
+        return next((item for item in self.items(keys.node(name)) if isinstance(item, Node)), None)
+
     def nodes(self) -> list[Node]:
         return [item for item in self._tables[Family.NODES].values() if isinstance(item, Node)]
 
