@@ -8,6 +8,7 @@ null stays a string, and whoever knows its type converts it.
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -56,14 +57,12 @@ def is_json(text: str) -> bool:
     return _JSON_START.match(text) is not None
 
 
-def parse(text: str, name: str) -> list[Any]:
+def parse(text: str, name: str, *, typed_by_hand: bool = False) -> list[Any]:
     """Return the documents of a YAML stream, or of JSON values one after another. Empty ones are left out."""
     try:
-        # Files joined with cat keep their byte-order marks.
-        documents = _json_values(text) if is_json(text) else _yaml_values(text.replace("\ufeff", ""))
-        return [document for document in documents if document is not None]
+        return [document for document in _values(text, typed_by_hand) if document is not None]
     except json.JSONDecodeError as error:
-        cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        cut = _is_cut(error)
         cause = "the JSON ends too early, so the file is truncated" if cut else f"not valid JSON: {error.msg}"
         raise InputError(f"{name}, line {error.lineno}: {cause}.") from error
     except yaml.MarkedYAMLError as error:
@@ -79,6 +78,23 @@ def parse(text: str, name: str) -> list[Any]:
         raise _too_deep(name) from error
 
 
+def _is_cut(error: json.JSONDecodeError) -> bool:
+    return error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
+
+
+def _values(text: str, typed_by_hand: bool) -> list[Any]:
+    if not is_json(text):
+        return list(_yaml_values(text))
+    try:
+        # The check for repeated keys slows parsing, and only files that people type have them.
+        return list(_json_values(text, check_keys=typed_by_hand or len(text) < 1 << 20))
+    except json.JSONDecodeError as error:
+        if not _is_cut(error):
+            with suppress(yaml.YAMLError):  # YAML can start just as JSON does.
+                return list(_yaml_values(text))
+        raise
+
+
 def _too_deep(name: str) -> InputError:
     return InputError(f"{name}: is nested deeper than the limit of {MAX_DEPTH} levels.")
 
@@ -90,9 +106,8 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _json_values(text: str) -> Iterator[Any]:
-    # The check for repeated keys slows parsing, and only files that people type have them.
-    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys if len(text) < 1 << 20 else None)
+def _json_values(text: str, *, check_keys: bool) -> Iterator[Any]:
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys if check_keys else None)
     position = 0
     while (position := _skip_space(text, position)) < len(text):
         if text.startswith("---", position):
@@ -108,7 +123,7 @@ def _skip_space(text: str, position: int) -> int:
 
 
 def _yaml_values(text: str) -> Iterator[Any]:
-    builder = _Builder(text)
+    builder = _Builder(text.replace("\ufeff", ""))  # Files joined with cat keep their byte-order marks.
     while not isinstance(event := builder.next_event(), yaml.StreamEndEvent):
         if isinstance(event, yaml.DocumentStartEvent):
             yield builder.value(builder.next_event(), depth=0)

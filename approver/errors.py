@@ -15,3 +15,26 @@ class SourceError(ApproverError):
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
         self.retry_after = retry_after
+
+
+class ApiError(SourceError):
+    """A Kubernetes API server answered, with an error."""
+
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
+        super().__init__(f"{message} (HTTP {status})", retry_after)
+        self.status = status
+
+
+class StalledError(SourceError):
+    """The server did not answer in time."""
+
+
+class TooLargeError(SourceError):
+    """The answer was cut off, as it would take too much memory."""
+
+
+def cause_of(error: BaseException) -> str:
+    """Word any failure of a source. A library's own text is left out, since it can quote a credential."""
+    if isinstance(error, ApproverError):
+        return str(error).rstrip(".")
+    return f"its answer could not be read ({type(error).__name__})"

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import urllib3
 
-from lab.objects import Json
+from lab.objects import WITH_STATUS, Json, plural_of
 from lab.processes import wait_for
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ class RefusedError(Exception):
 def collection_of(obj: Json) -> str:
     version, namespace = obj["apiVersion"], obj["metadata"].get("namespace")
     scope = f"/namespaces/{namespace}" if namespace else ""
-    return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{obj['kind'].lower()}s"
+    return f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{plural_of(obj['kind'])}"
 
 
 def path_of(obj: Json) -> str:
@@ -95,6 +95,8 @@ class Api:
             headers = [("Impersonate-User", obj["spec"]["username"])]
             headers += [("Impersonate-Group", group) for group in obj["spec"]["groups"]]
         created: Json = json.loads(self.send("POST", collection_of(obj), obj, headers))
+        if obj["kind"] in WITH_STATUS and "status" in obj:
+            self.patch(obj, {"status": obj["status"]})
         return created
 
     def add(self, *objects: Json) -> None:
@@ -102,6 +104,8 @@ class Api:
             self.create(obj)
 
     def patch(self, obj: Json, change: Json, subresource: str = "") -> None:
+        if obj["kind"] in WITH_STATUS and "status" in change:
+            subresource = "/status"
         self.send("PATCH", path_of(obj) + subresource, change, [("Content-Type", "application/merge-patch+json")])
 
     def delete(self, obj: Json) -> None:

@@ -15,6 +15,12 @@ MACHINE_NAMESPACE = "openshift-machine-api"
 BOOTSTRAPPER = "system:bootstrap:abcdef"
 CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet"
 SERVING_SIGNER = "kubernetes.io/kubelet-serving"
+WITH_STATUS = {"Machine", "BareMetalHost", "Agent", "Hardware", "VirtualMachineInstance"}
+"""Custom kinds whose status is dropped unless it is written through its subresource."""
+
+
+def plural_of(kind: str) -> str:
+    return kind.lower() + ("" if kind == "Hardware" else "s")
 
 
 def timestamp(seconds: float, precision: str = "seconds") -> str:
@@ -133,13 +139,14 @@ def kubelet_ca(pem: str) -> Json:
 
 
 def crd(group: str, kind: str, *versions: str, namespaced: bool = False) -> Json:
-    plural = f"{kind.lower()}s"
+    plural = plural_of(kind)
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    shared = {"served": True, "schema": schema, "subresources": {"status": {}} if kind in WITH_STATUS else {}}
     spec = {
         "group": group,
         "scope": "Namespaced" if namespaced else "Cluster",
         "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": v, "served": True, "storage": v == versions[0], "schema": schema} for v in versions],
+        "versions": [shared | {"name": v, "storage": v == versions[0]} for v in versions],
     }
     return plain("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
 
@@ -147,6 +154,7 @@ def crd(group: str, kind: str, *versions: str, namespaced: bool = False) -> Json
 MACHINE_CRDS = (
     crd("machine.openshift.io", "Machine", "v1beta1", namespaced=True),
     crd("cluster.x-k8s.io", "Machine", "v1beta2", "v1beta1", namespaced=True),
+    crd("bootstrap.cluster.x-k8s.io", "KubeadmConfig", "v1beta2", namespaced=True),
 )
 EGRESS_CRDS = (crd("k8s.ovn.org", "EgressIP", "v1"), crd("network.openshift.io", "HostSubnet", "v1"))
 

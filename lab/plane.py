@@ -6,8 +6,8 @@ import shutil
 import signal
 import tempfile
 from base64 import b64encode
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -18,17 +18,25 @@ from lab import objects, pki, tools
 from lab.api import CSRS, Api, RefusedError, path_of
 from lab.objects import Json
 from lab.processes import Process, free_port, is_listening, wait_for
+from lab.relay import Relay
 
 _USERS = {
     "admin": ("admin", "system:masters"),
     "approver": ("approver", "lab"),
     "auditor": ("auditor", "lab"),
     "nobody": ("nobody", "lab"),
+    "controller-manager": ("system:kube-controller-manager", "control-plane"),
     "kubelet": (objects.BOOTSTRAPPER, "system:bootstrappers"),
 }
 _READABLE = (
-    ",certificates.k8s.io,coordination.k8s.io,machine.openshift.io,cluster.x-k8s.io,k8s.ovn.org,network.openshift.io",
-    "certificatesigningrequests,nodes,services,configmaps,leases,machines,egressips,hostsubnets",
+    (
+        ",certificates.k8s.io,coordination.k8s.io,machine.openshift.io,cluster.x-k8s.io,k8s.ovn.org,network.openshift.io,"
+        "bootstrap.cluster.x-k8s.io,metal3.io,agent-install.openshift.io,tinkerbell.org,kubevirt.io"
+    ),
+    (
+        "certificatesigningrequests,nodes,services,configmaps,leases,machines,egressips,hostsubnets,kubeadmconfigs,"
+        "baremetalhosts,agents,hardware,virtualmachineinstances"
+    ),
 )
 APPROVER_ROLE = objects.role(
     "approver",
@@ -86,6 +94,7 @@ class ControlPlane:
     def _write_files(self) -> None:
         self.ca_file, self._ca_key = self.ca.save(self.folder / "ca")
         pki.issue(self.ca, "kube-apiserver", ["127.0.0.1"]).save(self.folder / "server")
+        pki.issue(self.ca, "to-kubelet", ["to-kubelet"]).save(self.folder / "to-kubelet")
         lines = (f'{self.tokens[user]},{name},{name},"{group}"\n' for user, (name, group) in _USERS.items())
         (self.folder / "tokens.csv").write_text("".join(lines))
         (self.folder / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
@@ -96,7 +105,7 @@ class ControlPlane:
 
     def _start_etcd(self) -> None:
         client, peer = f"http://127.0.0.1:{self._etcd_port}", f"http://127.0.0.1:{free_port()}"
-        self._start(
+        self._etcd = self._start(
             "etcd",
             f"--data-dir={self.folder}/etcd",
             f"--listen-client-urls={client}",
@@ -105,21 +114,51 @@ class ControlPlane:
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
             "--unsafe-no-fsync",
-        ).wait_until(lambda: is_listening(self._etcd_port), "listening")
+        )
+        self._etcd.wait_until(lambda: is_listening(self._etcd_port), "listening")
+
+    def back_up_etcd(self) -> None:
+        self._etcd.stop(signal.SIGKILL)
+        shutil.copytree(self.folder / "etcd", self.folder / "backup")
+        self._start_etcd()
+
+    def restore_etcd(self) -> None:
+        """Go back to the backup, revision and all, with the API server stopped meanwhile."""
+        self.stop_api_server()
+        self._etcd.stop(signal.SIGKILL)
+        shutil.rmtree(self.folder / "etcd")
+        (self.folder / "backup").rename(self.folder / "etcd")
+        self._start_etcd()
+        self.start_api_server()
+
+    @contextmanager
+    def second_api_server(self) -> Iterator[tuple[str, Relay]]:
+        """Yield its address, and the relay through which it reaches etcd."""
+        port = free_port()
+        with Relay(self._etcd_port) as relay, self._serve(port, relay.port):
+            yield f"https://127.0.0.1:{port}", relay
 
     def start_api_server(self) -> None:
-        folder = self.folder
-        self._api_server = self._start(
+        self._api_server = self._serve(self.port, self._etcd_port)
+
+    def _serve(self, port: int, etcd_port: int) -> Process:
+        folder, api = self.folder, Api(port, self.ca_file, self.tokens["admin"])
+        server = self._start(
             "kube-apiserver",
-            f"--etcd-servers=http://127.0.0.1:{self._etcd_port}",
+            f"--etcd-servers=http://127.0.0.1:{etcd_port}",
             "--bind-address=127.0.0.1",
-            f"--secure-port={self.port}",
+            f"--secure-port={port}",
             "--advertise-address=192.0.2.1",
             "--endpoint-reconciler-type=none",
             f"--tls-cert-file={folder}/server.crt",
             f"--tls-private-key-file={folder}/server.key",
             f"--token-auth-file={folder}/tokens.csv",
             f"--client-ca-file={self.ca_file}",
+            "--enable-bootstrap-token-auth",
+            "--kubelet-preferred-address-types=InternalIP",
+            f"--kubelet-client-certificate={folder}/to-kubelet.crt",
+            f"--kubelet-client-key={folder}/to-kubelet.key",
+            f"--kubelet-certificate-authority={self.ca_file}",
             "--authorization-mode=Node,RBAC",
             "--enable-admission-plugins=NodeRestriction",
             "--service-cluster-ip-range=10.96.0.0/24",
@@ -131,17 +170,19 @@ class ControlPlane:
             "--audit-log-maxsize=2000",
         )
         needed = ("/readyz", "/api/v1/namespaces/default/services/kubernetes", "/api/v1/namespaces/kube-node-lease")
-        self._api_server.wait_until(lambda: all(map(self.api.exists, needed)), "being ready")
+        server.wait_until(lambda: all(map(api.exists, needed)), "being ready")
+        return server
 
     def stop_api_server(self) -> None:
         self._api_server.stop(signal.SIGKILL)
 
     def signer(self, *flags: str, approving: bool = False) -> Process:
-        """Start kube-controller-manager's signer, and if asked its own approver too."""
+        """Start kube-controller-manager's signer, and if asked its own approver too, under kubeadm's accounts."""
         parts = ("signing", "approving") if approving else ("signing",)
         return self._start(
             "kube-controller-manager",
-            f"--kubeconfig={self.kubeconfig('admin')}",
+            f"--kubeconfig={self.kubeconfig('controller-manager' if approving else 'admin')}",
+            f"--use-service-account-credentials={approving}",
             "--controllers=" + ",".join(f"certificatesigningrequest-{part}-controller" for part in parts),
             "--secure-port=0",
             "--leader-elect=false",
@@ -205,6 +246,7 @@ class ControlPlane:
             paths.append(f"/api/v1/namespaces/{namespace}/configmaps")
             for api in ("machine.openshift.io/v1beta1", "cluster.x-k8s.io/v1beta2"):
                 paths.append(f"/apis/{api}/namespaces/{namespace}/machines")
+            paths.append(f"/apis/bootstrap.cluster.x-k8s.io/v1beta2/namespaces/{namespace}/kubeadmconfigs")
         for path in filter(self.api.exists, paths):
             self.api.send("DELETE", path)
         self.forget_requests()

@@ -118,7 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._answer(response.status, response.getheaders(), response.read())
 
-    do_GET = do_PUT = do_POST = _relay  # noqa: N815 - the names that http.server looks for
+    do_GET = do_PUT = do_POST = do_DELETE = _relay  # noqa: N815 - the names that http.server looks for
 
     def _answer(self, status: int, headers: list[tuple[str, str]], body: bytes) -> None:
         self.send_response(status)

@@ -13,13 +13,16 @@ from pathlib import Path
 from filelock import FileLock
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "csr-approver-lab"
+KUBERNETES = os.environ.get("LAB_KUBERNETES") or "1.34"
 _CONDA = {
     "etcd": "etcd=3.4",
-    "kube-apiserver": "kubernetes-server=1.34",
-    "kube-controller-manager": "kubernetes-server=1.34",
-    "kubelet": "kubernetes-server=1.34",
+    "kube-apiserver": f"kubernetes-server={KUBERNETES}",
+    "kube-controller-manager": f"kubernetes-server={KUBERNETES}",
+    "kube-scheduler": f"kubernetes-server={KUBERNETES}",
+    "kubelet": f"kubernetes-server={KUBERNETES}",
     "kubectl": "kubernetes-client=1.34",
     "helm": "kubernetes-helm=4",
+    "actionlint": "actionlint=1",
     "go": "go-nocgo=1",
 }
 _DEBIAN = {"prometheus": ("prometheus",), "promtool": ("prometheus",), "containerd": ("containerd", "runc")}

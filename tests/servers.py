@@ -19,13 +19,14 @@ def _serving(server):
         server.shutdown()
 
 
-def dns_server(zone):
+def dns_server(zone, failing=""):
     """Answer from a dict of name to IPs, "silent" or "fail". Yields the port."""
 
     def handle(request, client, _):
         query = dns.message.from_wire(request[0])
         (question,), response = query.question, dns.message.make_response(query)
         entry = zone.get(question.name.to_text(omit_final_dot=True))
+        entry = "fail" if question.rdtype.name == failing else entry
         if entry == "silent":
             return
         if entry in (None, "fail"):
@@ -37,7 +38,7 @@ def dns_server(zone):
     return _serving(socketserver.UDPServer(("127.0.0.1", 0), handle))
 
 
-def tls_server(files, received=None):
+def tls_server(files, received=None, answer=b""):
     """Present a certificate and key, or with None stay silent. Yields the port."""
 
     def handle(connection, *_):
@@ -47,6 +48,7 @@ def tls_server(files, received=None):
                 context.load_cert_chain(*files)
                 connection = context.wrap_socket(connection, server_side=True)
             while data := connection.recv(4096):
+                connection.sendall(answer)
                 if received is not None:
                     received.append(data)
 

@@ -3,70 +3,59 @@
 import binascii
 import re
 from base64 import b64decode, b64encode
-from typing import Any
+from collections import defaultdict
+from dataclasses import replace
 
 from approver.audit import snapshot
+from approver.audit.session import Session
 from approver.audit.survey import Survey
 from approver.engine import catalog
 from approver.errors import SourceError
-from approver.kube.connection import Connection
+from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name, text
-from approver.kube.resources import CSRS, NODE_LEASES, list_all
+from approver.kube.resources import NODE_LEASES
 from approver.model import keys
 from approver.model.evidence import NodeRead
-from approver.sources import static
+from approver.model.inventory import Family
+from approver.sources.interface import Feed, FieldPath, cut_down, paths
 
-_FIELDS = {
-    CSRS.kind: (
-        *("spec.request", "spec.signerName", "spec.username", "spec.groups", "spec.usages", "spec.expirationSeconds"),
-        *(f"status.conditions.{key}" for key in ("type", "status", "reason", "lastUpdateTime", "lastTransitionTime")),
-    ),
-    "Node": (
-        *("spec.providerID", "status.addresses", "status.daemonEndpoints"),
-        *(f"status.conditions.{key}" for key in ("type", "status", "lastHeartbeatTime")),
-    ),
-    "Machine": ("spec.providerID", "spec.clusterName", "status.addresses", "status.nodeRef.name", "status.phase"),
-    "Lease": ("spec.renewTime",),
-    "Service": ("spec.clusterIP", "spec.clusterIPs"),
-    "EgressIP": ("status.items",),
-    "HostSubnet": ("egressIPs", "egressCIDRs"),
-}
-_COMMON = (
-    ("apiVersion",),
-    ("kind",),
-    *(("metadata", key) for key in ("name", "namespace", "resourceVersion", "creationTimestamp", "deletionTimestamp")),
-    ("metadata", "labels", "cluster.x-k8s.io/cluster-name"),
-    ("metadata", "labels", "machine.openshift.io/cluster-api-cluster"),
+_CSR_FIELDS = paths(
+    *("spec.request", "spec.signerName", "spec.username", "spec.groups", "spec.usages", "spec.expirationSeconds"),
+    *(f"status.conditions.{key}" for key in ("type", "status", "reason", "lastUpdateTime", "lastTransitionTime")),
 )
 _KEY_BLOCK = re.compile(rb"PRIVATE KEY-----.*?(?=-----END|\Z)", re.DOTALL)
 _REMOVED = b"removed"
 
 
 class Capture:
-    def __init__(self) -> None:
-        self._items: list[Json] = []
+    """Is shown each object as it is read, and keeps what its source says that it needs."""
 
-    def keep(self, obj: Json) -> None:
-        if obj["kind"] not in _FIELDS:
-            return
-        kept = _pick(obj, [*_COMMON, *(tuple(path.split(".")) for path in _FIELDS[obj["kind"]])])
-        if obj["kind"] == CSRS.kind:
+    def __init__(self) -> None:
+        self._items: dict[tuple[str, str, str], Json] = {}
+        self._fields: dict[tuple[str, str, str], tuple[FieldPath, ...]] = defaultdict(tuple)
+
+    def keep(self, feed: Feed | None, obj: Json) -> None:
+        """Without a feed, the object is a request."""
+        key = obj["kind"], qualified_name(obj), obj["apiVersion"]
+        if feed is None:
+            kept = self._items[key] = cut_down(obj, _CSR_FIELDS)
             kept["spec"]["request"] = _without_keys(text(obj, "spec", "request"))
             if text(obj, "status", "certificate"):
                 kept["status"]["certificate"] = b64encode(_REMOVED).decode()
-        self._items.append(kept)
+        elif feed.fields and getattr(feed.listed([obj]), "items", None):
+            self._fields[key] += feed.fields  # Two entries may read one object.
+            self._items[key] = replace(feed, fields=self._fields[key]).for_snapshot(obj)
 
-    def finish(self, survey: Survey, connection: Connection) -> Json:
+    def finish(self, survey: Survey, session: Session, client: Client) -> Json:
         index, settings = survey.index, survey.settings
         unavailable = {name: error for name in index.all_sources if (error := index.health(name).error)}
         try:
-            for lease in list_all(connection, NODE_LEASES):
-                self.keep(lease)
+            for lease in session.items(NODE_LEASES, client):
+                self._items[lease["kind"], qualified_name(lease), ""] = cut_down(lease, paths("spec.renewTime"))
         except SourceError as error:
             unavailable[NODE_LEASES.plural] = str(error)
-        if settings.hosts_file and static.SOURCE.name not in unavailable:
-            hosts = settings.hosts + static.read_hosts(settings.hosts_file)
-            settings = settings.model_copy(update={"hosts": hosts, "hosts_file": None})
+        if Family.STATIC not in unavailable:
+            settings = settings.with_hosts_file_inlined()
         # Judging makes the probes that a reader of the snapshot will want.
         survey.audit()
         survey.forecast()
@@ -84,18 +73,7 @@ class Capture:
                 },
             }
         )
-        return snapshot.as_document(taken, sorted(self._items, key=lambda obj: (obj["kind"], qualified_name(obj))))
-
-
-def _pick(value: Any, paths: list[tuple[str, ...]]) -> Any:
-    if () in paths:
-        return value
-    if isinstance(value, list):
-        return [_pick(item, paths) for item in value]
-    if not isinstance(value, dict):
-        return None
-    keys_in_order = dict.fromkeys(path[0] for path in paths if path[0] in value)
-    return {key: _pick(value[key], [path[1:] for path in paths if path[0] == key]) for key in keys_in_order}
+        return snapshot.as_document(taken, [self._items[key] for key in sorted(self._items)])
 
 
 def _without_keys(request: str) -> str:

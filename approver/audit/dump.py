@@ -1,4 +1,4 @@
-"""Collect the API objects and EC2 instances in any number of dumps."""
+"""Collect the API objects and the platforms' own exports in any number of dumps."""
 
 import re
 import unicodedata
@@ -8,80 +8,129 @@ from typing import Any
 
 from approver import documents
 from approver.audit import snapshot
-from approver.audit.files import Text, read_texts
+from approver.audit.files import Finder, Text
+from approver.engine import catalog
 from approver.errors import InputError
-from approver.kube.fields import Json, dig, entries, moment, qualified_name, revision, text
-from approver.kube.resources import CSRS, Resource
+from approver.kube.fields import Json, entries, moment, optional_moment, qualified_name, revision, text
+from approver.kube.resources import CSRS, NODE_LEASES, Resource
+from approver.kube.shapes import group_of, kind_by_shape
 from approver.model.text import show
-from approver.sources.aws.instances import instances_of
+from approver.settings import Settings
+from approver.sources.machines import UNSCOPED
+from approver.sources.registry import exports
 
 HOW_TO_DUMP = "Make a dump with: kubectl get csr,nodes,machines -A -o yaml > dump.yaml (or csr-approver snapshot)."
 _TABLE = re.compile(r"^(NAMESPACE|NAME) {2,}[A-Z]", re.MULTILINE)
 _DESCRIPTION = re.compile(r"Name: {3,}\S")
-_GROUPS = {"CertificateSigningRequest": CSRS.group, "Lease": "coordination.k8s.io"}
-_KINDS = frozenset({*_GROUPS, "Node", "Machine", "Service", "ConfigMap", "EgressIP", "HostSubnet"})
+_LOG_START = re.compile(r"^==== START (logs for container .*====)", re.MULTILINE)
+
+
+class _ExportError(InputError):
+    """Advice on kubectl would not help with this."""
 
 
 class Dump:
-    def __init__(self, arguments: Iterable[str], progress: Callable[[str], None]) -> None:
+    """What the files hold, with only the newest copy of each object."""
+
+    def __init__(
+        self, arguments: Iterable[str], progress: Callable[[str], None], settings: Settings | None = None
+    ) -> None:
         self.names = ", ".join(map(show, arguments := list(arguments)))
-        self.instances: dict[str, Json] | None = None
+        self.exports: dict[str, list[Any]] = defaultdict(list)
+        """Documents of a platform's own, by their source's key in the settings."""
         self.snapshot: snapshot.Snapshot | None = None
         self.has_csr_list = False
+        self.is_bundle = False
+        """Some of it came from a folder or an archive."""
         self.newest: float | None = None
         self.warnings: list[str] = []
         self._objects: dict[tuple[str, str], dict[str, tuple[Json, str]]] = defaultdict(dict)
+        feeds = (*catalog.feeds(settings or Settings()), *UNSCOPED)
+        resources = [CSRS, NODE_LEASES, *(feed.resource for feed in feeds)]
+        self._kinds = {resource.kind for resource in resources}
+        finder = Finder(resources, [export.marker for export in exports().values()])
         for argument in arguments:
-            for found in read_texts(argument):
+            for found in finder.texts(argument):
                 progress(f"Reading {found.name}")
-                self._add_text(found)
+                self._add_or_skip(found)
 
-    def objects(self, resource: Resource) -> list[tuple[Json, str]]:
-        """Return what a list would give, each object with the name of its file."""
-        found = self._objects[resource.group, resource.kind].values()
-        return [(obj, origin) for obj, origin in found if resource.includes(obj)]
+    def objects(self, resource: Resource) -> list[Json]:
+        """Return what a list would give."""
+        return [obj for obj, _ in self._objects[resource.group, resource.kind].values() if resource.includes(obj)]
 
-    def _add_text(self, found: Text) -> None:
+    def origin(self, obj: Json) -> str:
+        return self._objects[group_of(obj), obj["kind"]][qualified_name(obj)][1]
+
+    def _add_or_skip(self, found: Text) -> None:
+        self.is_bundle |= not found.chosen
+        try:
+            understood = self._add_text(found)
+        except _ExportError:
+            raise
+        except (InputError, ValueError) as error:
+            cause = str(error) if isinstance(error, InputError) else f"{found.name}: {error}."
+            if found.chosen or found.expected:
+                raise InputError(f"{cause} {HOW_TO_DUMP}") from error
+            self.warnings.append(f"Skipped {cause}")
+            return
+        if understood and all(understood):
+            return
+        cause = "holds something that is no Kubernetes object" if understood else "is empty"
+        if found.chosen:
+            raise InputError(f"{found.name}: {cause}. {HOW_TO_DUMP}")
+        if found.expected:
+            self.warnings.append(f"Skipped {found.name}: it {cause}.")
+
+    def _add_text(self, found: Text) -> list[bool]:
         head = found.text[:2000].lstrip()
         if found.chosen and (_TABLE.search(head) or _DESCRIPTION.match(head)) and "apiVersion" not in head:
-            raise InputError(f"{found.name}: this is kubectl's table or describe output, not a dump. {HOW_TO_DUMP}")
-        try:
-            parsed = documents.parse(found.text, found.name)
-            understood = [self._add(document, found.name, documents.is_json(found.text)) for document in parsed]
-        except InputError as error:
-            raise InputError(f"{error} {HOW_TO_DUMP}") from error
-        except ValueError as error:
-            raise InputError(f"{found.name}: {error}. {HOW_TO_DUMP}") from error
-        if found.chosen and not (understood and all(understood)):
-            cause = "holds something that is no Kubernetes object or EC2 output" if parsed else "is empty"
-            raise InputError(f"{found.name}: {cause}. {HOW_TO_DUMP}")
+            raise ValueError("this is kubectl's table or describe output, not a dump")
+        content = _without_logs(found.text)
+        return [
+            self._add(document, found, documents.is_json(content)) for document in documents.parse(content, found.name)
+        ]
 
-    def _add(self, document: Any, origin: str, whole: bool) -> bool:
+    def _add(self, document: Any, found: Text, whole: bool) -> bool:
         """Take in one document, and say whether it was understood. `whole` text cannot have been truncated."""
+        if self._add_export(document, found.name):
+            return True
         if isinstance(document, list):
+            if not found.chosen and not any(text(item, "metadata", "name") for item in document):
+                return False
             document = {"kind": "List", "items": document}
         if not isinstance(document, dict):
             return False
-        if "Reservations" in document:
-            self._add_instances(document, origin)
-        elif snapshot.is_snapshot(document):
+        if snapshot.is_snapshot(document):
             if self.snapshot:
                 raise ValueError("this is a second snapshot; give one at a time")
-            self.snapshot, self.has_csr_list = snapshot.load(document, origin), True
-            self._add_items(document, "", origin)
+            self.snapshot, self.has_csr_list = snapshot.load(document, found.name), True
+            self._kinds |= {text(item, "kind") for item in entries(document, "items")}
+            self._add_items(document, "", found.name)
         elif "items" in document:
             kind = text(document, "kind")
             # kubectl writes a list's kind after its items.
             if not kind.endswith("List") and not whole:
                 raise ValueError("the list has no `kind` after its items, so the file is truncated")
-            self._add_items(document, kind.removesuffix("List"), origin)
-        elif "kind" in document:
-            self._add_object(document, origin)
+            self._add_items(document, kind.removesuffix("List"), found.name)
+        elif kind := text(document, "kind") or (kind_by_shape(document) if whole else ""):
+            self._add_object(document | {"kind": kind}, found.name)
         elif "apiVersion" in document:
             raise ValueError("an object has no kind, so the file is truncated")
         else:
             return False
         return True
+
+    def _add_export(self, document: Any, origin: str) -> bool:
+        for key, export in exports().items():
+            try:
+                warnings = export.inspect(document)
+            except InputError as error:
+                raise _ExportError(f"{origin}: {error}.") from error
+            if warnings is not None:
+                self.exports[key].append(document)
+                self.warnings += [f"{origin} {warning}" for warning in warnings]
+                return True
+        return False
 
     def _add_items(self, document: Json, kind: str, origin: str) -> None:
         items = document.get("items") or []
@@ -92,11 +141,12 @@ class Dump:
         if text(document, "metadata", "continue"):
             self.warnings.append(f"{origin} holds only the first page of a list.")
         for item in items:
-            if "items" in item:
+            if "items" in item and not text(item, "metadata", "name"):
                 self._add_items(item, text(item, "kind").removesuffix("List"), origin)
                 continue
-            if not text(item, "kind"):
-                item["kind"] = kind or _kind_by_shape(item)
+            item["kind"] = text(item, "kind") or kind or kind_by_shape(item)
+            if not item["kind"]:
+                raise ValueError(f"the item {show(qualified_name(item))} has no kind, and its list does not say")
             if kind and not text(item, "apiVersion"):
                 item["apiVersion"] = text(document, "apiVersion")
             self._add_object(item, origin)
@@ -108,53 +158,31 @@ class Dump:
         created = moment(obj, "metadata", "creationTimestamp")
         if created is not None:
             self.newest = max(created, self.newest or created)
-        if kind not in _KINDS:
-            _check_spelling(obj, kind)
+        if kind not in self._kinds:
+            self._check_spelling(obj, kind)
             return
         _check_whole(obj, kind)
         self.has_csr_list |= kind == CSRS.kind
-        group = text(obj, "apiVersion").rpartition("/")[0] or _GROUPS.get(kind) or _machine_group(obj, kind)
-        table, name = self._objects[group, kind], qualified_name(obj)
+        table, name = self._objects[group_of(obj), kind], qualified_name(obj)
         if name not in table or _recency(obj) >= _recency(table[name][0]):
             table[name] = obj, origin
 
-    def _add_instances(self, document: Json, origin: str) -> None:
-        self.instances = self.instances or {}
-        if document.get("NextToken"):
-            self.warnings.append(f"{origin} holds only some of the EC2 instances: it has a NextToken.")
-        for instance in instances_of(document):
-            identifier, launched = text(instance, "InstanceId"), moment(instance, "LaunchTime") or 0
-            if launched >= (moment(self.instances.get(identifier), "LaunchTime") or 0):
-                self.instances[identifier] = instance
+    def _check_spelling(self, obj: Json, kind: str) -> None:
+        """Other kinds are skipped, but one of ours that was mistyped must not vanish."""
+        letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()
+        for known in self._kinds:
+            if letters == known.lower():
+                raise ValueError(f"the kind of {show(qualified_name(obj))} is {show(kind)}, which should be {known}")
 
 
-def _kind_by_shape(item: Json) -> str:
-    if dig(item, "spec", "request"):
-        return CSRS.kind
-    if dig(item, "spec", "holderIdentity"):
-        return "Lease"
-    if dig(item, "spec", "clusterIP"):
-        return "Service"
-    if isinstance(dig(item, "status"), dict) and item["status"].keys() & {"addresses", "nodeInfo", "phase", "nodeRef"}:
-        if not text(item, "metadata", "namespace"):
-            return "Node"
-        if not dig(item, "spec", "containers"):
-            return "Machine"
-    raise ValueError(f"the item {show(qualified_name(item))} has no kind, and its list does not say")
-
-
-def _machine_group(obj: Json, kind: str) -> str:
-    if kind != "Machine":
-        return ""
-    return "cluster.x-k8s.io" if text(obj, "spec", "clusterName") else "machine.openshift.io"
-
-
-def _check_spelling(obj: Json, kind: str) -> None:
-    """Other kinds are skipped, but one of ours that was mistyped must not vanish."""
-    letters = re.sub(r"\W", "", unicodedata.normalize("NFKC", kind)).lower()
-    for known in _KINDS:
-        if letters == known.lower():
-            raise ValueError(f"the kind of {show(qualified_name(obj))} is {show(kind)}, which should be {known}")
+def _without_logs(content: str) -> str:
+    """Cut the pod logs out of `kubectl cluster-info dump`. A pod can print an end marker, so the last one counts."""
+    parts, position = [], 0
+    while start := _LOG_START.search(content, position):
+        parts.append(content[position : start.start()])
+        end = content.rfind(marker := f"\n==== END {start[1]}", start.end())
+        position = len(content) if end < 0 else end + len(marker)
+    return "".join([*parts, content[position:]])
 
 
 def _check_whole(obj: Json, kind: str) -> None:
@@ -165,13 +193,14 @@ def _check_whole(obj: Json, kind: str) -> None:
         if not text(obj, *path):
             name = show(qualified_name(obj))
             raise ValueError(f"the {kind} {name} has no {'.'.join(path)}, so it is truncated or not from a cluster")
-    for part in ("spec", "status"):
+    # A custom resource that a server has stored may hold anything.
+    for part in () if group_of(obj) not in ("", CSRS.group) and revision(obj) else ("spec", "status"):
         if not isinstance(obj.get(part), dict | None):
             raise ValueError(f"the {part} of the {kind} {show(qualified_name(obj))} is not a mapping")
 
 
 def _recency(obj: Json) -> tuple[float, ...]:
     conditions = entries(obj, "status", "conditions")
-    times = [moment(obj, "spec", "renewTime"), *(moment(condition, "lastHeartbeatTime") for condition in conditions)]
+    times = [optional_moment(obj, "spec", "renewTime"), *(optional_moment(c, "lastHeartbeatTime") for c in conditions)]
     created = moment(obj, "metadata", "creationTimestamp") or 0
     return created, revision(obj), max(time or 0 for time in times), len(conditions)

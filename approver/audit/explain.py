@@ -12,7 +12,7 @@ from approver.engine.judging import Judgement
 from approver.errors import InputError
 from approver.model import keys
 from approver.model.decision import DENY_REASONS, WAIT_REASONS, Decision, Reason, Verdict
-from approver.model.inventory import MACHINE_APIS, Record
+from approver.model.inventory import Record, Role
 from approver.model.names import first_label, is_ip, is_node_name, normalise
 from approver.model.request import Kind, Request, State
 from approver.model.text import listing, show
@@ -60,7 +60,7 @@ def near_misses(survey: Survey, judgement: Judgement) -> list[str]:
     request, decision = judgement
     vouched = {evidence.value for evidence in decision.evidence}
     asked = dict.fromkeys(filter(None, (request.node, *(request.content.sans if request.content else ()))))
-    in_scope = {(record.family, record.key) for record in survey.index.records(*MACHINE_APIS)}
+    in_scope = {(record.family, record.key) for record in survey.index.records_in_role(Role.MACHINE)}
     outside = [record for record in survey.every_machine if (record.family, record.key) not in in_scope]
     misses = []
     for value in (value for value in asked if value not in vouched):

@@ -1,107 +1,69 @@
 """Read a live cluster and its clouds once."""
 
-import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
-from dataclasses import replace
-from functools import partial
-from queue import SimpleQueue
+from collections.abc import Callable
+from contextlib import suppress
 
+from approver.audit.session import Session
 from approver.audit.survey import Survey
+from approver.clock import SYSTEM_CLOCK
 from approver.engine import catalog
 from approver.engine.fetching import Fetcher
 from approver.engine.index import Index
-from approver.engine.judging import fetch_all
-from approver.engine.workers import Workers
-from approver.errors import ApproverError, InputError, SourceError
-from approver.kube.connection import Connection
-from approver.kube.fields import Json
-from approver.kube.resources import CSRS, Resource, list_all
-from approver.model.inventory import Item
-from approver.model.sources import Failed, Update
-from approver.model.times import TIMELESS
+from approver.engine.wiring.once import Tap, read_all
+from approver.errors import ApproverError, SourceError, cause_of
+from approver.kube.client import Client
+from approver.kube.fields import Json, qualified_name
+from approver.kube.resources import CSRS
+from approver.model.text import show
 from approver.settings import Settings
-from approver.sources import kubelet, machines, static
-from approver.sources.cloud import Cloud
-from approver.sources.feed import Feed
-
-Tap = Callable[[Json], None]
-"""Is shown each object that is read and in scope, from any thread."""
+from approver.sources import machines
+from approver.sources.interface import Feed
 
 
 def survey_cluster(
-    connection: Connection, settings: Settings, *, now: float | None = None, remote: bool = False, tap: Tap
+    session: Session, client: Client, settings: Settings, *, now: float | None = None, remote: bool = False, tap: Tap
 ) -> Survey:
     """Read every source side by side. One that cannot be read is unavailable, not empty.
 
     `remote` settings are an installed daemon's, so the files that they name need not exist here.
     """
-    index = Index(catalog.sources(settings), settings.policy.domains)
-    survey = Survey(settings, index, now or time.time(), partial(fetch_all, Fetcher(connection, settings)))
-    readers: dict[str, Callable[[], Update]] = {
-        feed.source.name: partial(_read_feed, connection, feed, tap) for feed in catalog.feeds(settings)
-    }
-    readers |= {cloud.source.name: partial(_sweep, cloud) for cloud in catalog.clouds(settings)}
-    if settings.hosts or settings.hosts_file:
-        readers[static.SOURCE.name] = partial(static.read_all, settings)
-    if settings.kubelet_ca.file:
-        readers[kubelet.SOURCE.name] = partial(kubelet.read_ca_file, settings.kubelet_ca.file)
-    for name, outcome in _side_by_side(readers):
-        if isinstance(outcome, SourceError) or (remote and isinstance(outcome, InputError)):
-            index.apply(Failed(name, str(outcome).rstrip(".")))
-            survey.warnings.append(f"Cannot read {index.all_sources[name].scope}: {str(outcome).rstrip('.')}.")
-        elif isinstance(outcome, Exception):
-            raise outcome
-        else:
-            index.apply(outcome)
+    inventories, fetcher = catalog.inventories(settings), Fetcher(client, settings)
+    index = Index((inventory.source for inventory in inventories), settings.policy.domains)
+    survey = Survey(settings, index, now or SYSTEM_CLOCK.now(), lambda asked: session.run(fetcher.answer_all(asked)))
+
+    def set_aside(obj: Json, error: Exception) -> None:
+        survey.warnings.append(f"The {obj['kind']} {show(qualified_name(obj))} is set aside: {cause_of(error)}.")
+
+    def look_at(feed: Feed, obj: Json) -> None:
+        if doubt := feed.doubt(obj):
+            survey.doubtful.setdefault((feed.source.name, doubt), []).append(
+                f"{obj['kind']} {show(qualified_name(obj))}"
+            )
+        tap(feed, obj)
+
+    reading = read_all(
+        inventories, lambda feed: session.client_for(feed, client), look_at, set_aside, strict=not remote
+    )
+    for update in session.run(reading):
+        survey.apply(update)
+    survey.now = now or survey.now + client.skew
     survey.warnings.sort()
     return survey
 
 
-def add_requests(survey: Survey, connection: Connection, tap: Tap) -> None:
-    for obj in must_list(connection, CSRS):
+def add_requests(survey: Survey, session: Session, client: Client, tap: Callable[[Json], None]) -> None:
+    def add(obj: Json) -> None:
         tap(obj)
         survey.add_request(obj)
 
-
-def must_list(connection: Connection, resource: Resource) -> Iterator[Json]:
     try:
-        yield from list_all(connection, resource)
+        session.each(CSRS, add, client)
     except SourceError as error:
         remedy = "Check --kubeconfig and --context, and that you may list them."
-        raise ApproverError(f"Cannot list {resource.plural}: {error}. {remedy}") from error
+        raise ApproverError(f"Cannot list {CSRS.plural}: {error}. {remedy}") from error
 
 
-def add_every_machine(survey: Survey, connection: Connection) -> None:
+def add_every_machine(survey: Survey, session: Session) -> None:
     for feed in machines.UNSCOPED:
         with suppress(SourceError):  # They only add near misses.
-            survey.every_machine += machines.records(feed, list_all(connection, feed.resource))
-
-
-def _read_feed(workload: Connection, feed: Feed, tap: Tap) -> Update:
-    def convert(obj: Json) -> Item | None:
-        if (item := feed.convert(obj)) is not None:
-            tap(obj)
-        return item
-
-    return replace(feed, convert=convert).listed(list_all(catalog.connection_for(feed, workload), feed.resource))
-
-
-def _sweep(cloud: Cloud) -> Update:
-    with closing(cloud):
-        return replace(cloud.sweep(), as_of=TIMELESS)
-
-
-def _side_by_side(readers: dict[str, Callable[[], Update]]) -> Iterator[tuple[str, Update | Exception]]:
-    outcomes: SimpleQueue[tuple[str, Update | Exception]] = SimpleQueue()
-
-    def read(name: str) -> None:
-        try:
-            outcomes.put((name, readers[name]()))
-        except Exception as error:  # noqa: BLE001 - handed to the caller's thread
-            outcomes.put((name, error))
-
-    workers = Workers("survey", len(readers))
-    for name in readers:
-        workers.submit(partial(read, name))
-    return (outcomes.get() for _ in readers)
+            survey.every_machine += machines.records(feed, session.items(feed.resource))

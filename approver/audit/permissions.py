@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from approver.audit.session import Session
 from approver.kube.access import Rule, rule_for
-from approver.kube.connection import Connection
+from approver.kube.client import Client
 from approver.kube.events import EVENTS
 from approver.kube.fields import Json, entries, text, texts
 from approver.kube.lease import Election
-from approver.kube.resources import CSRS, NODE_LEASES, NODES, Resource, list_all
+from approver.kube.resources import CSRS, NODE_LEASES, NODES, Resource
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
 from approver.settings import Settings
 
@@ -35,15 +36,15 @@ def own_rules(settings: Settings, election: Election | None, *, dry_run: bool, m
     yield from election.rules if election else ()
 
 
-def bypasses(connection: Connection, settings: Settings) -> list[str]:
+def bypasses(session: Session, client: Client, settings: Settings) -> list[str]:
     """Name the ClusterRoleBindings under which kube-controller-manager approves bootstrap requests."""
     roles = {
         text(role, "metadata", "name"): _creatable(role)
-        for role in list_all(connection, Resource(_RBAC, "v1", "clusterroles", "ClusterRole"))
+        for role in session.items(Resource(_RBAC, "v1", "clusterroles", "ClusterRole"), client)
     }
     joiners = {*settings.policy.bootstrap_users, *settings.policy.bootstrap_groups, "system:authenticated"}
     found = []
-    for binding in list_all(connection, Resource(_RBAC, "v1", "clusterrolebindings", "ClusterRoleBinding")):
+    for binding in session.items(Resource(_RBAC, "v1", "clusterrolebindings", "ClusterRoleBinding"), client):
         creatable = roles.get(text(binding, "roleRef", "name"), set())
         subjects = {_user_name(subject) for subject in entries(binding, "subjects")}
         # Administrators may do anything, so a wildcard matters only if bootstrap identities have it.

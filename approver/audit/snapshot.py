@@ -8,9 +8,9 @@ from pydantic.alias_generators import to_camel
 from approver.errors import InputError
 from approver.kube.fields import Json, text
 from approver.model.evidence import Addresses, Certificate, Failure, Handshake, Lookup, Question, Result
-from approver.model.inventory import Family, Item, Record
+from approver.model.inventory import Item, Record
 from approver.model.text import printable, show
-from approver.settings.values import Time
+from approver.sections.values import Time
 
 GROUP = "csr-approver"
 API_VERSION = f"{GROUP}/v1"
@@ -22,7 +22,7 @@ class _Part(BaseModel):
 
 
 class CloudRecord(_Part):
-    family: Family
+    family: str
     key: str
     label: str
     provider_id: str
@@ -34,6 +34,9 @@ class CloudRecord(_Part):
     active: bool
     started: Time | None = None
     guest_hostname: str
+    other_ids: tuple[str, ...] = ()
+    assigned_ips: tuple[str, ...] = ()
+    always_admits: bool = False
 
 
 class PresentedCertificate(_Part):
@@ -44,7 +47,7 @@ class PresentedCertificate(_Part):
 
 
 class Probe(_Part):
-    """One of these is set."""
+    """One of these is set. A lookup that worked in only one address family has addresses and a failure."""
 
     certificate: PresentedCertificate | None = None
     addresses: tuple[str, ...] | None = None
@@ -71,7 +74,7 @@ class Snapshot(_Part):
         if probe.certificate and isinstance(question, Handshake):
             return Certificate(**dict(probe.certificate))
         if probe.addresses is not None and isinstance(question, Lookup):
-            return Addresses(probe.addresses)
+            return Addresses(probe.addresses, printable(probe.failure or ""))
         return Failure(printable(probe.failure or "no result is recorded"))
 
 
@@ -85,7 +88,7 @@ def probe_of(result: Result) -> Probe:
     return Probe(
         certificate=PresentedCertificate.model_validate(result) if isinstance(result, Certificate) else None,
         addresses=result.ips if isinstance(result, Addresses) else None,
-        failure=result.cause if isinstance(result, Failure) else None,
+        failure=result.cause if isinstance(result, Failure) else getattr(result, "failure", "") or None,
     )
 
 

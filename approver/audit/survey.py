@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 
+from approver.engine.claims import admitted_node
 from approver.engine.forecast import next_request
 from approver.engine.index import Index
-from approver.engine.judging import Answerer, Judgement, admitted_node, denials, settle
+from approver.engine.judging import Answerer, Judgement, denials, precedence, settle
 from approver.kube.csr import read_request
 from approver.kube.fields import Json
 from approver.model.decision import Decision, Reason, Verdict
 from approver.model.inventory import Record
 from approver.model.request import RETRY_SECONDS, Kind, Request, State
+from approver.model.sources import Update
+from approver.model.text import listing
 from approver.policy import decide
 from approver.policy.screening import classify
 from approver.settings import Settings
@@ -27,14 +30,27 @@ class Survey:
     every_machine: list[Record] = field(default_factory=list)
     """In scope or not. Only `explain` asks for them."""
     requests: dict[str, Request] = field(default_factory=dict)
+    doubtful: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    """By source and doubt, the objects of which their source has that to say."""
     _settled: dict[str, Json] = field(default_factory=dict)
+
+    def apply(self, update: Update) -> None:
+        self.index.apply(update)
+        health = self.index.health(update.source)
+        if health.error:
+            self.warnings.append(f"Cannot read {self.index.source(update.source).scope}: {health.error}.")
+        elif health.warning:
+            self.warnings.append(health.warning)
+
+    def doubts(self, source: str) -> list[str]:
+        return [f"{listing(names)}: {doubt}" for (name, doubt), names in self.doubtful.items() if name == source]
 
     def add_request(self, obj: Json) -> None:
         request = read_request(obj)
         self.requests[request.name] = request
         if request.state is not State.PENDING:
             self._settled[request.name] = obj
-        if node := admitted_node(request, self.settings):
+        if node := admitted_node(request):
             self.index.note_approved(node, request.settled_at)
 
     def decoded(self, request: Request) -> Request:
@@ -62,7 +78,7 @@ class Survey:
     def wrongly_approved(self) -> list[Judgement]:
         """Check approved requests by the rules that do not depend on when they were judged."""
         judged = (self._second_look(self.decoded(request)) for request in self.in_state(State.APPROVED))
-        return sorted(filter(None, judged), key=lambda judgement: (-judgement.request.created, judgement.request.name))
+        return sorted(filter(None, judged), key=lambda judgement: precedence(judgement.request))
 
     def _second_look(self, request: Request) -> Judgement | None:
         kind = classify(request, self.settings)

@@ -6,7 +6,7 @@ Nothing outside this file knows their spellings. docs/migrating.md has the table
 import copy
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,7 @@ _SERVING_ONLY = {
     "skip-deny-step": click.BOOL,
 }
 _ALSO_VARIABLES = {**_SERVING_ONLY, "leader-election": click.BOOL, "level": click.INT}
-_FLAGS_ONLY = {
+_FLAGS_ONLY: dict[str, click.ParamType[Any]] = {
     "apigroup": click.STRING,
     "machine-namespace": click.STRING,
     "management-cluster-kubeconfig": click.STRING,
@@ -40,6 +40,8 @@ _FLAGS_ONLY = {
     "v": click.INT,
     "logtostderr": click.BOOL,
     "disable-status-controller": click.BOOL,
+    "tls-min-version": click.Choice(["VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"]),
+    "tls-cipher-suites": click.STRING,
 }
 
 
@@ -95,6 +97,7 @@ class Foreign:
     """The values of the hidden options that were given, by flag name."""
 
     given: dict[str, Any]
+    warnings: list[str] = field(default_factory=list)
 
     @classmethod
     def take_from(cls, parameters: dict[str, Any]) -> "Foreign":
@@ -108,9 +111,23 @@ class Foreign:
             parameters[ours] = value
         # There are further variables only for what no flag has said.
         parameters["metrics_bind_address"] = parameters["metrics_bind_address"] or _metrics_address()
-        if parameters["config"] == USUAL_MOUNT and not Path(USUAL_MOUNT).exists():
+        parameters["metrics_tls_1_3"] = foreign.given.get("tls-min-version") == "VersionTLS13"
+        if parameters["config"] == USUAL_MOUNT and not os.access(USUAL_MOUNT, os.R_OK):
+            foreign._go_without_config()
             parameters["config"] = None
         return foreign
+
+    def _go_without_config(self) -> None:
+        """Their Deployment mounts an optional ConfigMap, with a mode that only root can read.
+
+        Its one setting can only switch client approvals off, so one that we cannot read is taken to do that.
+        """
+        if os.path.lexists(USUAL_MOUNT):
+            self.given["unreadable-config"] = True
+            self.warnings.append(
+                f"{USUAL_MOUNT} cannot be read and may set nodeClientCert.disabled, so client requests are left "
+                "alone. Mount its ConfigMap with defaultMode: 0444, or give the pod an fsGroup."
+            )
 
     def _flags(self) -> Iterator[tuple[str, str, Any]]:
         same = {
@@ -126,7 +143,7 @@ class Foreign:
         """Merge them into a settings file, refusing whatever contradicts it."""
         before = file.validate()
         merged = replace(file, document=copy.deepcopy(file.document) or {})
-        if not has_file and self.given.keys() & _SERVING_ONLY.keys():
+        if not has_file and self.given.keys() & {*_SERVING_ONLY, "unreadable-config"}:
             merged.document["nodeClientCert"] = {"disabled": True}
         if self.given.keys() & {"provider-regex", "provider-ip-prefixes"} and before.dns is None:
             merged.document["dns"] = {"namePattern": ".*", "networks": ["0.0.0.0/0", "::/0"]}
@@ -138,6 +155,8 @@ class Foreign:
             after = replace(merged, name=f"--{flag}").validate().as_document()[section][key]
             if ((file.document or {}).get(section) or {}).get(key) is not None:
                 _agree(flag, f"{section}.{key} in {file.name}", before.as_document()[section][key], after)
+        if "provider-regex" in self.given:
+            merged.document["dns"].setdefault("matchAsWritten", True)
         changed = merged.document != (file.document or {})
         return replace(merged, name=f"{file.name}, with flags") if changed else file
 
@@ -177,8 +196,23 @@ class Foreign:
                     own = str((file.folder / own).resolve()) if key == "kubeconfig" else own
                     _agree(flag, f"machines.{key} in {file.name}", own, value)
                 entry[key] = value
-        if apis or self.given.keys() & set(scope.values()):
+        # As under HyperShift. Whoever administers the guest could write any Machine into it.
+        is_hosted = "workload-cluster-kubeconfig" in self.given and "management-cluster-kubeconfig" not in self.given
+        for entry in entries if is_hosted else ():
+            entry["kubeconfig"] = entry.get("kubeconfig") or _own_cluster()
+        if apis or is_hosted or self.given.keys() & set(scope.values()):
             document["machines"] = entries
+
+
+def _own_cluster() -> str:
+    from approver.kube.kubeconfig import SERVICE_ACCOUNT, in_pod
+
+    if not in_pod():
+        raise InputError(
+            "With only --workload-cluster-kubeconfig, Machines come from the pod's own cluster, but this is no pod. "
+            "Give --management-cluster-kubeconfig too, or use --kubeconfig."
+        )
+    return str(SERVICE_ACCOUNT)
 
 
 def _with_versions(entries: list[dict[str, Any]], apis: list[str], where: str) -> list[dict[str, Any]]:

@@ -30,7 +30,7 @@ def doctor(
         --as system:serviceaccount:csr-approver:csr-approver
     """
     from approver.audit import live, permissions, report, table
-    from approver.audit.doctor import Status, examine
+    from approver.audit.doctor import Doctor, Status
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit, progress
     from approver.errors import ApproverError, SourceError
@@ -38,7 +38,7 @@ def doctor(
     from approver.model.text import printable
 
     inputs = Inputs(**shared)
-    settings, caller = inputs.settings(), inputs.connection
+    settings, caller = inputs.settings(), inputs.client
     daemon = caller.acting_as(user) if user else caller
     election = Election(leader_elect_resource_namespace or options.own_namespace(), leader_elect_resource_name)
     rules = permissions.own_rules(
@@ -46,9 +46,9 @@ def doctor(
     )
     emit(f"# Effective settings\n{report.as_yaml(settings.as_document())}\n")
     with progress():
-        survey = live.survey_cluster(daemon, settings, remote=inputs.is_remote, tap=lambda _: None)
+        survey = live.survey_cluster(inputs.session, daemon, settings, remote=inputs.is_remote, tap=lambda *_: None)
         try:
-            checks = list(examine(survey, rules, daemon, caller))
+            checks = list(Doctor(survey, inputs.session, daemon, caller).examine(rules))
         except SourceError as error:
             raise ApproverError(f"Cannot ask the API server: {error}. Check --kubeconfig and --context.") from error
     colours = {Status.OK: "green", Status.WARN: "yellow", Status.FAIL: "red"}

@@ -6,18 +6,27 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import click
 
 from approver import documents
-from approver.audit import live, offline
+from approver.audit import offline
 from approver.audit.dump import Dump
 from approver.audit.survey import Survey
 from approver.cli.terminal import note, progress
 from approver.errors import InputError, SourceError
-from approver.kube.connection import Connection, connect
 from approver.kube.fields import Json, dig
 from approver.kube.resources import CONFIG_MAPS
 from approver.settings import Settings, loading
+from approver.sources.interface import Feed
+
+if TYPE_CHECKING:
+    from approver.audit.session import Session
+    from approver.kube.client import Client
+
+Tap = Callable[[Feed | None, Json], None]
+"""Is shown each object that is read from a cluster. Requests come without a feed."""
 
 _CONFIG_MAP = "configmap:"
 _CONFIG_KEY = "config.yaml"
@@ -43,8 +52,17 @@ class Inputs:
     recover: bool = False
 
     @cached_property
-    def connection(self) -> Connection:
-        return connect(self.kubeconfig, self.context)
+    def session(self) -> "Session":
+        from approver.audit.session import Session
+        from approver.kube.client import connect
+
+        session = Session(connect(self.kubeconfig, self.context))
+        click.get_current_context().call_on_close(session.close)
+        return session
+
+    @property
+    def client(self) -> "Client":
+        return self.session.client
 
     @property
     def is_remote(self) -> bool:
@@ -63,7 +81,8 @@ class Inputs:
         if not (namespace and map_name):
             raise InputError(f"--config {name} should be like configmap:NAMESPACE/NAME.")
         try:
-            data = self.connection.get(replace(CONFIG_MAPS, namespace=namespace).path(map_name)).get("data") or {}
+            path = replace(CONFIG_MAPS, namespace=namespace).path(map_name)
+            data = self.session.run(self.session.client.get(path)).get("data") or {}
         except SourceError as error:
             raise InputError(f"Cannot read the settings in {name}: {error}.") from error
         if _CONFIG_KEY not in data:
@@ -83,7 +102,7 @@ class Inputs:
         note(f"Settings: {found.name}")
         return settings.with_recovery() if self.recover else settings
 
-    def survey(self, *, requests: bool = True, explaining: bool = False, tap: live.Tap = lambda _: None) -> Survey:
+    def survey(self, *, requests: bool = True, explaining: bool = False, tap: Tap = lambda *_: None) -> Survey:
         """Read the cluster or the dumps, and print the warnings."""
         gc.disable()  # Parsing makes millions of objects and no garbage, and these commands are short-lived.
         with progress() as step:
@@ -95,7 +114,7 @@ class Inputs:
 
     def _from_dumps(self, step: Callable[[str], None], *, requests: bool, explaining: bool, **_: object) -> Survey:
         settings = self.settings() if self.config else None
-        dump = Dump(self.files, step)
+        dump = Dump(self.files, step, settings)
         if requests and not explaining:
             offline.require_requests(dump)
         recorded = SettingsFile("those in the snapshot", dump.snapshot.settings) if dump.snapshot else None
@@ -105,17 +124,21 @@ class Inputs:
             offline.add_every_machine(survey, dump)
         return survey
 
-    def _from_cluster(self, step: Callable[[str], None], *, requests: bool, explaining: bool, tap: live.Tap) -> Survey:
+    def _from_cluster(self, step: Callable[[str], None], *, requests: bool, explaining: bool, tap: Tap) -> Survey:
+        from approver.audit import live
+
         settings, counts = self.settings(), Counter[str]()
 
-        def count(obj: Json) -> None:
+        def count(feed: Feed | None, obj: Json) -> None:
             counts[obj["kind"]] += 1
             step(f"Read {counts[obj['kind']]} {obj['kind']}s")
-            tap(obj)
+            tap(feed, obj)
 
-        survey = live.survey_cluster(self.connection, settings, now=self.now, remote=self.is_remote, tap=count)
+        survey = live.survey_cluster(
+            self.session, self.client, settings, now=self.now, remote=self.is_remote, tap=count
+        )
         if requests:
-            live.add_requests(survey, self.connection, count)
+            live.add_requests(survey, self.session, self.client, lambda obj: count(None, obj))
         if explaining:
-            live.add_every_machine(survey, self.connection)
+            live.add_every_machine(survey, self.session)
         return survey

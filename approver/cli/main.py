@@ -51,10 +51,8 @@ def main() -> NoReturn:
     program = Path(sys.argv[0]).name
     name = "kubectl csr-approver" if program.startswith("kubectl-") else "csr-approver"
     arguments = compat.as_our_arguments(program, sys.argv[1:], run.run)
-    if arguments[:1] == ["run"] and "--once" not in arguments:
-        from approver.daemon.memory import restart_with_returning_allocator
-
-        restart_with_returning_allocator()
+    # The API server stores JSON that is nested 10,000 deep, and one such object must not make its list unreadable.
+    sys.setrecursionlimit(12_000)
     defaults = {"run": compat.defaults_of(program)}
     try:
         sys.exit(cli.main(arguments, name, "_CSR_APPROVER_COMPLETE", standalone_mode=False, default_map=defaults))

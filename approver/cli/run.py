@@ -1,10 +1,8 @@
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from approver import __version__
 from approver.cli import compat, options
 from approver.errors import ApproverError, InputError
 
@@ -49,28 +47,26 @@ def run(**given: Any) -> int:
     """
     from approver.cli import results
     from approver.cli.inputs import Inputs
+    from approver.clock import SYSTEM_CLOCK
     from approver.daemon import logs
-    from approver.daemon.app import Daemon
-    from approver.settings import loading
+    from approver.daemon.start import run_daemon
+    from approver.engine.judging import precedence
 
     foreign = compat.Foreign.take_from(given)
-    logs.configure(given["log_format"], given["log_level"] or "info")
+    output = logs.configure(given["log_format"], given["log_level"] or "info")
+    click.get_current_context().call_on_close(output.flush)
     how = _options(given)
     inputs = Inputs(given["config"], given["kubeconfig"], given["context"])
     file = foreign.apply(inputs.settings_file(), has_file=bool(inputs.config))
     settings = file.validate().with_recovery() if given["recover"] else file.validate()
-    daemon = Daemon(settings, how, inputs.connection)
-    server = inputs.connection.transport.server
-    logs.log.info("starting", version=__version__, settings=file.name, server=server, dry_run=how.dry_run)
-    for warning in loading.warnings(settings):
+    for warning in foreign.warnings:
         logs.log.warning("risky setting", message=warning)
+    judgements, fault = inputs.session.run(run_daemon(settings, file.name, how, inputs.client, output))
     if not how.once:
-        daemon.run()
         return 0
-    judgements, fault = daemon.run_once()
-    judgements.sort(key=lambda judgement: (-judgement.request.created, judgement.request.name))
+    judgements.sort(key=lambda judgement: precedence(judgement.request))
     empty = "No request was judged." if fault else "No request is pending."
-    status = results.show(judgements, time.time(), given["output"] or "table", empty=empty)
+    status = results.show(judgements, SYSTEM_CLOCK.now(), given["output"] or "table", empty=empty)
     if fault:
         raise ApproverError(fault)
     return status
@@ -103,6 +99,7 @@ def _options(given: dict[str, Any]) -> "Options":
         health_address=_address(given["health_probe_bind_address"] or ("0" if given["once"] else ":8081")),
         metrics_address=_address(given["metrics_bind_address"] or ("0" if given["once"] else ":8080")),
         metrics_tls=tls if all(tls) else None,
+        metrics_tls_1_3=given["metrics_tls_1_3"],
         metrics_auth=given["metrics_auth"],
     )
 

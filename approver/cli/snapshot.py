@@ -26,7 +26,7 @@ def snapshot(file: Path | None, **shared: Any) -> None:
     from approver.errors import InputError
 
     inputs, capture = Inputs(**shared), Capture()
-    text = json.dumps(capture.finish(inputs.survey(tap=capture.keep), inputs.connection), indent=1)
+    text = json.dumps(capture.finish(inputs.survey(tap=capture.keep), inputs.session, inputs.client), indent=1)
     if file is None or str(file) == "-":
         emit(text)
         return

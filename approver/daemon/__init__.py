@@ -1,1 +1,1 @@
-"""The `run` command: watch, decide, write, and say why."""
+"""The daemon: one event loop, with a reconciler for each cluster. docs/development.md shows a request's path."""

@@ -1,125 +1,99 @@
-"""The HTTP side: health probes, and metrics with optional TLS and authentication."""
+"""Serve the health probes and the metrics with aiohttp, on a bounded number of connections."""
 
-import hashlib
+import asyncio
 import socket
-import socketserver
 import ssl
-import threading
-import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, generate_latest
+from aiohttp import web
 
-from approver.daemon.logs import log
-from approver.errors import InputError, SourceError
-from approver.kube.access import review_reader
-from approver.kube.connection import Connection
+from approver.errors import InputError
 
-Route = Callable[[str], tuple[int, bytes]]
+Route = Callable[[str], Awaitable[tuple[int, bytes]]]
 """From the Authorization header to a status and a body."""
 
-_REVIEW_SECONDS = 60
-_MAX_REVIEWS = 100
+MAX_CONNECTIONS = 64
+_HEADERS = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
 
 
 def probe(fault: Callable[[], str]) -> Route:
     """Serve a check that returns what is wrong, or nothing."""
-    return lambda _: (503, f"{problem}\n".encode()) if (problem := fault()) else (200, b"ok\n")
+
+    async def route(_: str) -> tuple[int, bytes]:
+        return (503, f"{problem}\n".encode()) if (problem := fault()) else (200, b"ok\n")
+
+    return route
 
 
-class MetricsRoute:
-    def __init__(self, registry: CollectorRegistry, reviewer: Connection | None) -> None:
-        self._registry = registry
-        self._reviewer = reviewer
-        self._reviews: dict[bytes, tuple[int, float]] = {}
-        self._one_review = threading.Lock()
+class Tls(NamedTuple):
+    """A certificate and key to serve with."""
 
-    def __call__(self, authorization: str) -> tuple[int, bytes]:
+    certificate: Path
+    key: Path
+    only_1_3: bool = False
+
+    def context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.minimum_version = ssl.TLSVersion.TLSv1_3 if self.only_1_3 else ssl.TLSVersion.TLSv1_2
         try:
-            status = self._admit(self._reviewer, authorization) if self._reviewer else 200
-            return status, generate_latest(self._registry) if status == 200 else b"not allowed\n"
-        except SourceError as error:
-            log.error("cannot authenticate a scrape", error=str(error))
-        except TimeoutError:
-            log.error("the controller did not answer a scrape in time")
-        return 503, b"unavailable\n"
-
-    def _admit(self, reviewer: Connection, authorization: str) -> int:
-        scheme, _, token = authorization.partition(" ")
-        if scheme.lower() != "bearer" or not token.strip():
-            return 401
-        digest = hashlib.sha256(token.encode()).digest()
-        status, expires = self._reviews.get(digest, (0, 0))
-        if expires < time.monotonic():
-            # One at a time, so that strangers cannot flood the API server through us.
-            with self._one_review:
-                status = review_reader(reviewer, token.strip(), "/metrics")
-                if len(self._reviews) >= _MAX_REVIEWS:
-                    self._reviews.clear()
-                if status == 200:
-                    self._reviews[digest] = status, time.monotonic() + _REVIEW_SECONDS
-        return status
+            context.load_cert_chain(self.certificate, self.key, password="")
+        except OSError as error:
+            raise InputError(
+                f"{self.certificate} and {self.key} are not a readable certificate and key: {error}"
+            ) from error
+        return context
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: "Server"
+class Endpoint:
+    """One port. When it is full, the oldest connection makes room, so idle clients cannot keep a probe out."""
 
-    def do_GET(self) -> None:
-        route = self.server.routes.get(self.path.partition("?")[0])
-        status, body = route(self.headers.get("Authorization", "")) if route else (404, b"not found\n")
-        self.send_response(status)
-        self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_: Any) -> None:
-        """Probes and scrapes are not worth a line."""
-
-
-class Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = True
-    daemon_threads = True
-
-    def __init__(
-        self, address: tuple[str, int], routes: dict[str, Route], tls: tuple[Path, Path] | None = None
-    ) -> None:
-        self.routes = routes
+    def __init__(self, address: tuple[str, int], routes: Mapping[str, Route], tls: Tls | None = None) -> None:
+        """Raises InputError."""
+        self._routes = routes
         self._tls = tls
-        self._context = _tls_context(*tls) if tls else None
+        self._context = tls.context() if tls else None
         host, port = address
-        if ":" in host or (not host and socket.has_dualstack_ipv6()):
-            self.address_family = socket.AF_INET6
+        both = host in ("", "::") and socket.has_dualstack_ipv6()
+        family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
         try:
-            super().__init__(address, _Handler)
+            self._listener = socket.create_server(address, family=family, dualstack_ipv6=both, backlog=1024)
         except OSError as error:
             raise InputError(
                 f"Cannot serve {' and '.join(routes)} on {host}:{port}: {error.strerror}. "
                 "Choose another bind address, or 0 for none."
             ) from error
+        self._listener.setblocking(False)
 
-    def server_bind(self) -> None:
-        if self.address_family == socket.AF_INET6:
-            self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
-        super().server_bind()
+    async def run(self) -> None:
+        loop, server = asyncio.get_running_loop(), web.Server(self._answer, access_log=None, handler_cancellation=True)
+        connections: list[socket.socket] = []
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                try:
+                    connection, _ = await loop.sock_accept(self._listener)
+                except OSError:  # Out of descriptors, or the client has gone.
+                    await asyncio.sleep(0.1)
+                    continue
+                connections = [*(one for one in connections if one.fileno() >= 0), connection]
+                if len(connections) > MAX_CONNECTIONS:
+                    with suppress(OSError):
+                        connections.pop(0).shutdown(socket.SHUT_RDWR)
+                tasks.create_task(self._hand_over(server, connection))
+                await asyncio.sleep(0)
 
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        request.settimeout(10)
+    async def _hand_over(self, server: web.Server, connection: socket.socket) -> None:
         if self._tls:
             with suppress(InputError):  # In the middle of a rotation, the last good pair serves.
-                self._context = _tls_context(*self._tls)
-        with suppress(OSError), self._context.wrap_socket(request, server_side=True) if self._context else request as s:
-            super().finish_request(s, client_address)
+                self._context = self._tls.context()
+        with suppress(OSError):
+            await asyncio.get_running_loop().connect_accepted_socket(server, connection, ssl=self._context)
 
-
-def _tls_context(certificate: Path, key: Path) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        context.load_cert_chain(certificate, key)
-    except OSError as error:
-        raise InputError(f"{certificate} and {key} are not a readable certificate and key: {error}") from error
-    return context
+    async def _answer(self, request: web.BaseRequest) -> web.Response:
+        route = self._routes.get(request.path)
+        status, body = await route(request.headers.get("Authorization", "")) if route else (404, b"not found\n")
+        response = web.Response(status=status, body=body, headers=_HEADERS)
+        response.force_close()
+        return response

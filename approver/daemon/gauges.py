@@ -1,100 +1,92 @@
-"""Metrics read from the controller's state at each scrape, so that they clear by themselves."""
+"""Metrics read from a reconciler's state at each scrape, so that they clear by themselves."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
-from approver.daemon.controller import Controller
-from approver.daemon.intake import CSR_SOURCE
-from approver.daemon.stuck import label_of, stuck_nodes
+from approver.daemon.csr_watch import CSR_SOURCE
+from approver.daemon.reconciler import Reconciler
+from approver.daemon.stuck import WRITE_FAILED, Waiting, stuck_nodes
 from approver.model.decision import Verdict
-from approver.model.inventory import MACHINE_APIS, Family
+from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
 from approver.model.times import TIMELESS
+from approver.policy.inquiry import MAX_DATA_AGE
 from approver.policy.screening import classify
 
 MAX_STUCK_SERIES = 100
 
 
-def _gauge(name: str, meaning: str, labels: list[str], values: Mapping[tuple[str, ...], float]) -> Metric:
+def gauge(name: str, meaning: str, labels: list[str], values: Mapping[tuple[str, ...], float]) -> Metric:
     family = GaugeMetricFamily(name, meaning, labels=labels)
     for label_values, value in values.items():
         family.add_metric([str(label) for label in label_values], value)
     return family
 
 
-class Gauges(Collector):
-    def __init__(self, controller: Controller) -> None:
-        self._controller = controller
+def cluster_metrics(cluster: Reconciler) -> Iterator[Metric]:
+    now = cluster.process.clock.now()
+    yield from cluster.metrics.registry.collect()
+    yield CounterMetricFamily("csr_approver_evaluations", "Runs of the rules.", cluster.worker.evaluations)
+    yield from _sources(cluster, now)
+    yield from _machine_approver(cluster, now)
+    unissued = cluster.csrs.history.unissued(now)
+    yield GaugeMetricFamily("csr_approver_unissued_csrs", "Approved over a minute ago and not signed.", unissued)
+    # A standby judges nothing, so it has no reasons to give.
+    if cluster.process.leadership.term:
+        yield from _waiting(cluster, now)
 
-    def collect(self) -> list[Metric]:
-        return self._controller.ask(lambda: list(self._read(time.time())), timeout=8)
 
-    def _read(self, now: float) -> Iterator[Metric]:
-        controller = self._controller
-        yield GaugeMetricFamily("csr_approver_leader", "1 if this replica decides.", controller.leading)
-        yield CounterMetricFamily("csr_approver_evaluations", "Runs of the rules.", controller.judge.evaluations)
-        yield from self._sources(now)
-        yield from self._machine_approver(now)
-        unissued = controller.ledger.unissued(now)
-        yield GaugeMetricFamily("csr_approver_unissued_csrs", "Approved over a minute ago and not signed.", unissued)
-        # A standby judges nothing, so it has no reasons to give.
-        if controller.leading:
-            yield from self._waiting(now)
+def _sources(cluster: Reconciler, now: float) -> Iterator[Metric]:
+    sources = cluster.index.all_sources
+    states = {name: cluster.index.health(name) for name in sources} | {CSR_SOURCE: cluster.csr_health}
+    up: dict[tuple[str, ...], float] = {}
+    ages: dict[tuple[str, ...], float] = {}
+    for name, health in states.items():
+        # An idle cloud is swept rarely, by design.
+        is_stale = now - health.as_of > MAX_DATA_AGE and not (name in sources and sources[name].polled)
+        up[name,] = health.up and not health.warning and not is_stale
+        if health.as_of != TIMELESS or health.up:
+            ages[name,] = max(now - health.as_of, 0)
+    yield gauge("csr_approver_source_up", "1 if the last attempt to read a source worked.", ["source"], up)
+    yield gauge("csr_approver_source_age_seconds", "Time since a source was last shown current.", ["source"], ages)
 
-    def _sources(self, now: float) -> Iterator[Metric]:
-        controller = self._controller
-        states = {name: controller.index.health(name) for name in controller.index.all_sources}
-        states[CSR_SOURCE] = controller.csr_health
-        up: dict[tuple[str, ...], float] = {(name,): float(h.up and not h.warning) for name, h in states.items()}
-        yield _gauge("csr_approver_source_up", "1 if the last attempt to read a source worked.", ["source"], up)
-        ages: dict[tuple[str, ...], float] = {}
-        for name, health in states.items():
-            current_at = now if health.up else controller.current_at.get(name, TIMELESS)
-            if (as_of := min(health.as_of, current_at)) != TIMELESS:
-                ages[name,] = now - as_of
-        yield _gauge("csr_approver_source_age_seconds", "Age of a source's data.", ["source"], ages)
 
-    def _waiting(self, now: float) -> Iterator[Metric]:
-        controller = self._controller
-        entries = controller.backlog.entries.values()
-        waiting: Counter[tuple[str, ...]] = Counter()
-        for entry in entries:
-            decision = entry.shown or entry.decision
-            if decision and decision.kind and (entry.error or decision.verdict in (Verdict.WAIT, Verdict.DENY)):
-                waiting[decision.kind, label_of(entry) or decision.reason] += 1
-        yield _gauge("csr_approver_pending_csrs", "CSRs that are waiting now.", ["kind", "reason"], waiting)
-        stuck = sorted(
-            stuck_nodes(entries, controller.ledger, controller.departures, controller.index, controller.settings, now)
-        )
-        oldest: dict[tuple[str, ...], float] = {
-            (node if is_node_name(node) else "(invalid)", kind, reason): max(now - since, 0)
-            for since, node, kind, reason in reversed(stuck[:MAX_STUCK_SERIES])
-        }
-        yield _gauge(
-            "csr_approver_node_stuck_seconds",
-            "Time since a node's first unapproved CSR after its last approved one, for the 100 oldest.",
-            ["node", "kind", "reason"],
-            oldest,
-        )
-        yield GaugeMetricFamily("csr_approver_stuck_nodes", "All stuck nodes.", len({one.node for one in stuck}))
-        yield GaugeMetricFamily(
-            "csr_approver_nodes_at_risk",
-            "Ready Nodes with a host whose next serving request would not be approved.",
-            controller.risk.at_risk,
-        )
+def _waiting(cluster: Reconciler, now: float) -> Iterator[Metric]:
+    counts: Counter[tuple[str, ...]] = Counter()
+    waiting = []
+    for one in cluster.queue.pending.values():
+        told = cluster.reporter.last_told(one)
+        reason, decision = WRITE_FAILED if one.error else told.reason if told else None, told or one.decision
+        waiting.append(Waiting(one.request, reason, one.had_host and not (one.decision and one.decision.hosts)))
+        if decision and decision.kind and (one.error or decision.verdict in (Verdict.WAIT, Verdict.DENY)):
+            counts[decision.kind, reason or decision.reason] += 1
+    yield gauge("csr_approver_pending_csrs", "CSRs that are waiting now.", ["kind", "reason"], counts)
+    stuck = sorted(stuck_nodes(waiting, cluster.csrs.history, cluster.departures, cluster.index, cluster.settings, now))
+    oldest: dict[tuple[str, ...], float] = {
+        (node if is_node_name(node) else "(invalid)", kind, reason): max(now - since, 0)
+        for since, node, kind, reason in reversed(stuck[:MAX_STUCK_SERIES])
+    }
+    yield gauge(
+        "csr_approver_node_stuck_seconds",
+        "Time since a node's first unapproved CSR after its last approved one, for the 100 oldest.",
+        ["node", "kind", "reason"],
+        oldest,
+    )
+    yield GaugeMetricFamily("csr_approver_stuck_nodes", "All stuck nodes.", len({one.node for one in stuck}))
+    yield GaugeMetricFamily(
+        "csr_approver_nodes_at_risk",
+        "Ready Nodes with a host whose next serving request would not be approved.",
+        cluster.risk.at_risk,
+    )
 
-    def _machine_approver(self, now: float) -> Iterator[Metric]:
-        """Keep cluster-machine-approver's dashboards and alerts working."""
-        controller, index = self._controller, self._controller.index
-        requests = (entry.request for entry in controller.backlog.entries.values())
-        pending = sum(r.created > now - 3600 and classify(r, controller.settings) is not None for r in requests)
-        yield GaugeMetricFamily("mapi_current_pending_csr", "Pending node CSRs of the last hour.", pending)
-        machines = max(len(index.records(family)) for family in MACHINE_APIS)
-        limit = max(machines, len(index.table(Family.NODES))) + 100
-        yield GaugeMetricFamily(
-            "mapi_max_pending_csr", "The larger of Machines and Nodes, plus 100. Not a limit.", limit
-        )
+
+def _machine_approver(cluster: Reconciler, now: float) -> Iterator[Metric]:
+    """Keep cluster-machine-approver's dashboards and alerts working."""
+    requests = (one.request for one in cluster.queue.pending.values())
+    pending = sum(r.created > now - 3600 and classify(r, cluster.settings) is not None for r in requests)
+    yield GaugeMetricFamily("mapi_current_pending_csr", "Pending node CSRs of the last hour.", pending)
+    machines = Counter(record.family for record in cluster.index.records_in_role(Role.MACHINE))
+    limit = max([len(cluster.index.table(Family.NODES)), *machines.values()]) + 100
+    yield GaugeMetricFamily("mapi_max_pending_csr", "The larger of Machines and Nodes, plus 100. Not a limit.", limit)

@@ -1,11 +1,13 @@
-"""The thread that holds the Lease, or waits for it."""
+"""Hold the Lease, or wait for it."""
 
-import threading
+import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
+from approver.clock import Clock
 from approver.daemon.logs import log
-from approver.errors import SourceError
-from approver.kube.connection import ApiError, Connection
+from approver.errors import ApiError, SourceError, cause_of
+from approver.kube.client import Client
 from approver.kube.lease import Election, Lease
 
 # A standby looks this often whatever the retry period, so that a released Lease is soon taken.
@@ -13,40 +15,54 @@ _STANDBY_SECONDS = 2
 
 
 class Leadership:
-    def __init__(self, connection: Connection, election: Election, stop: threading.Event) -> None:
-        self.lease = Lease(connection, election)
-        self.fault = "the Lease has not been read yet"
+    """Says whether this process may decide. Without an election it always may, until it steps down."""
+
+    def __init__(self, client: Client, election: Election | None, clock: Clock) -> None:
+        self.fault = ""
+        self.listeners: set[Callable[[], None]] = set()
+        self.has_tried = asyncio.Event()
         self._election = election
-        self._stop = stop
-        self._busy = threading.Lock()
+        self._lease = Lease(client, election, clock) if election else None
+        self._stepped_down = False
 
-    def run(self) -> None:
-        held = False
-        while True:
-            with self._busy:
-                if self._stop.is_set():
-                    return
-                self._attempt()
-            if held != self.lease.is_held():
-                held = not held
-                log.info("became the leader" if held else "no longer the leader", identity=self.lease.identity)
+    @property
+    def term(self) -> int:
+        """Return a number that differs for each unbroken spell as the leader, or 0."""
+        if self._stepped_down:
+            return 0
+        return self._lease.term if self._lease else 1
+
+    async def run(self) -> None:
+        term = 0
+        while self._lease and self._election:
+            await self._attempt(self._lease, self._election)
+            self.has_tried.set()
+            if bool(term) != bool(self.term):
+                log.info("became the leader" if self.term else "no longer the leader", identity=self._lease.identity)
+            if term != (term := self.term):
+                for listener in self.listeners:
+                    listener()
             period = self._election.retry_period
-            self._stop.wait(period if held and not self.fault else min(period, _STANDBY_SECONDS))
+            await asyncio.sleep(period if term and not self.fault else min(period, _STANDBY_SECONDS))
+        self.has_tried.set()
 
-    def _attempt(self) -> None:
+    async def _attempt(self, lease: Lease, election: Election) -> None:
         try:
-            self.lease.try_to_hold()
+            await lease.try_to_hold()
             self.fault = ""
-        except SourceError as error:
-            fault = f"Cannot hold the Lease {self._election.namespace}/{self._election.name}: {error}."
+        except Exception as error:  # noqa: BLE001 - the hold then runs out by the clock
+            fault = f"Cannot hold the Lease {election.namespace}/{election.name}: {cause_of(error)}."
             if isinstance(error, ApiError) and error.status == 403:
-                fault += " It needs the RBAC rules {} and {}.".format(*self._election.rules)
+                fault += " It needs the RBAC rules {} and {}.".format(*election.rules)
             if fault != self.fault:
                 log.error("leader election failed", error=fault)
             self.fault = fault
 
-    def release(self) -> None:
-        """Call after `stop` is set. If the server cannot be reached, the Lease simply expires."""
-        if self._busy.acquire(timeout=1):
+    def step_down(self) -> None:
+        self._stepped_down = True
+
+    async def release(self) -> None:
+        """Call once `run` is cancelled. If the server cannot be reached, the Lease simply expires."""
+        if self._lease:
             with suppress(SourceError):
-                self.lease.release()
+                await self._lease.release()

@@ -3,16 +3,24 @@
 from prometheus_client import CollectorRegistry, Counter, Histogram, Info, ProcessCollector, disable_created_metrics
 
 from approver import __version__
-from approver.model.decision import DENY_REASONS
+from approver.model.decision import DENY_REASONS, WAIT_REASONS
 from approver.model.sources import Meter
 
 
+def process_metrics() -> CollectorRegistry:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    Info("csr_approver_build", "The running version.", registry=registry).info({"version": __version__})
+    return registry
+
+
 class Metrics:
+    """The counters of one cluster."""
+
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        Info("csr_approver_build", "The running version.", registry=registry).info({"version": __version__})
+        self._meters: dict[str, Meter] = {}
         self.decisions = Counter(
             "csr_approver_decisions",
             "Changes of a CSR's verdict or reason.",
@@ -25,8 +33,15 @@ class Metrics:
             ["reason"],
             registry=registry,
         )
-        for reason in DENY_REASONS:
-            self.foreign_approvals.labels(reason)  # increase() misses a series' first step unless it starts at 0.
+        self.unverified_approvals = Counter(
+            "csr_approver_unverified_approvals",
+            "Requests that someone else approved and we would have held.",
+            ["reason"],
+            registry=registry,
+        )
+        # increase() misses a series' first step unless it starts at 0.
+        for reason in DENY_REASONS + WAIT_REASONS:
+            (self.foreign_approvals if reason in DENY_REASONS else self.unverified_approvals).labels(reason)
         self.decision_seconds = Histogram(
             "csr_approver_decision_seconds",
             "Time from seeing a CSR to writing its verdict.",
@@ -45,6 +60,8 @@ class Metrics:
         )
 
     def meter(self, source: str) -> Meter:
+        if source in self._meters:
+            return self._meters[source]
         calls = {True: self._calls.labels(source, "ok"), False: self._calls.labels(source, "error")}
         latency = self._call_seconds.labels(source)
 
@@ -52,4 +69,4 @@ class Metrics:
             calls[worked].inc()
             latency.observe(seconds)
 
-        return observe
+        return self._meters.setdefault(source, observe)

@@ -8,6 +8,8 @@ from approver.kube.lease import Election
 
 @dataclass(frozen=True)
 class Options:
+    """The flags of `run`."""
+
     dry_run: bool = False
     once: bool = False
     timeout: float = 300
@@ -18,3 +20,5 @@ class Options:
     metrics_address: tuple[str, int] | None = None
     metrics_tls: tuple[Path, Path] | None = None
     metrics_auth: bool = False
+    metrics_tls_1_3: bool = False
+    """Refuse older versions."""

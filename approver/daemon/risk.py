@@ -1,7 +1,6 @@
 """Count the Nodes whose next serving request would fail, a few at a time when there is nothing else to do."""
 
-import time
-
+from approver.clock import Clock
 from approver.engine.forecast import next_request
 from approver.engine.index import Index
 from approver.model.decision import Verdict
@@ -14,8 +13,11 @@ _REST_FACTOR = 50
 """Rest this many times as long as a pass took, so that a changing cluster costs a fiftieth of a core."""
 
 
-class RiskSurvey:
-    def __init__(self, index: Index, settings: Settings) -> None:
+class RiskForecast:
+    """Judges every Ready Node's next request again, whenever the index has changed."""
+
+    def __init__(self, index: Index, settings: Settings, clock: Clock) -> None:
+        self._clock = clock
         self.at_risk = 0
         self._index = index
         self._settings = settings
@@ -27,10 +29,12 @@ class RiskSurvey:
 
     @property
     def is_due(self) -> bool:
-        return bool(self._left) or (self._surveyed != self._index.generation and time.monotonic() >= self._rest_until)
+        return bool(self._left) or (
+            self._surveyed != self._index.generation and self._clock.elapsed() >= self._rest_until
+        )
 
     def step(self, now: float) -> None:
-        started = time.thread_time()
+        started = self._clock.elapsed()
         if not self._left:
             self._surveyed, self._found, self._spent = self._index.generation, 0, 0
             self._left = [node for node in self._index.nodes() if node.ready and node.addresses]
@@ -38,7 +42,7 @@ class RiskSurvey:
             decision = decide(next_request(node, now), self._index, self._settings, now)
             self._found += bool(decision.hosts) and decision.verdict in (Verdict.WAIT, Verdict.DENY)
         del self._left[-_SLICE:]
-        self._spent += time.thread_time() - started
+        self._spent += self._clock.elapsed() - started
         if not self._left:
             self.at_risk = self._found
-            self._rest_until = time.monotonic() + self._spent * _REST_FACTOR
+            self._rest_until = self._clock.elapsed() + self._spent * _REST_FACTOR

@@ -7,11 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from approver.daemon.backlog import Entry
-from approver.daemon.ledger import UNKNOWN_KIND, History, Ledger, order_of
+from approver.daemon.history import UNKNOWN_KIND, History, NodeHistory, order_of
 from approver.engine.index import Index
 from approver.model.decision import Reason
-from approver.model.request import RETRY_SECONDS, Kind
+from approver.model.request import RETRY_SECONDS, Kind, Request
 from approver.policy.hosts import Hosts
 from approver.policy.inquiry import Inquiry
 from approver.policy.screening import matches
@@ -22,7 +21,17 @@ _PENDING_SECONDS = 20 * 60
 _REUSED_SECONDS = 65 * 60
 
 
+class Waiting(NamedTuple):
+    """A pending request, and why it is still pending if that is known yet."""
+
+    request: Request
+    reason: str | None
+    host_vanished: bool = False
+
+
 class Stuck(NamedTuple):
+    """A node, and the kind of request that it has been filing in vain."""
+
     since: float
     node: str
     kind: str
@@ -48,24 +57,17 @@ class Departures:
         return asked <= self._deleted.get(node, unseen)
 
 
-def label_of(entry: Entry) -> str | None:
-    """Return why an entry is still pending, if that is known yet."""
-    if entry.error:
-        return WRITE_FAILED
-    return entry.shown.reason if entry.shown else None
-
-
 def stuck_nodes(
-    entries: Iterable[Entry], ledger: Ledger, departures: Departures, index: Index, settings: Settings, now: float
+    entries: Iterable[Waiting], history: History, departures: Departures, index: Index, settings: Settings, now: float
 ) -> Iterator[Stuck]:
-    pending: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    pending: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
     for entry in entries:
-        if key := ledger.key_of(entry.request):
+        if key := history.key_of(entry.request):
             pending[key].append(entry)
-    denied = (key for key, history in ledger.histories.items() if history.newest_denial)
+    denied = (key for key, past in history.of_node.items() if past.newest_denial)
     hosts = Hosts(Inquiry(index, settings, now, waive_age=True))
     for node, kind in {*pending, *denied}:
-        streak = _streak(pending.get((node, kind), []), ledger.histories.get((node, kind)) or History(), now)
+        streak = _streak(pending.get((node, kind), []), history.of_node.get((node, kind)) or NodeHistory(), now)
         if streak is None or matches(node, settings.policy.ignore_nodes):
             continue
         since, asked, reason = streak
@@ -76,7 +78,7 @@ def stuck_nodes(
             yield Stuck(since, node, kind, reason)
 
 
-def _streak(entries: list[Entry], history: History, now: float) -> tuple[float, float, str] | None:
+def _streak(entries: list[Waiting], history: NodeHistory, now: float) -> tuple[float, float, str] | None:
     """Return the first and last time of asking, and the reason, if the node is still asking."""
     entries = sorted((e for e in entries if order_of(e.request) > history.approved), key=lambda e: order_of(e.request))
     denial = history.newest_denial if history.newest_denial and history.newest_denial.order > history.approved else None
@@ -90,9 +92,8 @@ def _streak(entries: list[Entry], history: History, now: float) -> tuple[float, 
         return None
     newest = entries[-1]
     # Until the newest is judged, the last one's reason keeps the series unbroken.
-    reason = next(filter(None, map(label_of, reversed(entries))), denial and denial.reason)
-    host_vanished = newest.had_host and newest.decision is not None and not newest.decision.hosts
+    reason = next((entry.reason for entry in reversed(entries) if entry.reason), denial and denial.reason)
     abandoned = now - newest.request.created >= (_REUSED_SECONDS if newest.request.is_reused else _PENDING_SECONDS)
-    if not reason or reason == Reason.DISABLED or host_vanished or abandoned:
+    if not reason or reason == Reason.DISABLED or newest.host_vanished or abandoned:
         return None
     return min(times), max(times), reason

@@ -1,76 +1,101 @@
-"""Write verdicts from a pool of threads, and slow down when the API server is in trouble."""
+"""Write verdicts, a few at a time, and slow down when the API server is in trouble."""
 
-from collections.abc import Callable
-from functools import partial
-from time import time
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
 
-from approver.daemon.backlog import Entry
-from approver.engine.workers import Workers
-from approver.errors import SourceError
-from approver.kube.connection import ApiError, Connection
-from approver.kube.csr import write_verdict
+from approver.clock import Clock
+from approver.daemon.queue import Pending
+from approver.errors import ApiError, cause_of
+from approver.kube.client import Client
+from approver.kube.csr import with_verdict
+from approver.kube.fields import Json, text
+from approver.kube.listing import read_named
+from approver.kube.resources import CSRS
 from approver.model.decision import Decision, Verdict
+from approver.model.request import Request
 
 _DENIALS_AT_ONCE = 2
 _FAILURES_BEFORE_PAUSE = 10
 _PAUSE = 1
 
-Done = Callable[[Entry, Decision, SourceError | None], None]
+
+class Outcome(Enum):
+    WRITTEN = auto()
+    NOT_WRITTEN = auto()
+    CONFLICT = auto()
+    """The request changed or went. Someone else may have approved it."""
+    UNKNOWN = auto()
+    """The server may have acted."""
 
 
-class NotLeadingError(SourceError):
-    """The write was not sent."""
-
-
-def is_overtaken(error: SourceError) -> bool:
-    """Say whether the CSR merely changed or went, in which case the watch will tell us how."""
-    return isinstance(error, NotLeadingError) or (isinstance(error, ApiError) and error.status in (404, 409))
-
-
-def is_refusal(error: SourceError) -> bool:
-    """Say whether the write certainly did not happen."""
-    return isinstance(error, NotLeadingError) or (isinstance(error, ApiError) and error.status < 500)
+class WriteResult(NamedTuple):
+    outcome: Outcome
+    error: str = ""
+    retry_after: float = 0
 
 
 class Writer:
-    """All methods are for the controller's thread. `done` is called on a worker's."""
+    """Sends conditional writes, and says of each what is known of its fate."""
 
-    def __init__(self, connection: Connection, size: int, may_write: Callable[[], bool], done: Done) -> None:
-        self.workers = Workers("write", size)
-        self.in_flight = 0
+    def __init__(self, client: Client, at_once: int, clock: Clock) -> None:
         self.paused_until = 0.0
-        self._connection = connection
-        self._may_write = may_write
-        self._done = done
-        self._denials = 0
+        self._client = client
+        self._at_once = at_once
+        self._clock = clock
+        self._slots = asyncio.Semaphore(at_once)
+        self._writing: dict[Pending, Verdict] = {}
         self._failures = 0
 
     @property
-    def has_room_for_denial(self) -> bool:
-        return self._denials < _DENIALS_AT_ONCE
+    def in_flight(self) -> int:
+        return len(self._writing)
 
-    def start(self, entry: Entry, decision: Decision) -> None:
-        self.in_flight += 1
-        self._denials += decision.verdict is Verdict.DENY
-        self.workers.submit(partial(self._write, entry, entry.kept, decision))
+    def is_writing(self, one: Pending) -> bool:
+        return one in self._writing
 
-    def finish(self, decision: Decision, error: SourceError | None, now: float) -> None:
-        self.in_flight -= 1
-        self._denials -= decision.verdict is Verdict.DENY
-        if error is None:
-            self._failures = 0
-        elif not is_overtaken(error):
-            # One CSR that fails is that CSR's problem. Many in a row are the server's.
-            self._failures += 1
-            wait = max(error.retry_after, _PAUSE if self._failures >= _FAILURES_BEFORE_PAUSE else 0)
-            self.paused_until = max(self.paused_until, now + wait)
+    def has_room(self, *, for_denial: bool) -> bool:
+        if for_denial and list(self._writing.values()).count(Verdict.DENY) >= _DENIALS_AT_ONCE:
+            return False
+        return self.in_flight < 2 * self._at_once and self._clock.now() >= self.paused_until
 
-    def _write(self, entry: Entry, kept: str, decision: Decision) -> None:
+    def reserve(self, one: Pending, decision: Decision) -> None:
+        """Count a write from the moment that it is decided. `write` must follow."""
+        self._writing[one] = decision.verdict
+
+    async def write(
+        self, one: Pending, kept: str, decision: Decision, is_still_right: Callable[[], Awaitable[bool]]
+    ) -> WriteResult:
+        """`is_still_right` is asked last of all, just before sending."""
+        outcome = Outcome.NOT_WRITTEN
         try:
-            if not self._may_write():
-                raise NotLeadingError("this replica is no longer the leader")
-            write_verdict(self._connection, kept, decision, time())
-        except SourceError as error:
-            self._done(entry, decision, error)
-        else:
-            self._done(entry, decision, None)
+            async with self._slots:
+                if not await is_still_right():
+                    return WriteResult(outcome)
+                outcome, body = Outcome.UNKNOWN, with_verdict(kept, decision, self._clock.now())
+                await self._client.send("PUT", f"{CSRS.path(one.request.name)}/approval", body)
+        except Exception as error:  # noqa: BLE001 - the request is tried again
+            return self._failed(outcome, error)
+        finally:
+            del self._writing[one]
+        self._failures = 0
+        return WriteResult(Outcome.WRITTEN)
+
+    def _failed(self, outcome: Outcome, error: Exception) -> WriteResult:
+        retry_after = getattr(error, "retry_after", 0)
+        if isinstance(error, ApiError) and outcome is Outcome.UNKNOWN:
+            if error.status in (404, 409):
+                return WriteResult(Outcome.CONFLICT)
+            outcome = Outcome.NOT_WRITTEN if error.status < 500 else outcome
+        # One request that fails is that request's problem. Many in a row are the server's.
+        self._failures += 1
+        wait = max(retry_after, _PAUSE if self._failures >= _FAILURES_BEFORE_PAUSE else 0)
+        self.paused_until = max(self.paused_until, self._clock.now() + wait)
+        return WriteResult(outcome, cause_of(error), retry_after)
+
+    async def read(self, request: Request) -> Json | None:
+        """Read a request again, past the watch. Raises SourceError."""
+        objects, _ = await read_named(self._client, replace(CSRS, name=request.name))
+        return next((obj for obj in objects if text(obj, "metadata", "uid") == request.uid), None)

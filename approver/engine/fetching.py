@@ -1,52 +1,67 @@
-"""Fetch evidence on demand, each kind in a bounded pool of its own so that a slow one holds up no other."""
+"""Fetch evidence on demand. Each kind has its own limit, so that a slow one holds up no other."""
 
-import time
-from collections.abc import Callable
-from functools import partial
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
 
-from approver.engine.workers import Workers
-from approver.errors import SourceError
-from approver.kube.connection import Connection
-from approver.model.evidence import Failure, Handshake, Lookup, NodeRead, Question, Result
+from approver.clock import SYSTEM_CLOCK
+from approver.errors import cause_of
+from approver.kube.client import Client
+from approver.model.evidence import Failure, Handshake, Lookup, NodeRead, ObjectRead, Question, Reread, Result
+from approver.model.inventory import Family, Item
 from approver.model.sources import Meter, unmetered
 from approver.settings import Settings
-from approver.sources import cluster, kubelet
+from approver.sources.probes import handshake, reads
 
-Delivery = Callable[[Question, Result], None]
+Rereader = Callable[[ObjectRead], Awaitable[Item | None]]
+
+_AT_ONCE = 16
+_METERED_AS = {NodeRead: Family.NODES.value, Handshake: "kubelet", Lookup: "dns"}
+
+
+async def _never_stale(question: ObjectRead) -> Item | None:
+    raise NotImplementedError("only a running watch is read again")
 
 
 class Fetcher:
+    """Answers questions. Whatever goes wrong is an answer too: a Failure."""
+
     def __init__(
-        self, connection: Connection, settings: Settings, meter: Callable[[str], Meter] = lambda _: unmetered
+        self,
+        client: Client,
+        settings: Settings,
+        reread: Rereader = _never_stale,
+        meter: Callable[[str], Meter] = lambda _: unmetered,
     ) -> None:
-        self.pools = {NodeRead: Workers("read", 8), Handshake: Workers("handshake", 16), Lookup: Workers("dns", 16)}
-        self._connection = connection
+        self._client = client
         self._nameservers = settings.dns.nameservers if settings.dns else ()
+        self._reread = reread
         self._meter = meter
+        self._limits = {kind: asyncio.Semaphore(_AT_ONCE) for kind in (*_METERED_AS, ObjectRead)}
 
-    def start(self, question: Question, deliver: Delivery) -> None:
-        """`deliver` is called on a worker's thread."""
-        self.pools[type(question)].submit(partial(self._answer, question, deliver))
+    async def answer_all(self, questions: Iterable[Question]) -> dict[Question, Result]:
+        questions = list(questions)
+        return dict(zip(questions, await asyncio.gather(*map(self._answer, questions)), strict=True))
 
-    def _answer(self, question: Question, deliver: Delivery) -> None:
-        started = time.monotonic()
-        try:
-            result = self._fetch(question)
-        except SourceError as error:
-            result = Failure(str(error))
-        except Exception as error:  # noqa: BLE001 - the peer is the requester's choice, and must not end a worker
-            result = Failure(f"the answer could not be read ({type(error).__name__})")
-        name = {NodeRead: "nodes", Handshake: "kubelet", Lookup: "dns"}[type(question)]
-        self._meter(name)(time.monotonic() - started, not isinstance(result, Failure))
-        deliver(question, result)
+    async def _answer(self, question: Question) -> Result:
+        async with self._limits[type(question)]:
+            started = SYSTEM_CLOCK.elapsed()
+            try:
+                result = await self._fetch(question)
+            except Exception as error:  # noqa: BLE001 - the peer may be the requester's choice
+                result = Failure(cause_of(error))
+        if name := _METERED_AS.get(type(question)):
+            self._meter(name)(SYSTEM_CLOCK.elapsed() - started, not isinstance(result, Failure))
+        return result
 
-    def _fetch(self, question: Question) -> Result:
+    async def _fetch(self, question: Question) -> Result:
         match question:
             case NodeRead():
-                return cluster.fetch_node(self._connection, question)
+                return await reads.fetch_node(self._client, question)
+            case ObjectRead():
+                return Reread(await self._reread(question))
             case Handshake():
-                return kubelet.shake_hands(question)
+                return await handshake.shake_hands(question)
             case Lookup():
-                from approver.sources import dns
+                from approver.sources.probes import dns
 
-                return dns.resolve(self._nameservers, question)
+                return await dns.resolve(self._nameservers, question)

@@ -1,51 +1,84 @@
-"""Everything that is known, by key. One thread owns it."""
+"""Everything that is known of one cluster, by key."""
 
+from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from approver.engine.claims import Claims
 from approver.model import keys
 from approver.model.decision import Key
-from approver.model.evidence import Answer, Question, Sync
-from approver.model.inventory import ApiService, Egress, Family, Item, KubeletCA, Node, Record
-from approver.model.names import first_label
-from approver.model.sources import Changed, Failed, Health, Listed, Loading, Source, Update
+from approver.model.evidence import Answer, ObjectRead, Question, Sync
+from approver.model.inventory import (
+    HOST_ROLES,
+    ApiService,
+    BootstrapTokens,
+    Egress,
+    Family,
+    Instance,
+    Item,
+    KubeletCA,
+    Node,
+    Record,
+    Role,
+    parse_provider_id,
+)
+from approver.model.names import first_label, within
+from approver.model.sources import Changed, Confirmed, Failed, Health, Listed, Loading, Rejected, Source, Update
 
 
-class Index:
+def _order(item: Item) -> tuple[bool, str, str, str]:
+    return (
+        (item.has_only_guest_ips, item.label, item.source, item.key)
+        if isinstance(item, Record)
+        else (False, "", "", "")
+    )
+
+
+class Index(Claims):
     """The Facts that the rules read. Changes return the keys that they touched."""
 
     def __init__(self, sources: Iterable[Source], domains: tuple[str, ...]) -> None:
+        super().__init__()
         self.all_sources = {source.name: source for source in sources}
         self.answers: dict[Question, Answer] = {}
         self.generation = 0
         """Grows with every change that could alter a verdict."""
         self._domains = domains
-        self._families = {f: [source for source in self.all_sources.values() if source.family is f] for f in Family}
+        self._families: dict[str, list[Source]] = {}
+        for source in self.all_sources.values():
+            self._families.setdefault(source.family, []).append(source)
+        self._roles = {role: [s for s in self.all_sources.values() if s.role is role] for role in Role}
+        self._spellers = [(s.family, s.instance_of) for s in self.all_sources.values() if s.instance_of]
         self._tables: dict[str, dict[str, Item]] = {name: {} for name in self.all_sources}
         self._health = dict.fromkeys(self.all_sources, Health())
+        self._loaded: set[str] = set()
         self._clusters: dict[str, Counter[str]] = {name: Counter() for name in self.all_sources}
         self._by_key: dict[str, list[Item]] = {}
+        self._record_count = 0
         self._unjoined: dict[int, Record] = {}
         self._unjoined_in_order: list[Record] | None = None
-        self._approved: dict[str, float] = {}
-        self._approving: dict[str, dict[str, float]] = {}
 
     def items(self, key: str) -> Sequence[Item]:
         return self._by_key.get(key, ())
 
-    def sources(self, family: Family) -> Sequence[Source]:
-        return self._families[family]
+    def sources(self, family: str) -> Sequence[Source]:
+        return self._families.get(family, ())
+
+    def in_role(self, role: Role) -> Sequence[Source]:
+        return self._roles[role]
+
+    def source(self, name: str) -> Source:
+        return self.all_sources[name]
+
+    def has_hosts(self) -> bool:
+        return self._record_count > 0
 
     def health(self, source: str) -> Health:
         return self._health[source]
 
     def clusters(self, source: str) -> Sequence[str]:
         return sorted(self._clusters[source])
-
-    def claimed_at(self, node: str) -> float | None:
-        times = [*self._approving.get(node, {}).values(), self._approved.get(node)]
-        return max((time for time in times if time is not None), default=None)
 
     def answer(self, question: Question) -> Answer | None:
         return self.answers.get(question)
@@ -64,39 +97,67 @@ class Index:
     def nodes(self) -> list[Node]:
         return [item for item in self._tables[Family.NODES].values() if isinstance(item, Node)]
 
-    def records(self, *families: Family) -> list[Record]:
-        tables = (self._tables[source.name] for family in families for source in self._families[family])
-        return [item for table in tables for item in table.values() if isinstance(item, Record)]
+    def records(self, *families: str) -> list[Record]:
+        return self._records_of(source for family in families for source in self.sources(family))
+
+    def records_in_role(self, *roles: Role) -> list[Record]:
+        return self._records_of(source for role in roles or HOST_ROLES for source in self._roles[role])
+
+    def _records_of(self, sources: Iterable[Source]) -> list[Record]:
+        return [item for source in sources for item in self._tables[source.name].values() if isinstance(item, Record)]
+
+    def adopt(self, source: str, item: Item | None) -> Item | None:
+        """Complete an item with what its source has said of itself, which a converter therefore cannot forget."""
+        if isinstance(item, Node) and self._spellers:
+            return replace(item, respelled=self._spell(item.provider_id))
+        if not isinstance(item, Record):
+            return item
+        own = self.all_sources[source]
+        if not (self._spellers or own.ignored) and (item.role, item.guest_reported) == (own.role, own.guest_reported):
+            return item
+        spellings = map(self._spell, (item.provider_id, *item.other_ids)) if self._spellers else ()
+        return replace(
+            item,
+            role=own.role,
+            guest_reported=bool(own.guest_reported),
+            respelled=tuple(dict.fromkeys(filter(None, spellings))),
+            ips=tuple(ip for ip in item.ips if not within(ip, own.ignored)) if own.ignored else item.ips,
+        )
+
+    def _spell(self, provider_id: str) -> Instance | None:
+        for family, instance_of in self._spellers:
+            if identifier := instance_of(provider_id.strip()):
+                return Instance(family, identifier)
+        return parse_provider_id(provider_id)
 
     def apply(self, update: Update) -> set[Key]:
         name = update.source
-        before, clusters = self._health[name], set(self._clusters[name])
+        before, clusters, had_hosts = self._health[name], set(self._clusters[name]), self.has_hosts()
         touched: set[Key] = set()
-        match update:
-            case Changed():
-                self._put(name, update.key, update.item, touched)
-            case Listed():
-                for key in self._tables[name].keys() | update.items.keys():
-                    self._put(name, key, update.items.get(key), touched)
-                self._health[name] = Health(loading=False, warning=update.warning, as_of=update.as_of)
-            case Loading():
-                self._health[name] = replace(before, loading=True)
-            case Failed():
-                self._health[name] = replace(before, loading=False, error=update.error)
-        after, clusters_now = self._health[name], set(self._clusters[name])
+        if isinstance(update, Changed):
+            self._put(name, update.key, update.item, touched)
+        elif isinstance(update, Listed):
+            self._loaded.add(name)
+            for key in self._tables[name].keys() | update.items.keys():
+                self._put(name, key, update.items.get(key), touched)
+        after = self._health[name] = health_after(before, update, has_data=name in self._loaded)
+        clusters_now = set(self._clusters[name])
         mixed = clusters != clusters_now and max(len(clusters), len(clusters_now)) > 1
         if mixed or (before.up, bool(before.error)) != (after.up, bool(after.error)):
             touched.add(keys.source(name))
+        if had_hosts != self.has_hosts():
+            touched.add(keys.ANY_HOST)
         self.generation += bool(touched)
-        if isinstance(update, Listed):
+        if isinstance(update, Listed | Confirmed):
             touched.add(Sync(name))
         return touched
 
     def _put(self, source: str, key: str, item: Item | None, touched: set[Key]) -> None:
         table = self._tables[source]
-        old = table.get(key)
+        old, item = table.get(key), self.adopt(source, item)
         if old == item:
             return
+        self.answers.pop(ObjectRead(source, key), None)
         if old is not None:
             del table[key]
             touched.update(self._remove(old))
@@ -107,24 +168,33 @@ class Index:
     def _add(self, item: Item) -> set[str]:
         under = self._keys_of(item)
         for key in under:
-            self._by_key.setdefault(key, []).append(item)
-        if isinstance(item, Record):
-            if item.cluster:
-                self._clusters[item.source][item.cluster] += 1
-            if item.is_machine and item.active and not item.link:
-                self._unjoined[id(item)], self._unjoined_in_order = item, None
-        return under
+            if bucket := self._by_key.get(key):
+                insort(bucket, item, key=_order)
+            else:
+                self._by_key[key] = [item]
+        if not isinstance(item, Record):
+            return under
+        self._record_count += 1
+        if item.cluster:
+            self._clusters[item.source][item.cluster] += 1
+        if item.is_machine and item.active and not item.link:
+            self._unjoined[id(item)], self._unjoined_in_order = item, None
+        return under | {keys.record(item)}
 
     def _remove(self, item: Item) -> set[str]:
         under = self._keys_of(item)
         for key in under:
-            if others := [other for other in self._by_key.pop(key) if other is not item]:
-                self._by_key[key] = others
-        if isinstance(item, Record):
-            self._clusters[item.source] -= Counter([item.cluster])
-            if self._unjoined.pop(id(item), None):
-                self._unjoined_in_order = None
-        return under
+            bucket = self._by_key[key]
+            del bucket[bucket.index(item, bisect_left(bucket, _order(item), key=_order))]
+            if not bucket:
+                del self._by_key[key]
+        if not isinstance(item, Record):
+            return under
+        self._record_count -= 1
+        self._clusters[item.source] -= Counter([item.cluster])
+        if self._unjoined.pop(id(item), None):
+            self._unjoined_in_order = None
+        return under | {keys.record(item)}
 
     def _keys_of(self, item: Item) -> set[str]:
         match item:
@@ -136,34 +206,41 @@ class Index:
                 return {keys.KUBELET_CA}
             case Egress():
                 return {keys.egress(node) for node, _ in item.grants}
-        under = set(map(keys.address, (*item.names, *item.aliases, *item.ips, *item.derivable(self._domains))))
-        if item.instance:
-            under.add(keys.instance(item.instance))
-        if item.is_machine:
-            under.add(keys.machine(item.object_name))
-        if item.link:
-            under.add(keys.link(item.link))
-        if item.guest_hostname:
-            under.add(keys.guest(first_label(item.guest_hostname)))
-        return under
-
-    def note_approved(self, node: str, when: float) -> None:
-        """Record a bootstrap approval that the cluster shows."""
-        self._approved[node] = max(when, self._approved.get(node, when))
-
-    def claim(self, node: str, request: str, when: float) -> None:
-        """Count a bootstrap approval of our own from the moment it is decided."""
-        self._approving.setdefault(node, {})[request] = when
-
-    def release(self, node: str, request: str) -> bool:
-        """Take back a claim whose approval was certainly not written, and say whether there was one."""
-        claims = self._approving.get(node, {})
-        held = claims.pop(request, None) is not None
-        if not claims:
-            self._approving.pop(node, None)
-        return held
+            case BootstrapTokens():
+                return {keys.bootstrap_config(item.config), *map(keys.token, item.ids)}
+        return _record_keys(item, self._domains)
 
     def forget(self, *, claims_before: float, answers_before: float) -> None:
-        self._approved = {node: when for node, when in self._approved.items() if when >= claims_before}
-        self._approving = {n: own for n, own in self._approving.items() if max(own.values()) >= claims_before}
+        self.forget_claims(claims_before)
         self.answers = {question: answer for question, answer in self.answers.items() if answer.at >= answers_before}
+
+
+def _record_keys(record: Record, domains: tuple[str, ...]) -> set[str]:
+    values = (*record.names, *record.aliases, *record.ips, *record.derivable(domains))
+    if record.is_out_of_service:
+        return set(map(keys.out_of_service, values))
+    under = {*map(keys.address, values), *map(keys.instance, record.identities)}
+    if record.is_machine:
+        under.add(keys.machine(record.object_name))
+    if record.link:
+        under.add(keys.link(record.link))
+    if record.bootstrap_config:
+        under.add(keys.bootstrap_config(record.bootstrap_config))
+    if record.guest_hostname:
+        under.add(keys.guest(first_label(record.guest_hostname)))
+    return under
+
+
+def health_after(before: Health, update: Update, *, has_data: bool = True) -> Health:
+    match update:
+        case Listed():
+            return Health(loading=False, warning=update.warning, as_of=update.as_of, skew=before.skew)
+        case Confirmed():
+            return replace(before, as_of=update.as_of, skew=update.skew)
+        case Rejected() if has_data:
+            return replace(before, loading=False, error="", warning=f"{update.error} Keeping the last good list.")
+        case Failed() | Rejected():
+            return replace(before, loading=False, error=update.error.rstrip("."))
+        case Loading():
+            return replace(before, loading=True)
+    return before

@@ -1,10 +1,8 @@
 """Run the rules over the index: once for the daemon, or to the end for a command."""
 
 from collections.abc import Callable, Iterable
-from queue import SimpleQueue
 from typing import NamedTuple
 
-from approver.engine.fetching import Fetcher
 from approver.engine.index import Index
 from approver.model import keys
 from approver.model.decision import RANK, Decision, Finding, Verdict
@@ -23,10 +21,9 @@ class Judgement(NamedTuple):
     decision: Decision
 
 
-def admitted_node(request: Request, settings: Settings) -> str | None:
-    """Return the name that an approved bootstrap request gave away."""
-    admitted = request.state is State.APPROVED and classify(request, settings) is Kind.BOOTSTRAP
-    return request.node if admitted else None
+def precedence(request: Request) -> tuple[float, str]:
+    """Order requests the same way in every process. The newest is first: its kubelet is the likeliest to wait."""
+    return -request.created, request.name
 
 
 def admits(decision: Decision) -> bool:
@@ -47,7 +44,7 @@ def settle(
     requests: Iterable[Request], index: Index, settings: Settings, now: float, answerer: Answerer
 ) -> list[Judgement]:
     """Judge newest first, fetching what is needed and judging again until nothing is."""
-    ordered = sorted(requests, key=lambda request: (-request.created, request.name))
+    ordered = sorted(requests, key=precedence)
     decisions: dict[str, Decision] = {}
     while True:
         claims = []
@@ -66,10 +63,3 @@ def settle(
         if not questions:
             return [Judgement(request, decisions[request.name]) for request in ordered]
         index.answers |= {question: Answer(result) for question, result in answerer(questions).items()}
-
-
-def fetch_all(fetcher: Fetcher, questions: set[Question]) -> dict[Question, Result]:
-    delivered: SimpleQueue[tuple[Question, Result]] = SimpleQueue()
-    for question in questions:
-        fetcher.start(question, lambda question, result: delivered.put((question, result)))
-    return dict(delivered.get() for _ in questions)

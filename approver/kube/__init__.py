@@ -1,1 +1,1 @@
-"""The Kubernetes edge. Only `transport` loads the client library, and only once a connection is made."""
+"""The Kubernetes edge. Only `client` loads aiohttp, so that reading a dump does without it."""

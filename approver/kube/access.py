@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from approver.kube.connection import Connection
+from approver.kube.client import Client
 from approver.kube.fields import dig, is_true, text
 from approver.kube.resources import Resource
 
@@ -26,7 +26,7 @@ def rule_for(resource: Resource, *verbs: str) -> Rule:
     return Rule(resource.group, resource.plural, verbs, resource.namespace, resource.name)
 
 
-def refused_verbs(connection: Connection, rule: Rule) -> tuple[str, ...]:
+async def refused_verbs(client: Client, rule: Rule) -> tuple[str, ...]:
     resource, _, subresource = rule.resource.partition("/")
     attributes = {
         "group": rule.group,
@@ -36,16 +36,19 @@ def refused_verbs(connection: Connection, rule: Rule) -> tuple[str, ...]:
         "name": rule.name,
     }
     path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
-    reviews = {v: connection.post(path, {"spec": {"resourceAttributes": attributes | {"verb": v}}}) for v in rule.verbs}
+    reviews = {
+        v: await client.post(path, {"spec": {"resourceAttributes": attributes | {"verb": v}}}) for v in rule.verbs
+    }
     return tuple(verb for verb, review in reviews.items() if not is_true(review, "status", "allowed"))
 
 
-def review_reader(connection: Connection, token: str, path: str) -> int:
+async def review_reader(client: Client, token: str, path: str) -> int:
     """Return the HTTP status that the bearer of a token deserves for reading one of our paths."""
-    status = connection.post("/apis/authentication.k8s.io/v1/tokenreviews", {"spec": {"token": token}}).get("status")
+    review = await client.post("/apis/authentication.k8s.io/v1/tokenreviews", {"spec": {"token": token}})
+    status = review.get("status")
     if not is_true(status, "authenticated"):
         return 401
     spec = {key: dig(status, "user", key) for key in ("uid", "groups", "extra")}
     spec |= {"user": text(status, "user", "username"), "nonResourceAttributes": {"verb": "get", "path": path}}
-    review = connection.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
+    review = await client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
     return 200 if is_true(review, "status", "allowed") else 403

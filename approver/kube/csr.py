@@ -4,7 +4,6 @@ import json
 from sys import intern
 
 from approver.kube import pkcs10
-from approver.kube.connection import Connection
 from approver.kube.fields import Json, dig, entries, is_true, moment, number, revision, text, texts
 from approver.kube.resources import CSRS
 from approver.model.decision import Decision, Verdict
@@ -85,7 +84,8 @@ def keep_for_writing(obj: Json) -> str:
     return json.dumps([metadata, entries(obj, "status", "conditions")], separators=(",", ":"))
 
 
-def write_verdict(connection: Connection, kept: str, decision: Decision, now: float) -> None:
+def with_verdict(kept: str, decision: Decision, now: float) -> Json:
+    """Return what to send to the approval subresource."""
     metadata, conditions = json.loads(kept)
     condition = {
         "type": {Verdict.APPROVE: "Approved", Verdict.DENY: "Denied"}[decision.verdict],
@@ -94,10 +94,15 @@ def write_verdict(connection: Connection, kept: str, decision: Decision, now: fl
         "message": decision.message,
         "lastUpdateTime": format_time(now),
     }
-    body = {
+    return {
         "apiVersion": CSRS.api_version,
         "kind": CSRS.kind,
         "metadata": metadata,
         "status": {"conditions": [*conditions, condition]},
     }
-    connection.send("PUT", CSRS.path(metadata["name"]) + "/approval", body)
+
+
+def settled_by(obj: Json) -> str:
+    """Name the program that wrote a request's verdict. The API server keeps no record of the user."""
+    writers = (entry for entry in entries(obj, "metadata", "managedFields") if text(entry, "subresource") == "approval")
+    return text(next(writers, None), "manager")

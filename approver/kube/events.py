@@ -1,6 +1,6 @@
-"""Events about a CSR."""
+"""The bodies of the Events that we post."""
 
-from approver.kube.connection import Connection
+from approver.kube.fields import Json
 from approver.kube.resources import CSRS, Resource
 from approver.model.decision import Decision, Verdict
 from approver.model.request import Request
@@ -25,17 +25,21 @@ def _cut(text: str, size: int) -> str:
     return text if len(data) <= size else data[: size - 3].decode(errors="ignore") + "..."
 
 
-def post_event(connection: Connection, request: Request, decision: Decision, now: float) -> None:
-    event = {
+def about_request(request: Request, decision: Decision, now: float) -> Json:
+    subject = {"apiVersion": CSRS.api_version, "kind": CSRS.kind, "name": request.name, "uid": request.uid}
+    return warning(subject, decision.reason, describe(request, decision), now)
+
+
+def warning(subject: Json, reason: str, message: str, now: float) -> Json:
+    return {
         "metadata": {"generateName": "csr-approver."},
-        "involvedObject": {"apiVersion": CSRS.api_version, "kind": CSRS.kind, "name": request.name, "uid": request.uid},
+        "involvedObject": subject,
         "type": "Warning",
-        "reason": decision.reason,
-        "message": describe(request, decision),
+        "reason": reason,
+        "message": _cut(message, _MAX_MESSAGE),
         "source": {"component": "csr-approver"},
         "reportingComponent": "csr-approver",
         "firstTimestamp": format_time(now),
         "lastTimestamp": format_time(now),
         "count": 1,
     }
-    connection.send("POST", EVENTS.path(), event)

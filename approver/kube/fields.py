@@ -1,10 +1,16 @@
 """Read fields of API objects. A field of the wrong type counts as absent, since a CRD may hold anything."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
-from approver.model.times import parse_time
+from approver.model.times import FIRST_SECOND, LAST_SECOND, parse_time
 
 Json = dict[str, Any]
+
+# Go reads and writes these years, and Python cannot.
+_BEFORE_YEAR_ONE = re.compile(r"(-\d{4}|0000)-\d\d-\d\dT|0001-01-01T", re.IGNORECASE)
+_AFTER_YEAR_9999 = re.compile(r"\d{5}-\d\d-\d\dT|9999-12-31T.*-\d\d:\d\d$", re.IGNORECASE)
 
 
 def dig(value: Any, *path: str) -> Any:
@@ -40,7 +46,19 @@ def number(value: Any, *path: str) -> int | None:
 def moment(value: Any, *path: str) -> float | None:
     """Raises ValueError for text that is not a time."""
     found = text(value, *path)
+    if _BEFORE_YEAR_ONE.match(found):
+        return FIRST_SECOND
+    if _AFTER_YEAR_9999.match(found):
+        return LAST_SECOND
     return parse_time(found) if found else None
+
+
+def optional_moment(value: Any, *path: str) -> float | None:
+    """Read a time from a field that the server does not check. Anything else counts as absent."""
+    try:
+        return moment(value, *path)
+    except ValueError:
+        return None
 
 
 def is_true(value: Any, *path: str) -> bool:
@@ -56,3 +74,16 @@ def revision(obj: Json) -> int:
 def qualified_name(obj: Json) -> str:
     namespace, name = text(obj, "metadata", "namespace"), text(obj, "metadata", "name")
     return f"{namespace}/{name}" if namespace else name
+
+
+def pick(value: Any, paths: Iterable[tuple[str, ...]]) -> Any:
+    """Copy only what lies under these paths. A list on the way keeps all its items."""
+    paths = list(paths)
+    if () in paths:
+        return value
+    if isinstance(value, list):
+        return [pick(item, paths) for item in value]
+    if not isinstance(value, dict):
+        return None
+    keys_in_order = dict.fromkeys(path[0] for path in paths if path[0] in value)
+    return {key: pick(value[key], [path[1:] for path in paths if path[0] == key]) for key in keys_in_order}

@@ -2,13 +2,13 @@
 
 import math
 import socket
-import time
 import uuid
 from dataclasses import dataclass, replace
 
-from approver.errors import InputError
+from approver.clock import Clock
+from approver.errors import ApiError, InputError
 from approver.kube.access import Rule, rule_for
-from approver.kube.connection import ApiError, Connection
+from approver.kube.client import Client
 from approver.kube.fields import Json, number, text
 from approver.kube.resources import NODE_LEASES, Resource
 from approver.model.times import format_time
@@ -16,6 +16,8 @@ from approver.model.times import format_time
 
 @dataclass(frozen=True)
 class Election:
+    """Which Lease, and its timing."""
+
     namespace: str
     name: str = "csr-approver"
     lease_duration: float = 15
@@ -37,9 +39,13 @@ class Election:
 
 
 class Lease:
-    def __init__(self, connection: Connection, election: Election) -> None:
+    """One candidate's view of the Lease."""
+
+    def __init__(self, client: Client, election: Election, clock: Clock) -> None:
         self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
-        self._connection = connection
+        self._client = client
+        self._clock = clock
+        self._terms = 0
         self._election = election
         self._path = election.resource.path(election.name)
         self._timeout = min(election.renew_deadline / 2, 5)
@@ -47,47 +53,49 @@ class Lease:
         self._seen_at = 0.0
         self._held_until = 0.0
 
-    def is_held(self) -> bool:
-        """Say whether we may write now. It turns false by the clock alone, before anyone else may take over."""
-        return time.monotonic() < self._held_until
+    @property
+    def term(self) -> int:
+        """Number each unbroken spell as the leader. It turns 0 by the clock alone, before anyone may take over."""
+        return self._terms if self._clock.elapsed() < self._held_until else 0
 
-    def try_to_hold(self) -> None:
+    async def try_to_hold(self) -> None:
         """Renew the Lease, or take it if it is free or has expired. Raises SourceError."""
-        started = time.monotonic()
-        current = self._connection.find(self._path, self._timeout)
+        started = self._clock.elapsed()
+        current = await self._client.find(self._path, self._timeout)
         if self._is_anothers(current):
             self._held_until = 0
             return
         try:
             if current is None:
                 created = self._as_ours({"metadata": {"name": self._election.name}})
-                self._connection.send("POST", self._election.resource.path(), created, self._timeout)
+                await self._client.send("POST", self._election.resource.path(), created, self._timeout)
             else:
-                self._connection.send("PUT", self._path, self._as_ours(current), self._timeout)
+                await self._client.send("PUT", self._path, self._as_ours(current), self._timeout)
         except ApiError as error:
             if error.status != 409:
                 raise
         else:
+            self._terms += not self.term
             self._held_until = started + self._election.renew_deadline
 
-    def release(self) -> None:
+    async def release(self) -> None:
         self._held_until = 0
-        current = self._connection.find(self._path, timeout=1)
+        current = await self._client.find(self._path, timeout=1)
         if current and text(current, "spec", "holderIdentity") == self.identity:
             current["spec"] |= {"holderIdentity": "", "leaseDurationSeconds": 1}
-            self._connection.send("PUT", self._path, current, timeout=1)
+            await self._client.send("PUT", self._path, current, timeout=1)
 
     def _is_anothers(self, lease: Json | None) -> bool:
         # Expiry counts from when we saw the record change, so that clocks need not agree. A Lease that was
         # deleted stands until then too, as its holder may still be writing.
         if lease is not None and lease.get("spec") != self._seen:
-            self._seen, self._seen_at = lease.get("spec"), time.monotonic()
+            self._seen, self._seen_at = lease.get("spec"), self._clock.elapsed()
         if text(self._seen, "holderIdentity") in ("", self.identity):
             return False
-        return time.monotonic() < self._seen_at + (number(self._seen, "leaseDurationSeconds") or 0)
+        return self._clock.elapsed() < self._seen_at + (number(self._seen, "leaseDurationSeconds") or 0)
 
     def _as_ours(self, lease: Json) -> Json:
-        now = format_time(time.time(), "microseconds")
+        now = format_time(self._clock.now(), "microseconds")
         spec = lease.get("spec", {}) | {
             "renewTime": now,
             "leaseDurationSeconds": math.ceil(self._election.lease_duration),

@@ -1,6 +1,7 @@
 """Decode a request's PEM block, refusing whatever Go's signer could read differently from us."""
 
 import binascii
+import hashlib
 import re
 import warnings
 from ipaddress import IPv4Address, IPv6Address
@@ -8,6 +9,7 @@ from ipaddress import IPv4Address, IPv6Address
 from cryptography import x509
 from cryptography.exceptions import InternalError, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from approver.model.names import normalise
 from approver.model.request import Content
@@ -40,7 +42,7 @@ def decode(encoded: str) -> Content:
         attributes = [attribute.oid.dotted_string for attribute in request.attributes]
         if attributes not in ([], [_EXTENSION_REQUEST]):
             raise MalformedError("it has attributes other than one PKCS#9 extension request")
-        return Content(_subject(request), *_sans(request), *_key(request))
+        return _content(request)
     except x509.DuplicateExtension as error:
         raise MalformedError(f"it repeats the extension {error.oid.dotted_string}") from None
     except _LIBRARY_ERRORS:
@@ -81,11 +83,25 @@ def _subject(request: x509.CertificateSigningRequest) -> tuple[tuple[str, str], 
     return tuple(fields)
 
 
-def _sans(request: x509.CertificateSigningRequest) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
+def _content(request: x509.CertificateSigningRequest) -> Content:
+    subject, (written, ips, others) = _subject(request), _sans(request)
+    names, key = {name: normalise(name) for name in written}, request.public_key()
+    return Content(
+        subject,
+        tuple(dict.fromkeys(names.values())),
+        tuple(dict.fromkeys(ips)),
+        tuple(others),
+        *_strength(key),
+        key_sha256=hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest(),
+        spellings=tuple((normal, name) for name, normal in names.items() if name != normal),
+    )
+
+
+def _sans(request: x509.CertificateSigningRequest) -> tuple[list[str], list[str], list[str]]:
     try:
         extensions = [extension.value for extension in request.extensions]
     except x509.UnsupportedGeneralNameType:
-        return (), (), ("X400Address or EDIPartyName",)
+        return [], [], ["X400Address or EDIPartyName"]
     if any(isinstance(extension, x509.BasicConstraints) and extension.ca for extension in extensions):
         raise MalformedError("it asks for CA:TRUE")
     sans = [san for extension in extensions if isinstance(extension, x509.SubjectAlternativeName) for san in extension]
@@ -94,16 +110,15 @@ def _sans(request: x509.CertificateSigningRequest) -> tuple[tuple[str, ...], tup
     names, ips, others = [], [], []
     for san in sans:
         if isinstance(san, x509.DNSName):
-            names.append(normalise(san.value))
+            names.append(san.value)
         elif isinstance(san.value, IPv4Address | IPv6Address):
             ips.append(normalise(str(san.value)))
         else:
             others.append(f"{type(san).__name__}:{san.value!s:.200}")
-    return tuple(dict.fromkeys(names)), tuple(dict.fromkeys(ips)), tuple(others)
+    return names, ips, others
 
 
-def _key(request: x509.CertificateSigningRequest) -> tuple[str, int]:
-    key = request.public_key()
+def _strength(key: object) -> tuple[str, int]:
     if isinstance(key, ec.EllipticCurvePublicKey):
         return "ECDSA", key.key_size
     if isinstance(key, rsa.RSAPublicKey):

@@ -1,33 +1,46 @@
-"""Keep a sink in step with one resource: list, watch, and list again whenever events may have been missed."""
+"""Keep a sink in step with one resource, and keep proving that it is.
 
+Watches are served from memory, so a server that has lost etcd keeps them looking well. Between two watches we
+therefore make a read that only etcd can answer, on the same connection.
+"""
+
+import asyncio
 import random
-import threading
-import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable
+from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Protocol
 
-from approver.errors import SourceError
+from approver.clock import Clock
+from approver.errors import ApiError, SourceError, cause_of
 from approver.kube.backoff import pause
-from approver.kube.connection import ApiError, Connection, StalledError
+from approver.kube.client import Client
 from approver.kube.fields import Json, number, text
-from approver.kube.resources import Listing, Resource, locate
+from approver.kube.listing import Listing, locate, read_named
+from approver.kube.resources import Resource
 from approver.model.text import printable
 
 # The server ends each watch on time, so a connection that stays silent for longer has stalled.
-# Together these keep a cache from being over a minute old unnoticed.
-WATCH_SECONDS = (25, 35)
+WATCH_SECONDS = (20, 30)
 STALL_MARGIN = 5
 CRD_POLL_SECONDS = 10
+QUIET_SECONDS = 0.25
+"""A new watch first replays what we missed. Once it is silent for this long, that is over."""
 _STEADY_SECONDS = 2
+_EVENTS_PER_TURN = 10
+_ANY_NAME = "csr-approver-freshness-check"
 
 
 class Sink(Protocol):
-    """Called on the watcher's thread."""
+    """Whatever a method raises makes the resource unavailable, and it is listed again."""
 
-    def listed(self, objects: Iterable[Json]) -> None:
-        """Replace everything. Iterating may raise, and then nothing must be replaced."""
+    async def listed(self, batches: AsyncIterable[list[Json]], as_of: float) -> None:
+        """Replace everything. Iterating may raise."""
 
     def changed(self, obj: Json, *, deleted: bool) -> None: ...
+
+    def confirmed(self, as_of: float, skew: float) -> None:
+        """All that happened until then has been delivered."""
 
     def loading(self) -> None:
         """Events were missed, and a new list is on its way."""
@@ -35,64 +48,133 @@ class Sink(Protocol):
     def failed(self, error: str) -> None: ...
 
 
+class _ListAgainError(Exception):
+    """The watch cannot go on from where it was."""
+
+
+async def _nothing() -> AsyncIterator[list[Json]]:
+    yield []
+
+
 class Watcher:
-    def __init__(self, connection: Connection, resource: Resource, sink: Sink, stop: threading.Event) -> None:
-        self._connection = connection
+    """Lists and watches until it is cancelled. It outlives any exception."""
+
+    def __init__(self, client: Client, resource: Resource, sink: Sink, clock: Clock) -> None:
+        self.located: Resource | None = None
+        self._client = client
         self._resource = resource
         self._sink = sink
-        self._stop = stop
+        self._clock = clock
         self._failures = 0
-        self._was_served = False
         self._version = ""
+        self._highest = 0
+        self._checked_at = 0.0
+        self._must_list = False
+        self._hurried = False
+        self._interruption: asyncio.Timeout | None = None
 
-    def run(self) -> None:
-        while not self._stop.is_set():
+    def refresh(self) -> None:
+        """Show the data current soon, rather than at the end of this watch."""
+        self._hurried = True
+        self._hurry()
+
+    def relist(self) -> None:
+        self._must_list = True
+        self.refresh()
+
+    def _hurry(self) -> None:
+        if self._hurried and self._interruption and not self._interruption.expired():
+            wait = 0 if self._must_list else max(0, self._checked_at + _STEADY_SECONDS - self._clock.elapsed())
+            self._interruption.reschedule(asyncio.get_running_loop().time() + wait)
+
+    async def run(self) -> None:
+        while True:
             try:
-                self._list_and_watch()
-            except SourceError as error:
-                if isinstance(error, ApiError) and error.status == 410:
+                async with aclosing(self._client.on_one_connection()) as client:
+                    await self._list_and_watch(client)
+            except Exception as error:  # noqa: BLE001 - a watcher that died would leave its data looking current
+                if isinstance(error, _ListAgainError) or (isinstance(error, ApiError) and error.status == 410):
                     self._sink.loading()
                 else:
-                    self._sink.failed(str(error))
-                self._stop.wait(error.retry_after + pause(self._failures))
+                    self._sink.failed(cause_of(error))
+                await asyncio.sleep(getattr(error, "retry_after", 0) + pause(self._failures))
                 self._failures += 1
 
-    def _list_and_watch(self) -> None:
-        resource = locate(self._connection, self._resource)
-        was_served, self._was_served = self._was_served, resource is not None
-        if resource is None:
+    async def _list_and_watch(self, client: Client) -> None:
+        while (resource := await self._list(client)) is None:
+            await self._until_hurried(asyncio.sleep(CRD_POLL_SECONDS))
+        cut_short, proof = 0, None
+        while not self._must_list:
+            opened = self._clock.elapsed()
+            hurried = await self._until_hurried(self._watch(client, resource, proof))
+            steady = self._clock.elapsed() - opened >= _STEADY_SECONDS
+            cut_short, self._failures = (0, 0) if steady or hurried else (cut_short + 1, self._failures)
+            if cut_short >= 3:
+                raise SourceError("the watch keeps being dropped")
+            proof = None if self._must_list else await self._read_revision(client, resource)
+
+    async def _until_hurried(self, work: Awaitable[None]) -> bool:
+        """Say whether `refresh` cut the work short."""
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as self._interruption:
+                    self._hurry()
+                    await work
+                    return False
+            return True
+        finally:
+            self._interruption = None
+
+    def _start_check(self) -> float:
+        self._hurried, self._checked_at = False, self._clock.elapsed()
+        return self._clock.now()
+
+    async def _list(self, client: Client) -> Resource | None:
+        self._must_list, started = False, self._start_check()
+        was_served, self.located = self.located, await locate(client, self._resource)
+        if self.located is None:
             if was_served:
                 # A server that is starting may not show its CRDs yet, and "empty" can lead to a denial.
                 raise SourceError(f"the server no longer serves {self._resource.plural}", retry_after=5)
-            self._sink.listed(())
-            self._stop.wait(CRD_POLL_SECONDS)
-            return
-        listing = Listing(self._connection, resource)
-        self._sink.listed(listing)
-        self._version = listing.version
-        cut_short = 0
-        while not self._stop.is_set():
-            opened = time.monotonic()
-            self._watch_once(resource)
-            cut_short = cut_short + 1 if time.monotonic() - opened < _STEADY_SECONDS else 0
-            if cut_short >= 3:
-                raise SourceError("the watch keeps being dropped")
+            await self._sink.listed(_nothing(), started)
+            return None
+        listing = Listing(client, self.located)
+        await self._sink.listed(listing, started)
+        self._version, self._highest = listing.version, _revision(listing.version)
+        self._sink.confirmed(started, client.skew)
+        return self.located
 
-    def _watch_once(self, resource: Resource) -> None:
+    async def _read_revision(self, client: Client, resource: Resource) -> tuple[float, int]:
+        started = self._start_check()
+        _, version = await read_named(client, replace(resource, name=resource.name or _ANY_NAME))
+        if _revision(version) < max(self._highest, _revision(self._version)):
+            raise _ListAgainError  # etcd was restored, and a watch from the future would stay silent.
+        self._highest, self._checked_at = _revision(version), self._clock.elapsed()
+        return started, self._highest
+
+    async def _watch(self, client: Client, resource: Resource, proof: tuple[float, int] | None) -> None:
         seconds = random.randint(*WATCH_SECONDS)  # noqa: S311
         query = {"watch": 1, "allowWatchBookmarks": 1, "resourceVersion": self._version, "timeoutSeconds": seconds}
-        events = self._connection.watch(resource.path(), resource.selector | query, seconds + STALL_MARGIN)
-        opened = time.monotonic()
-        try:
-            for event in events:
+        async with client.watch(resource.path(), resource.selector | query, seconds + STALL_MARGIN) as events:
+            if proof and await self._catch_up(events, proof[1]):
+                self._sink.confirmed(proof[0], client.skew)
+            handled = 0
+            async for event in events:
                 self._handle(event)
-        except (ApiError, StalledError):
-            raise
-        except SourceError:
-            pass  # A dropped connection loses nothing: the next watch starts after the last whole event.
-        finally:
-            if time.monotonic() - opened >= _STEADY_SECONDS:
-                self._failures = 0
+                if (handled := handled + 1) % _EVENTS_PER_TURN == 0:
+                    await asyncio.sleep(0)
+
+    async def _catch_up(self, events: AsyncIterator[Json], revision: int) -> bool:
+        while _revision(self._version) < revision:
+            try:
+                async with asyncio.timeout(QUIET_SECONDS):
+                    event = await anext(events, None)
+            except TimeoutError:
+                break
+            if event is None:
+                return False
+            self._handle(event)
+        return True
 
     def _handle(self, event: Json) -> None:
         kind, obj = text(event, "type"), event.get("object")
@@ -100,4 +182,8 @@ class Watcher:
             raise ApiError(number(obj, "code") or 500, printable(text(obj, "message"), 500))
         if kind != "BOOKMARK":
             self._sink.changed(obj, deleted=kind == "DELETED")
-        self._version = text(obj, "metadata", "resourceVersion")
+        self._version = text(obj, "metadata", "resourceVersion") or self._version
+
+
+def _revision(version: str) -> int:
+    return int(version) if version.isdecimal() else 0

@@ -55,8 +55,32 @@ class Reason(StrEnum):
 
 
 RANK = {reason: rank for rank, reason in enumerate(Reason)}
-DENY_REASONS = tuple(Reason)[RANK[Reason.MALFORMED] : RANK[Reason.SOURCE_UNAVAILABLE]]
-WAIT_REASONS = tuple(Reason)[RANK[Reason.SOURCE_UNAVAILABLE] : RANK[Reason.HOST_VERIFIED]]
+DENY_REASONS = (
+    Reason.MALFORMED,
+    Reason.LOCALHOST,
+    Reason.BAD_SUBJECT,
+    Reason.REQUESTER_MISMATCH,
+    Reason.BAD_USAGES,
+    Reason.BAD_SAN,
+    Reason.RESERVED_NAME,
+    Reason.OUTSIDE_NETWORKS,
+    Reason.WEAK_KEY,
+    Reason.LIFETIME_TOO_LONG,
+)
+WAIT_REASONS = (
+    Reason.SOURCE_UNAVAILABLE,
+    Reason.NODE_NOT_FOUND,
+    Reason.NODE_EXISTS,
+    Reason.NO_HOST,
+    Reason.AMBIGUOUS,
+    Reason.PROVIDER_ID_MISMATCH,
+    Reason.INSTANCE_NOT_RUNNING,
+    Reason.MACHINE_UNFIT,
+    Reason.HOST_TAKEN,
+    Reason.OUTSIDE_JOIN_WINDOW,
+    Reason.ADDRESS_CONFLICT,
+    Reason.UNKNOWN_ADDRESS,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,3 +113,5 @@ class Decision:
     """Cloud sources whose next sweep could change the verdict or the hint."""
     keys: tuple[Key, ...] = ()
     recheck_at: float | None = None
+    admission: Finding | None = None
+    """The grounds for a bootstrap approval, from the moment that only the last fresh reads stand before it."""

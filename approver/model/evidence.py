@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from approver.model.inventory import Node
+from approver.model.inventory import Item, Node
 from approver.model.times import TIMELESS
 
 
@@ -27,6 +27,14 @@ class NodeRead:
 
 
 @dataclass(frozen=True, slots=True)
+class ObjectRead:
+    """One object of a watched source, read past the watch."""
+
+    source: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
 class Handshake:
     ip: str
     port: int
@@ -38,7 +46,7 @@ class Lookup:
     name: str
 
 
-Question = NodeRead | Handshake | Lookup
+Question = NodeRead | ObjectRead | Handshake | Lookup
 Need = Sync | Silence | Question
 
 
@@ -48,6 +56,11 @@ class NodeStatus:
     lease_renewed: float | None = None
     unchanged_for: float = TIMELESS
     """How long the daemon has itself seen this without a break. An audit does not wait."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reread:
+    item: Item | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +78,8 @@ class Addresses:
     """A DNS answer, empty for NXDOMAIN."""
 
     ips: tuple[str, ...]
+    failure: str = ""
+    """Why one address family has no answer, while the other has."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +87,7 @@ class Failure:
     cause: str
 
 
-Result = NodeStatus | Certificate | Addresses | Failure
+Result = NodeStatus | Reread | Certificate | Addresses | Failure
 
 
 @dataclass(frozen=True, slots=True)

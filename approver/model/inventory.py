@@ -12,7 +12,7 @@ _EC2_ID = re.compile(r"(?:aws://.*/)?(i-[0-9a-z]+)/?", re.IGNORECASE)
 
 
 class Family(StrEnum):
-    """A kind of source. Several regions or vCenters are one family."""
+    """A kind of source. Several regions or vCenters are one family. Other sources name theirs with any text."""
 
     OPENSHIFT = "machine.openshift.io"
     CLUSTER_API = "cluster.x-k8s.io"
@@ -23,17 +23,55 @@ class Family(StrEnum):
     SERVICE = "api-service"
     EGRESS = "egress"
     KUBELET_CA = "kubelet-ca"
+    TOKENS = "bootstrap-tokens"
 
 
+class Role(StrEnum):
+    """What a source's records are to the rules."""
+
+    MACHINE = "machine"
+    """Objects that a controller keeps for each node, and links to it."""
+    INSTANCE = "instance"
+    """A platform's computers. One that is not shown running admits nobody."""
+    LIST = "list"
+    """Entries that vouch while they are in service."""
+    FACT = "fact"
+    """Not hosts."""
+
+
+_BUILT_IN = {family.value: family for family in Family}
 MACHINE_APIS = (Family.OPENSHIFT, Family.CLUSTER_API)
 CLOUDS = (Family.AWS, Family.VSPHERE)
+HOST_ROLES = (Role.MACHINE, Role.INSTANCE, Role.LIST)
+PRODUCTS: dict[str, str] = {Family.AWS: "EC2", Family.VSPHERE: "vSphere"}
+"""The platforms whose provider IDs are understood even where no source reads them."""
+_ROLES: dict[str, Role] = (
+    dict.fromkeys(Family, Role.FACT)
+    | dict.fromkeys(MACHINE_APIS, Role.MACHINE)
+    | dict.fromkeys(CLOUDS, Role.INSTANCE)
+    | {Family.STATIC: Role.LIST}
+)
+
+
+def usual_role(family: str) -> Role:
+    """Return the role of a source that states none: the strictest, unless its family is built in."""
+    return _ROLES.get(family, Role.INSTANCE)
 
 
 class Instance(NamedTuple):
     """A provider ID in a form where every spelling of one instance is equal."""
 
-    cloud: Family | None
+    cloud: str | None
     identifier: str
+
+
+def canonical_uuid(text: str) -> str:
+    """Spell a SMBIOS UUID one way: a guest may read its first three groups in the other byte order."""
+    try:
+        uuid = UUID(text.replace(" ", ""))
+    except ValueError:
+        return text
+    return str(min(uuid, UUID(bytes=uuid.bytes_le)))
 
 
 def parse_provider_id(provider_id: str) -> Instance | None:
@@ -42,12 +80,7 @@ def parse_provider_id(provider_id: str) -> Instance | None:
         return Instance(Family.AWS, match[1].lower())
     if provider_id.lower().startswith("vsphere://"):
         text = provider_id.lower().removeprefix("vsphere://").strip("/")
-        try:
-            uuid = UUID(text.replace(" ", ""))
-        except ValueError:
-            return Instance(Family.VSPHERE, text) if text else None
-        # A guest may read the first three groups in the other byte order.
-        return Instance(Family.VSPHERE, str(min(uuid, UUID(bytes=uuid.bytes_le))))
+        return Instance(Family.VSPHERE, canonical_uuid(text)) if text else None
     return Instance(None, provider_id) if provider_id else None
 
 
@@ -55,7 +88,7 @@ def parse_provider_id(provider_id: str) -> Instance | None:
 class Record:
     """One source's account of one computer."""
 
-    family: Family
+    family: str
     source: str
     key: str
     """Unique in the family, so that overlapping scopes do not make one computer two."""
@@ -76,14 +109,39 @@ class Record:
     link: str = ""
     cluster: str = ""
     guest_hostname: str = ""
+    other_ids: tuple[str, ...] = ()
+    """Further spellings of its provider ID."""
+    assigned_ips: tuple[str, ...] = ()
+    """Those of `ips` that the operator chose, in a source whose others are guest-reported."""
+    always_admits: bool = False
+    """It has no join window."""
+    entry_name: str = ""
+    """The node that a host entry was written for."""
+    bootstrap_config: str = ""
+    """The key of the object that holds a Machine's own bootstrap token."""
+    role: Role | None = field(default=None, compare=False)
+    guest_reported: bool = field(default=False, compare=False)
+    respelled: tuple[Instance, ...] = field(default=(), compare=False)
+    """Its provider IDs, as a configured source spells them. The index fills in these three."""
     instance: Instance | None = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "instance", parse_provider_id(self.provider_id))
+        # The rules compare built-in families by identity, and a snapshot holds them as text.
+        object.__setattr__(self, "family", _BUILT_IN.get(self.family, self.family))
+        object.__setattr__(self, "role", self.role or usual_role(self.family))
+        object.__setattr__(self, "instance", next(iter(self.respelled), None) or parse_provider_id(self.provider_id))
+
+    @property
+    def identities(self) -> tuple[Instance, ...]:
+        return self.respelled or ((self.instance,) if self.instance else ())
 
     @property
     def is_machine(self) -> bool:
-        return self.family in MACHINE_APIS
+        return self.role is Role.MACHINE
+
+    @property
+    def is_out_of_service(self) -> bool:
+        return self.role is Role.LIST and not self.active
 
     @property
     def object_name(self) -> str:
@@ -93,7 +151,14 @@ class Record:
     def is_guest_reported(self) -> bool:
         """Say whether root inside the VM chose its IPs."""
         on_vsphere = self.instance is not None and self.instance.cloud is Family.VSPHERE
-        return self.family is Family.VSPHERE or (self.is_machine and on_vsphere)
+        return self.guest_reported or self.family is Family.VSPHERE or (self.is_machine and on_vsphere)
+
+    @property
+    def has_only_guest_ips(self) -> bool:
+        return self.is_guest_reported and not self.assigned_ips
+
+    def is_guests_word(self, value: str) -> bool:
+        return self.is_guest_reported and value in self.ips and value not in self.assigned_ips
 
     def derivable(self, domains: tuple[str, ...]) -> set[str]:
         """Return the names that it has unless another host has them too."""
@@ -113,10 +178,11 @@ class Node:
     created: float = 0
     heartbeat: float | None = field(default=None, compare=False)
     """Left out of comparisons, so that heartbeats wake nothing."""
+    respelled: Instance | None = field(default=None, compare=False)
 
     @property
     def instance(self) -> Instance | None:
-        return parse_provider_id(self.provider_id)
+        return self.respelled or parse_provider_id(self.provider_id)
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,4 +203,12 @@ class KubeletCA:
     pem: str
 
 
-Item = Record | Node | ApiService | Egress | KubeletCA
+@dataclass(frozen=True, slots=True)
+class BootstrapTokens:
+    """The public IDs of the tokens in one Machine's bootstrap configuration."""
+
+    config: str
+    ids: tuple[str, ...]
+
+
+Item = Record | Node | ApiService | Egress | KubeletCA | BootstrapTokens

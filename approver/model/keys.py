@@ -1,9 +1,12 @@
 """Index keys. A decision notes those that it consulted, and a change under one of them wakes it."""
 
-from approver.model.inventory import Instance
+from collections.abc import Iterable
+
+from approver.model.inventory import Instance, Record
 
 API_SERVICE = "api-service"
 KUBELET_CA = "kubelet-ca"
+ANY_HOST = "any-host"
 
 
 def address(value: str) -> str:
@@ -12,6 +15,22 @@ def address(value: str) -> str:
 
 def instance(value: Instance) -> str:
     return f"instance {value.identifier}"
+
+
+def record(value: Record) -> str:
+    return f"record {value.source} {value.key}"
+
+
+def out_of_service(name: str) -> str:
+    return f"out-of-service {name}"
+
+
+def token(identifier: str) -> str:
+    return f"token {identifier}"
+
+
+def bootstrap_config(key: str) -> str:
+    return f"bootstrap-config {key}"
 
 
 def machine(object_name: str) -> str:
@@ -44,3 +63,8 @@ def source(name: str) -> str:
 
 def is_claim(key: object) -> bool:
     return isinstance(key, str) and key.startswith("claim ")
+
+
+def claimed_names(consulted: Iterable[object]) -> list[str]:
+    """Return the node names whose claims are among a decision's keys."""
+    return [str(key).removeprefix("claim ") for key in consulted if is_claim(key)]

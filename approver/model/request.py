@@ -1,6 +1,6 @@
 """A CertificateSigningRequest, reduced to what is judged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet"
@@ -36,6 +36,9 @@ class Content:
     other_sans: tuple[str, ...] = ()
     key_type: str = "ECDSA"
     key_bits: int = 256
+    key_sha256: str = field(default="", compare=False)
+    spellings: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """Each DNS SAN that was not written in its normal form: that form, and what was written."""
 
     @property
     def sans(self) -> tuple[str, ...]:

@@ -1,18 +1,47 @@
 """A source's identity and health, and the updates that it sends to the index."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from approver.model.inventory import Family, Item
+from approver.model.inventory import CLOUDS, Family, Item, Role, usual_role
+from approver.model.names import Network
 from approver.model.times import TIMELESS
+
+_BUILT_IN = frozenset(Family)
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """All that the rules know of a source. What it leaves unsaid gets the strictest reading."""
+
     name: str
-    family: Family
+    family: str
     scope: str
     """What it covers, in words."""
+    role: Role | None = None
+    polled: bool | None = None
+    """Its data ages between sweeps."""
+    guest_reported: bool | None = None
+    """Root inside a host chooses its IPs, so they count only inside `networks`."""
+    networks: tuple[Network, ...] = ()
+    networks_setting: str = "its source's networks"
+    ignored: tuple[Network, ...] = ()
+    """IPs in these are dropped from its records."""
+    instance_of: Callable[[str], str | None] | None = field(default=None, compare=False)
+    """Returns one identifier for every spelling of a provider ID, or None for another platform's."""
+    reports_hostnames: bool = False
+    """It can tell which guest calls itself localhost."""
+
+    def __post_init__(self) -> None:
+        unknown = self.family not in _BUILT_IN
+        unsaid = {
+            "role": usual_role(self.family),
+            "polled": unknown or self.family in CLOUDS,
+            "guest_reported": unknown or self.family == Family.VSPHERE,
+        }
+        for name, value in unsaid.items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +51,9 @@ class Health:
     warning: str = ""
     """A fault that leaves the last good data in use."""
     as_of: float = TIMELESS
+    """When the data was last shown to be current."""
+    skew: float = 0
+    """How far its server's clock is ahead of ours."""
 
     @property
     def up(self) -> bool:
@@ -34,6 +66,23 @@ class Listed:
     items: Mapping[str, Item]
     as_of: float = TIMELESS
     warning: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Confirmed:
+    """What a watch has delivered is current."""
+
+    source: str
+    as_of: float
+    skew: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Rejected:
+    """An edit cannot be read. The last good data stays in use, if there is any."""
+
+    source: str
+    error: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +103,7 @@ class Failed:
     error: str
 
 
-Update = Listed | Changed | Loading | Failed
+Update = Listed | Confirmed | Rejected | Changed | Loading | Failed
 
 Meter = Callable[[float, bool], None]
 """Told how long each call to a source took, and whether it worked."""

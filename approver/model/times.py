@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 TIMELESS = math.inf
 """The time of evidence that cannot go stale: a running watch, a dump, or one command's own reading."""
 
+FIRST_SECOND = datetime(1, 1, 2, tzinfo=UTC).timestamp()
 LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _PART = re.compile(r"([0-9]{1,15}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})(ms|us|µs|ns|d|h|m|s)")

@@ -1,11 +1,11 @@
 """A kubelet's first client certificate, and recovery of a node whose certificate expired."""
 
 from approver.model.decision import Evidence, Finding, Reason
-from approver.model.evidence import Failure, NodeRead, NodeStatus, Silence
-from approver.model.inventory import Family, Record
+from approver.model.evidence import Failure, NodeRead, NodeStatus, ObjectRead, Reread, Silence
+from approver.model.inventory import Family, Item, Record
 from approver.model.request import Request
 from approver.model.text import listing, show
-from approver.model.times import format_age, format_duration, format_time
+from approver.model.times import TIMELESS, format_age, format_duration, format_time
 from approver.policy import hints
 from approver.policy.hosts import Host, Hosts
 from approver.policy.identity import check_not_taken, find_host
@@ -37,14 +37,30 @@ def judge_bootstrap(inquiry: Inquiry, request: Request, name: str) -> Finding | 
         _check_join_window(inquiry, request, host)
     if inquiry.findings:
         return None
+    inquiry.admission = Finding(Reason.HOST_VERIFIED, f"{name} is {host.label}, which is expected to join")
+    if recovering:
+        inquiry.evidence = inquiry.evidence or [Evidence(name, f"{host.label} (link)")]
+        state = "silent" if silent else "gone"
+        inquiry.admission = Finding(Reason.RECOVERED, f"Node {name} is {state}, and is {host.label}")
     if silent:
         _wait_out_silence(inquiry, name, silent)
     else:
         _confirm_absent(inquiry, name)
-    if recovering:
-        inquiry.evidence = inquiry.evidence or [Evidence(name, f"{host.label} (link)")]
-        return Finding(Reason.RECOVERED, f"Node {name} is {'silent' if silent else 'gone'}, and is {host.label}")
-    return Finding(Reason.HOST_VERIFIED, f"{name} is {host.label}, which is expected to join")
+    if inquiry.admission:
+        for record in host.records:
+            _confirm_unchanged(inquiry, record.source, record.key, record, record.label)
+    return inquiry.admission
+
+
+def _confirm_unchanged(inquiry: Inquiry, source: str, key: str, item: Item, label: str) -> None:
+    """Read an object again if it came from a running watch, which can lag and still look well."""
+    if inquiry.facts.source(source).polled or inquiry.facts.health(source).as_of == TIMELESS:
+        return
+    fresh = inquiry.ask(ObjectRead(source, key), Reread, max_age=_JUST_READ)
+    if not isinstance(fresh, Reread):
+        inquiry.unavailable(f"Cannot read {label} again: {fresh.cause if fresh else 'no answer yet'}")
+    elif fresh.item != item:
+        inquiry.unavailable(f"{label} has changed or gone, and the watch has not shown that yet", "Wait for it.")
 
 
 def _read_node(inquiry: Inquiry, question: NodeRead, max_age: float) -> NodeStatus | None:
@@ -63,6 +79,7 @@ def _confirm_absent(inquiry: Inquiry, name: str) -> None:
 
 
 def _report_exists(inquiry: Inquiry, name: str, detail: str, hint: str) -> None:
+    inquiry.admission = None
     inquiry.find(Reason.NODE_EXISTS, f"A bootstrap request is for a new node, but Node {name} exists{detail}", hint)
 
 
@@ -102,7 +119,7 @@ def _wait_out_silence(inquiry: Inquiry, name: str, status: NodeStatus) -> None:
 
 
 def _admits(record: Record, created: float, window: float) -> bool:
-    if record.family is Family.STATIC:
+    if record.always_admits or record.family is Family.STATIC:
         return record.join_until is None or created <= record.join_until
     return record.started is not None and record.started - CLOCK_SKEW <= created <= record.started + window
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from approver.model.decision import DENY_REASONS, RANK, Decision, Evidence, Finding, Reason, Verdict
-from approver.model.inventory import CLOUDS, MACHINE_APIS, Family
+from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
 from approver.model.request import Kind, Request
 from approver.model.times import TIMELESS
@@ -14,14 +14,14 @@ from approver.policy.identity import report_no_host
 from approver.policy.inquiry import Inquiry
 from approver.policy.screening import classify, disabled, not_ours, screen
 from approver.policy.serving import judge_serving
-from approver.settings import Settings
+from approver.sections.rules import Rules
 
 # A request may have 1,024 bad SANs, and waits in memory with its findings.
 _FINDINGS_PER_REASON = 20
 _STILL_FETCHING = Finding(Reason.SOURCE_UNAVAILABLE, "The kubelet has not shown its certificate yet", "Wait for it.")
 
 
-def decide(request: Request, facts: Facts, settings: Settings, now: float) -> Decision:
+def decide(request: Request, facts: Facts, settings: Rules, now: float) -> Decision:
     kind = classify(request, settings)
     if kind is None:
         return _ignore(None, not_ours(request))
@@ -32,7 +32,7 @@ def decide(request: Request, facts: Facts, settings: Settings, now: float) -> De
     grounds = _weigh(inquiry, request, kind)
     if inquiry.findings and inquiry.hosts and not inquiry.polls:
         # A cloud may yet add to a host that has no provider ID.
-        for source in inquiry.sources(*CLOUDS):
+        for source in inquiry.in_role(Role.INSTANCE):
             inquiry.working(source)
     return _conclude(inquiry, request, kind, grounds)
 
@@ -62,7 +62,7 @@ def _weigh(inquiry: Inquiry, request: Request, kind: Kind) -> Finding | None:
 def _judge_renewal(inquiry: Inquiry, name: str) -> Finding:
     """Ask little: a working node must not lose its identity to an inventory fault."""
     if inquiry.policy.require_machine:
-        inquiry.require(inquiry.sources(*MACHINE_APIS))
+        inquiry.require(inquiry.in_role(Role.MACHINE))
         found = Hosts(inquiry).of_node(name)
         if not any(host.machines for host in found):
             report_no_host(inquiry, name, found)
@@ -91,6 +91,7 @@ def _conclude(inquiry: Inquiry, request: Request, kind: Kind, grounds: Finding |
         polls=() if final and lead.reason is not Reason.LOCALHOST else tuple(sorted(inquiry.polls)),
         keys=tuple(inquiry.keys),
         recheck_at=None if final or inquiry.recheck_at == TIMELESS else inquiry.recheck_at,
+        admission=inquiry.admission,
     )
 
 
@@ -101,11 +102,15 @@ def _refusal(inquiry: Inquiry, request: Request, reason: Reason) -> Verdict:
         return Verdict.DENY
     if request.is_reused or request.hypothetical:
         return Verdict.WAIT
-    deadline = request.created + inquiry.policy.deny_after
+    # The API server stamped the request, so the deadline is on its clock.
+    deadline = request.created + inquiry.policy.deny_after - inquiry.facts.health(Family.NODES).skew
     if inquiry.now < deadline:
         inquiry.recheck(deadline)
         return Verdict.WAIT
-    return Verdict.WAIT if inquiry.unsure or inquiry.needs else Verdict.DENY
+    if inquiry.unsure or inquiry.needs:
+        return Verdict.WAIT
+    inquiry.need_newer_than(deadline)
+    return Verdict.WAIT if inquiry.needs else Verdict.DENY
 
 
 def _ranked(findings: list[Finding]) -> tuple[Finding, ...]:

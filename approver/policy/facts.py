@@ -4,16 +4,25 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from approver.model.evidence import Answer, Question
-from approver.model.inventory import Family, Item, Record
+from approver.model.inventory import Item, Record, Role
 from approver.model.sources import Health, Source
 
 
 class Facts(Protocol):
     def items(self, key: str) -> Sequence[Item]:
-        """Return what is indexed under a key, in no particular order."""
+        """Return what is indexed under a key. Records are in a fixed order, those with only guest IPs last."""
 
-    def sources(self, family: Family) -> Sequence[Source]:
+    def sources(self, family: str) -> Sequence[Source]:
         """Return the configured sources of a family."""
+
+    def in_role(self, role: Role) -> Sequence[Source]:
+        """Return the configured sources that have a role."""
+
+    def source(self, name: str) -> Source:
+        """Return the source that a record names."""
+
+    def has_hosts(self) -> bool:
+        """Say whether any source lists any host."""
 
     def health(self, source: str) -> Health:
         """Return the state of a source."""

@@ -1,10 +1,10 @@
 """Hints that depend on what else is known. They explain, and never change a verdict."""
 
 from approver.model import keys
-from approver.model.inventory import Family, Instance, Record
+from approver.model.inventory import PRODUCTS, Instance, Record, Role
 from approver.model.names import first_label, is_ip
 from approver.model.text import listing
-from approver.policy.hosts import Host
+from approver.policy.hosts import Host, networks_setting
 from approver.policy.inquiry import Inquiry
 
 RECOVER = "If its certificate expired while it was down, preview with `csr-approver audit --recover`."
@@ -12,7 +12,7 @@ _SUSPECTS = 5
 
 
 def localhost(inquiry: Inquiry, name: str) -> str:
-    inquiry.polls.update(source.name for source in inquiry.sources(Family.VSPHERE))
+    inquiry.polls.update(source.name for source in inquiry.in_role(Role.INSTANCE) if source.reports_hostnames)
     return f"Give the host a real hostname and address, then restart its kubelet.{_suspects(inquiry, name)}"
 
 
@@ -35,8 +35,7 @@ def _suspects(inquiry: Inquiry, name: str) -> str:
 def _missing_cloud(inquiry: Inquiry, instance: Instance | None, purpose: str) -> str:
     if instance is None or instance.cloud is None or inquiry.sources(instance.cloud):
         return ""
-    product = "EC2" if instance.cloud is Family.AWS else "vSphere"
-    return f" Only a cloud source can {purpose}: configure {product} under `{instance.cloud}`."
+    return f" Only a cloud source can {purpose}: configure {PRODUCTS[instance.cloud]} under `{instance.cloud}`."
 
 
 def linked(inquiry: Inquiry, host: Host, link: str, name: str) -> str:
@@ -56,8 +55,8 @@ def unknown_address(inquiry: Inquiry, host: Host, san: str) -> str:
         if any(first_label(name) == first_label(san) for name in host.names) and "." in san:
             return f"If {san.partition('.')[2][:100]!a} is your domain, add it to policy.domains."
         return "If the name is this host's, add a `hosts` entry with the host's known name and this address."
-    if any(san in record.ips for record in host.records):
-        return "If the range is your nodes', add it to vsphere.networks."
+    if guest := host.uncounted(san):
+        return f"If the range is your nodes', add it to {networks_setting(inquiry, guest)}."
     return (
         "If this is an egress or virtual IP, add its range to policy.floatingNetworks. Never let an API server's "
         "virtual IP float for all nodes: whoever gets it can pose as the API server."

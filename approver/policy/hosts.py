@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from approver.model import keys
-from approver.model.inventory import CLOUDS, Family, Instance, Record
+from approver.model.inventory import Instance, Record, Role
 from approver.model.names import within
 from approver.model.sources import Source
 from approver.model.text import listing
 from approver.policy.inquiry import Inquiry
+
+_RIVALS_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -42,26 +44,59 @@ class Host:
         return next(iter(self.instances), None)
 
     @property
+    def provider_id(self) -> str:
+        return next((record.provider_id for record in self.records if record.instance), "")
+
+    @property
     def is_ambiguous(self) -> bool:
         objects = {(record.family, record.key) for record in self.records}
         return len(self.instances) > 1 or len(objects) > len({family for family, _ in objects})
 
     def shown(self, instance: Instance) -> list[Record]:
         """Return the cloud's own records of an instance."""
-        return [record for record in self.records if record.family in CLOUDS and record.instance == instance]
+        return [record for record in self.records if record.role is Role.INSTANCE and instance in record.identities]
+
+    def may_be(self, instance: Instance | None) -> bool:
+        return instance is None or any(instance in record.identities for record in self.records)
 
     def has_firmly(self, value: str) -> bool:
         """Say whether it lists a value on better authority than its guest's word."""
-        return any(value not in record.ips or not record.is_guest_reported for record in self.listed.get(value, ()))
+        return any(not record.is_guests_word(value) for record in self.listed.get(value, ()))
+
+    def uncounted(self, ip: str) -> Record | None:
+        """Return a record whose guest reports an IP that does not count."""
+        return next((record for record in self.records if ip in record.ips and ip not in self.ips), None)
 
 
 def _same_host(one: Record, other: Record) -> bool:
-    if one.family is other.family:
+    if one.family == other.family:
         return one.key == other.key
     if one.instance and other.instance:
-        return one.instance == other.instance
+        return not set(one.identities).isdisjoint(other.identities)
     mirrored = one.is_machine and other.is_machine and one.object_name == other.object_name
     return mirrored or not set(one.names).isdisjoint(other.names)
+
+
+def _instances(group: list[Record]) -> frozenset[Instance]:
+    """Count two spellings as one where a record has both."""
+    first_spelling = {other: record.identities[0] for record in group for other in record.identities[1:]}
+    return frozenset(first_spelling.get(record.instance, record.instance) for record in group if record.instance)
+
+
+def _confining(inquiry: Inquiry, record: Record) -> list[Source]:
+    """Return the sources whose networks hold a record's guest-reported IPs. A Machine repeats its platform's."""
+    own = inquiry.facts.source(record.source)
+    if own.guest_reported or not (record.instance and record.instance.cloud):
+        return [own]
+    return inquiry.sources(record.instance.cloud)
+
+
+def _allow(confining: list[Source], ip: str) -> bool:
+    return not confining or any(within(ip, source.networks) for source in confining)
+
+
+def networks_setting(inquiry: Inquiry, record: Record) -> str:
+    return _confining(inquiry, record)[0].networks_setting
 
 
 class Hosts:
@@ -72,11 +107,17 @@ class Hosts:
 
     def under(self, key: str) -> Iterator[Host]:
         seen = set()
-        for record in self._inquiry.read(key, Record):
-            host = self._by_record.get(id(record)) or self._assemble(record)
-            if host not in seen:
+        self._inquiry.keys.add(key)
+        for record in self._records(key):
+            if (host := self.of_record(record)) not in seen:
                 seen.add(host)
                 yield host
+
+    def _records(self, key: str) -> Iterator[Record]:
+        return (item for item in self._inquiry.facts.items(key) if isinstance(item, Record))
+
+    def of_record(self, record: Record) -> Host:
+        return self._by_record.get(id(record)) or self._assemble(record)
 
     def _assemble(self, start: Record) -> Host:
         group, members = [start], {id(start)}
@@ -97,30 +138,29 @@ class Hosts:
         domains = self._inquiry.policy.domains
         host = Host(
             records=tuple(group),
-            instances=frozenset(record.instance for record in group if record.instance),
+            instances=_instances(group),
             names=names,
             derivable=frozenset(name for record in group for name in record.derivable(domains)) - names,
             ips=frozenset(ips),
             listed=listed,
         )
+        self._inquiry.keys.update(map(keys.record, group))
         self._by_record.update(dict.fromkeys(members, host))
         return host
 
     def _relatives(self, record: Record) -> list[Record]:
         shared = [keys.address(name) for name in record.names]
-        if record.instance:
-            shared.append(keys.instance(record.instance))
+        shared += map(keys.instance, record.identities)
         if record.is_machine:
             shared.append(keys.machine(record.object_name))
         return [other for key in shared for other in self._inquiry.read(key, Record)]
 
     def _counted_ips(self, record: Record, group: list[Record]) -> tuple[str, ...]:
-        vcenters = self._inquiry.settings.vsphere
-        if not vcenters or not record.is_guest_reported:
+        if not record.is_guest_reported:
             return record.ips
-        showing = {member.source for member in group if member.family is Family.VSPHERE}
-        own = [vcenter for vcenter in vcenters if vcenter.source_name in showing] or vcenters
-        return tuple(ip for ip in record.ips if any(within(ip, vcenter.networks) for vcenter in own))
+        confining, showing = _confining(self._inquiry, record), {member.source for member in group}
+        own = [source for source in confining if source.name in showing] or confining
+        return tuple(ip for ip in record.ips if ip in record.assigned_ips or _allow(own, ip))
 
     def clouds(self, host: Host, instance: Instance) -> list[Source]:
         """Return the sources that show an instance or, if none does, all those that could."""
@@ -137,12 +177,15 @@ class Hosts:
             return None
         return any(record.active for record in host.shown(instance))
 
+    def is_stopped(self, record: Record) -> bool:
+        return not record.active and self._inquiry.working(self._inquiry.facts.source(record.source))
+
     def is_retired(self, host: Host) -> bool:
         over = [
-            (not record.active and (record.is_machine or self.running(host, record.instance) is not None))
+            (not record.active and (record.is_machine or self.is_stopped(record)))
             or self.running(host, record.instance) is False
             for record in host.records
-            if record.family is not Family.STATIC or record.instance
+            if record.role is not Role.LIST or record.instance
         ]
         return any(over) and (all(over) or not host.is_ambiguous)
 
@@ -163,10 +206,27 @@ class Hosts:
     def bearers(self, value: str) -> list[Host]:
         return [host for host in self.under(keys.address(value)) if self.bears(host, value)]
 
-    def owners(self, value: str) -> list[Host]:
-        """Return the hosts for which a value is a valid SAN."""
-        found = [host for host in self.under(keys.address(value)) if value in host.listed or self.derives(host, value)]
-        return sorted(found, key=attrgetter("label"))
+    def rivals(self, value: str, own: list[Host], *, guests_yield: bool) -> tuple[list[Host], bool]:
+        """Return a few other live hosts for which a value is a valid SAN, and whether there are more.
+
+        Hundreds may list one bridge address. Stopping early, and then waiting only on those that were found, keeps
+        the cost of each decision and each change from growing with their number.
+        """
+        found: list[Host] = []
+        for record in self._records(keys.address(value)):
+            if guests_yield and record.has_only_guest_ips:
+                break
+            if record.is_guests_word(value) and (guests_yield or not _allow(_confining(self._inquiry, record), value)):
+                continue
+            host = self.of_record(record)
+            if host in own or host in found or not (value in host.listed or self.derives(host, value)):
+                continue
+            if not self.is_retired(host):
+                found.append(host)
+            if len(found) > _RIVALS_NAMED:
+                return found[:_RIVALS_NAMED], True
+        self._inquiry.keys.add(keys.address(value))
+        return sorted(found, key=attrgetter("label")), False
 
     def links(self, host: Host, asker: str) -> set[str]:
         """Return the nodes that a host is linked to, leaving out misplaced and stale links."""
@@ -185,7 +245,7 @@ class Hosts:
         if not self.running(host, host.instance):
             return False
         node = self._inquiry.node(link)
-        return node is None or (not node.ready and node.instance not in (None, host.instance))
+        return node is None or (not node.ready and not host.may_be(node.instance))
 
     def of_node(self, name: str) -> list[Host]:
         """Return the hosts that are linked to a node or bear its name, retired or not."""

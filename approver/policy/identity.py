@@ -2,7 +2,7 @@
 
 from approver.model import keys
 from approver.model.decision import Evidence, Reason
-from approver.model.inventory import CLOUDS, MACHINE_APIS, Family
+from approver.model.inventory import HOST_ROLES, Role
 from approver.model.text import listing, show
 from approver.model.times import format_time
 from approver.policy import hints
@@ -14,14 +14,15 @@ CLAIM_SECONDS = 15 * 60
 
 def find_host(inquiry: Inquiry, hosts: Hosts, name: str) -> tuple[Host | None, list[Host]]:
     """Return the node's one host, if there is such, and all candidates."""
-    inquiry.require(inquiry.sources(*MACHINE_APIS, Family.STATIC))
+    inquiry.require(inquiry.in_role(Role.MACHINE, Role.LIST))
     found = hosts.candidates(name)
     inquiry.hosts = tuple(host.label for host in found)
     if not found or (inquiry.policy.require_machine and not any(host.machines for host in found)):
-        inquiry.require(inquiry.sources(*CLOUDS))
+        inquiry.require(inquiry.in_role(Role.INSTANCE))
         report_no_host(inquiry, name, found)
         return None, found
     for host in found:
+        inquiry.require([inquiry.facts.source(record.source) for record in host.records])
         for instance in host.instances:
             inquiry.require(hosts.clouds(host, instance))
     if len(found) > 1 or found[0].is_ambiguous:
@@ -34,7 +35,8 @@ def find_host(inquiry: Inquiry, hosts: Hosts, name: str) -> tuple[Host | None, l
     (host,) = found
     if hosts.bears(host, name):
         inquiry.evidence += vouch(host, name, inquiry.policy.domains)
-    _check_instance(inquiry, hosts, host, name)
+    _check_provider_id(inquiry, host, name)
+    _check_running(inquiry, hosts, host)
     return host, found
 
 
@@ -43,7 +45,7 @@ def report_no_host(inquiry: Inquiry, name: str, found: list[Host]) -> None:
         message = f"policy.requireMachine is set, but {show(name)} is known only as {found[0].label}"
         inquiry.find(Reason.NO_HOST, message, "Create a Machine for it, or unset policy.requireMachine.")
         return
-    searched = listing(source.scope for source in inquiry.sources(*MACHINE_APIS, *CLOUDS, Family.STATIC))
+    searched = listing(source.scope for source in inquiry.in_role(*HOST_ROLES))
     message = f"No host is named {show(name)} or linked to it (searched: {searched})"
     inquiry.find(Reason.NO_HOST, message, hints.no_host(inquiry, name))
 
@@ -55,25 +57,30 @@ def vouch(host: Host, value: str, domains: tuple[str, ...]) -> list[Evidence]:
     return [Evidence(value, f"{r.label} (derived name)") for r in host.records if value in r.derivable(domains)]
 
 
-def _check_instance(inquiry: Inquiry, hosts: Hosts, host: Host, name: str) -> None:
-    instance = host.instance
-    if instance is None or instance.cloud is None:
+def _check_provider_id(inquiry: Inquiry, host: Host, name: str) -> None:
+    instance, node = host.instance, inquiry.node(name)
+    if not (instance and instance.cloud and node and node.instance and node.instance.cloud == instance.cloud):
         return
-    provider_id = next(record.provider_id for record in host.records if record.instance)
-    node = inquiry.node(name)
-    if node and node.instance and node.instance.cloud is instance.cloud and node.instance != instance:
+    if not host.may_be(node.instance):
         inquiry.find(
             Reason.PROVIDER_ID_MISMATCH,
-            f"Node {name} has the provider ID {show(node.provider_id)}, but {host.label} has {show(provider_id)}",
+            f"Node {name} has the provider ID {show(node.provider_id)}, but {host.label} has {show(host.provider_id)}",
             "If the Node is left over from an earlier instance with this name, delete the Node.",
         )
-    if hosts.running(host, instance) is False:
-        said = [f"{r.label} is {show(r.status or 'listed')}" for r in host.records if r.family not in CLOUDS]
-        said += [f"{r.label} is {show(r.status)}" for r in host.shown(instance)] or ["the cloud does not show it"]
-        scope = listing(source.scope for source in hosts.clouds(host, instance))
+
+
+def _check_running(inquiry: Inquiry, hosts: Hosts, host: Host) -> None:
+    instance = host.instance
+    shown = [record for record in host.records if record.role is Role.INSTANCE]
+    if hosts.running(host, instance) is False or any(map(hosts.is_stopped, shown)):
+        said = [f"{r.label} is {show(r.status or 'listed')}" for r in host.records if r.role is not Role.INSTANCE]
+        said += [f"{r.label} is {show(r.status)}" for r in shown] or ["the cloud does not show it"]
+        sources = [inquiry.facts.source(r.source) for r in shown] or (hosts.clouds(host, instance) if instance else [])
+        scope = listing(dict.fromkeys(source.scope for source in sources))
         inquiry.find(
             Reason.INSTANCE_NOT_RUNNING,
-            f"{show(provider_id)} should be running among {scope}: {', but '.join(said)}",
+            f"{show(host.provider_id) if instance else host.label} should be running among {scope}: "
+            + ", but ".join(said),
             "Start the instance. If it does run, bring it into the source's scope (region, tag, VPC or folder).",
         )
 

@@ -5,19 +5,19 @@ from typing import TypeVar
 from approver.model import keys
 from approver.model.decision import Evidence, Finding, Key, Reason
 from approver.model.evidence import Failure, Need, Question, Sync
-from approver.model.inventory import CLOUDS, Family, Node
+from approver.model.inventory import Node, Role
 from approver.model.sources import Source
 from approver.model.text import listing
 from approver.model.times import TIMELESS
 from approver.policy.facts import Facts
-from approver.settings import Settings
+from approver.sections.rules import Rules
 
 MAX_DATA_AGE = 60
 T = TypeVar("T")
 
 
 class Inquiry:
-    def __init__(self, facts: Facts, settings: Settings, now: float, *, waive_age: bool = False) -> None:
+    def __init__(self, facts: Facts, settings: Rules, now: float, *, waive_age: bool = False) -> None:
         self.facts = facts
         self.settings = settings
         self.policy = settings.policy
@@ -31,6 +31,8 @@ class Inquiry:
         self.recheck_at = TIMELESS
         self.unsure = False
         """Something that it consulted was out, so a wait must not become a denial."""
+        self.admission: Finding | None = None
+        self._seen_at: dict[Sync | Question, float] = {}
         self._oldest_usable = -TIMELESS if waive_age else now - MAX_DATA_AGE
 
     def find(self, reason: Reason, message: str, hint: str) -> None:
@@ -46,16 +48,20 @@ class Inquiry:
     def node(self, name: str) -> Node | None:
         return next(iter(self.read(keys.node(name), Node)), None)
 
-    def sources(self, *families: Family) -> list[Source]:
+    def sources(self, *families: str) -> list[Source]:
         return [source for family in families for source in self.facts.sources(family)]
+
+    def in_role(self, *roles: Role) -> list[Source]:
+        return [source for role in roles for source in self.facts.in_role(role)]
 
     def working(self, source: Source) -> bool:
         """Say whether a source's data is current, without making it a condition of approval."""
         self.keys.add(keys.source(source.name))
-        if source.family in CLOUDS:
+        if source.polled:
             self.polls.add(source.name)
         health = self.facts.health(source.name)
         if health.up and health.as_of >= self._oldest_usable:
+            self._seen_at[Sync(source.name)] = health.as_of
             return True
         self.keys.add(Sync(source.name))
         self.unsure = True
@@ -93,6 +99,13 @@ class Inquiry:
             expires = answer.at + (retry if isinstance(answer.result, Failure) else max_age)
             if self.now < expires:
                 self.recheck(expires)
+                self._seen_at[question] = answer.at
                 return answer.result
         self.needs.add(question)
         return None
+
+    def need_newer_than(self, moment: float) -> None:
+        """Ask again for all that was consulted and has not been shown current since then."""
+        older = [need for need, seen_at in self._seen_at.items() if seen_at < moment]
+        self.needs.update(older)
+        self.keys.update(older)

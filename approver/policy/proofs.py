@@ -11,12 +11,17 @@ from approver.model.names import is_ip, parse_ip, within
 from approver.model.request import NODE_PREFIX, Content
 from approver.model.text import listing, show
 from approver.policy.inquiry import Inquiry
-from approver.settings.schema import Dns
-from approver.settings.values import matcher
+from approver.sections.rules import Dns
+from approver.sections.values import matcher
 
-# EC2's metadata service over IPv6 is what link-local is refused for, but lies outside that range.
+# A cloud's metadata service over IPv6 is what link-local is refused for, but lies outside that range.
 _METADATA_SERVICE = ip_address("fd00:ec2::254")
+_RESOLVER_HINT = "Check the resolver, or set dns.nameservers."
 _DNS_HINT = "Correct the node's addresses or their DNS records, or widen the `dns` settings."
+
+
+class _NotProvedError(Exception):
+    """The text, if there is any, completes "Its current certificate"."""
 
 
 def try_weaker_proofs(inquiry: Inquiry, content: Content, name: str, owned: list[str]) -> Finding | None:
@@ -26,8 +31,11 @@ def try_weaker_proofs(inquiry: Inquiry, content: Content, name: str, owned: list
         return None
     (no_host,) = (finding for finding in inquiry.findings if finding.reason is Reason.NO_HOST)
     inquiry.findings.remove(no_host)
-    shortfall = _certificate_shortfall(inquiry, name, owned)
-    if shortfall is None:
+    try:
+        _check_current_certificate(inquiry, name, owned)
+    except _NotProvedError as error:
+        shortfall = f"; its current certificate {error}" if error.args else ""
+    else:
         inquiry.evidence += [Evidence(san, "the kubelet's current certificate") for san in owned]
         return Finding(Reason.CERTIFICATE_RENEWED, f"The current certificate of {name} already carries every SAN")
     if any(map(is_ip, owned)):
@@ -40,23 +48,22 @@ def try_weaker_proofs(inquiry: Inquiry, content: Content, name: str, owned: list
     return None
 
 
-def _certificate_shortfall(inquiry: Inquiry, name: str, owned: list[str]) -> str | None:
-    """Return None if the current certificate proves the request, else a clause for the message."""
+def _check_current_certificate(inquiry: Inquiry, name: str, owned: list[str]) -> None:
     if not all(map(inquiry.working, inquiry.sources(Family.KUBELET_CA))):
-        return "; its current certificate was not tried, as the kubelet CA could not be read"
+        raise _NotProvedError("was not tried, as the kubelet CA could not be read")
     bundles, node = inquiry.read(keys.KUBELET_CA, KubeletCA), inquiry.node(name)
     if not bundles or node is None:
-        return ""
+        raise _NotProvedError
     ip = parse_ip(next((address for kind, address in node.addresses if kind == "InternalIP"), ""))
     if ip is None or not node.kubelet_port:
-        return "; its current certificate was not tried, as the Node has no InternalIP or kubelet port"
+        raise _NotProvedError("was not tried, as the Node has no InternalIP or kubelet port")
     if ip.is_link_local or ip.is_unspecified or ip.is_multicast or ip == _METADATA_SERVICE:
-        return f"; its current certificate was not tried, as {ip} is link-local or no host's address"
+        raise _NotProvedError(f"was not tried, as {ip} is link-local or no host's address")
     presented = inquiry.ask(Handshake(str(ip), node.kubelet_port, bundles[0].pem), Certificate, max_age=60, retry=20)
     if presented is None:
-        return "; its current certificate was not tried yet"
-    flaw = presented.cause if isinstance(presented, Failure) else _flaw(presented, name, owned, inquiry.now)
-    return None if flaw is None else f"; its current certificate proves nothing: {flaw}"
+        raise _NotProvedError("was not tried yet")
+    if flaw := presented.cause if isinstance(presented, Failure) else _flaw(presented, name, owned, inquiry.now):
+        raise _NotProvedError(f"proves nothing: {flaw}")
 
 
 def _flaw(certificate: Certificate, name: str, owned: list[str], now: float) -> str | None:
@@ -71,7 +78,7 @@ def _flaw(certificate: Certificate, name: str, owned: list[str], now: float) -> 
 
 def _check_dns_rules(inquiry: Inquiry, dns: Dns, content: Content, name: str, owned: list[str]) -> None:
     ips = [san for san in owned if is_ip(san)]
-    broken = _broken_name_rules(dns, content.dns_names, name)
+    broken = _broken_name_rules(dns, content, name)
     # Names that break a rule are not looked up: a requester must not choose what we ask DNS.
     if dns.resolve and not broken:
         broken += _broken_lookups(inquiry, dns, content.dns_names or (name,), ips)
@@ -83,13 +90,20 @@ def _check_dns_rules(inquiry: Inquiry, dns: Dns, content: Content, name: str, ow
         inquiry.evidence += [Evidence(san, "DNS rules") for san in owned]
 
 
-def _broken_name_rules(dns: Dns, names: tuple[str, ...], node: str) -> list[str]:
-    broken = []
+def _unmatched(dns: Dns, content: Content) -> list[str]:
+    matches, spelled = matcher(dns.name_pattern), dict(content.spellings)
+    if dns.match_as_written:
+        written = [name for name in content.dns_names if name not in spelled] + [w for _, w in content.spellings]
+        return [name for name in written if not matches(name)]
+    return [name for name in content.dns_names if not (matches(name) or matches(spelled.get(name, name)))]
+
+
+def _broken_name_rules(dns: Dns, content: Content, node: str) -> list[str]:
+    names, broken = content.dns_names, []
     if len(names) > dns.max_names:
         broken.append(f"dns.maxNames allows {dns.max_names}, but there are {len(names)} DNS SANs: {listing(names)}")
+    broken += [f"{name} does not match dns.namePattern, {dns.name_pattern}" for name in _unmatched(dns, content)]
     for name in names:
-        if not matcher(dns.name_pattern)(name):
-            broken.append(f"{name} does not match dns.namePattern, {dns.name_pattern}")
         if dns.hostname_check and name != node and not name.startswith(f"{node}."):
             broken.append(f"{name} is not the node's name, {node}, or that name plus a domain")
     return broken
@@ -101,9 +115,11 @@ def _broken_lookups(inquiry: Inquiry, dns: Dns, names: tuple[str, ...], ips: lis
         answer = inquiry.ask(Lookup(name), Addresses, max_age=15)
         if not isinstance(answer, Addresses):
             cause = answer.cause if answer else "no answer yet"
-            inquiry.unavailable(f"Cannot resolve {name}: {cause}", "Check the resolver, or set dns.nameservers.")
+            inquiry.unavailable(f"Cannot resolve {name}: {cause}", _RESOLVER_HINT)
             continue
         answers[name] = answer.ips
+        if answer.failure and not set(ips) <= set(answer.ips):
+            inquiry.unavailable(f"Cannot resolve {name} in both address families: {answer.failure}", _RESOLVER_HINT)
         if not answer.ips:
             broken.append(f"{name} should resolve, but has no address in DNS")
         if outside := [ip for ip in answer.ips if not within(ip, dns.networks)]:

@@ -12,13 +12,13 @@ from approver.model.text import listing, show
 from approver.model.times import format_duration
 from approver.policy import hints
 from approver.policy.inquiry import Inquiry
-from approver.settings import Settings
+from approver.sections.rules import Rules
 
 _LEAST_BITS = {"RSA": 2048, "ECDSA": 256, "Ed25519": 0}
 _NOT_A_KUBELET = "A kubelet does not send this. Find out what else holds the requester's credential."
 
 
-def classify(request: Request, settings: Settings) -> Kind | None:
+def classify(request: Request, settings: Rules) -> Kind | None:
     by_node = request.username.startswith(NODE_PREFIX) and NODE_GROUP in request.groups
     if request.signer == SERVING_SIGNER:
         return Kind.SERVING if by_node else None
@@ -52,7 +52,7 @@ def not_ours(request: Request) -> Finding:
     )
 
 
-def disabled(request: Request, kind: Kind, settings: Settings) -> Finding | None:
+def disabled(request: Request, kind: Kind, settings: Rules) -> Finding | None:
     if kind is not Kind.SERVING and settings.node_client_cert.disabled:
         return Finding(
             Reason.DISABLED,

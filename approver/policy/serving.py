@@ -7,7 +7,7 @@ from approver.model.names import is_ip, within
 from approver.model.request import Content
 from approver.model.text import listing, show
 from approver.policy import hints
-from approver.policy.hosts import Host, Hosts
+from approver.policy.hosts import Host, Hosts, networks_setting
 from approver.policy.identity import check_not_taken, find_host, vouch
 from approver.policy.inquiry import Inquiry
 from approver.policy.proofs import try_weaker_proofs
@@ -51,19 +51,15 @@ def _floating(inquiry: Inquiry, content: Content, name: str) -> dict[str, str]:
 
 def _check_conflict(inquiry: Inquiry, hosts: Hosts, own: list[Host], name: str, san: str, *, floating: bool) -> None:
     guests_yield = floating or any(host.has_firmly(san) for host in own)
-    rivals = [
-        other.label
-        for other in hosts.owners(san)
-        if other not in own
-        and not (guests_yield and is_ip(san) and not other.has_firmly(san))
-        and not hosts.is_retired(other)
-    ]
+    found, crowded = hosts.rivals(san, own, guests_yield=guests_yield and is_ip(san))
+    rivals = [other.label for other in found]
     if san != name and inquiry.node(san):
         rivals.append(f"Node {san}")
     if rivals:
+        owners = listing(rivals) + " and others" * crowded
         inquiry.find(
             Reason.ADDRESS_CONFLICT,
-            f"{show(san)} should belong to {show(name)} alone, but belongs to {listing(rivals)}",
+            f"{show(san)} should belong to {show(name)} alone, but belongs to {owners}",
             "Correct or delete the record that is out of date. If both are right, this node is posing as another.",
         )
 
@@ -77,6 +73,6 @@ def _report_unknown(inquiry: Inquiry, host: Host, san: str) -> None:
         for record in host.records
     )
     message = f"{show(san)} is not an address of {' or '.join(accounts)}"
-    if any(san in record.ips for record in host.records):
-        message = f"{san} is reported by the guest of {host.label}, but is outside vsphere.networks"
+    if guest := host.uncounted(san):
+        message = f"{san} is reported by the guest of {host.label}, but is outside {networks_setting(inquiry, guest)}"
     inquiry.find(Reason.UNKNOWN_ADDRESS, message, hints.unknown_address(inquiry, host, san))

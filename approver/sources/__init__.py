@@ -1,1 +1,1 @@
-"""Where evidence comes from: one module for each source, over the shared parts in `feed` and `cloud`."""
+"""Where evidence comes from. `interface` is what a source states, and `registry` lists the sources."""

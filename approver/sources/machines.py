@@ -3,21 +3,53 @@
 from collections.abc import Iterable
 from functools import partial
 from sys import intern
+from typing import Annotated
 
 from approver.kube.fields import Json, entries, moment, qualified_name, text
 from approver.kube.resources import Resource
-from approver.model.inventory import MACHINE_APIS, Family, Record
+from approver.model.inventory import MACHINE_APIS, Family, Record, Role
 from approver.model.names import is_ip, normalise, usable
 from approver.model.sources import Source
 from approver.model.text import printable, show
-from approver.settings.schema import MachineApi
-from approver.sources.feed import Feed
+from approver.sections.values import File, Namespace, Text, shaped
+from approver.sources.interface import Entry, Feed, Inventory, paths
 
+DEFAULT_API = Family.OPENSHIFT.value
 _CLUSTER_LABELS = {
     Family.OPENSHIFT: "machine.openshift.io/cluster-api-cluster",
     Family.CLUSTER_API: "cluster.x-k8s.io/cluster-name",
 }
 _UNFIT_PHASES = ("Deleting", "Deleted", "Failed")
+_FIELDS = (
+    *paths("spec.providerID", "spec.clusterName", "status.addresses", "status.nodeRef.name", "status.phase"),
+    *(("metadata", "labels", label) for label in _CLUSTER_LABELS.values()),
+)
+
+
+class MachineApi(Entry):
+    api: Annotated[
+        str,
+        shaped(
+            r"(machine\.openshift\.io|cluster\.x-k8s\.io)(/v[a-z0-9]+)?",
+            "machine.openshift.io or cluster.x-k8s.io, with or without /version",
+        ),
+    ]
+    """machine.openshift.io or cluster.x-k8s.io; a /version may follow."""
+    namespace: Namespace | None = None
+    cluster_name: Text | None = None
+    kubeconfig: File | None = None
+    """Of a separate management cluster."""
+
+    @property
+    def family(self) -> Family:
+        return Family(self.api.partition("/")[0])
+
+    @property
+    def source_name(self) -> str:
+        return "/".join(filter(None, (self.family, self.namespace, self.cluster_name)))
+
+    def inventories(self) -> Iterable[Inventory]:
+        return [feed(self)]
 
 
 def feed(entry: MachineApi) -> Feed:
@@ -25,18 +57,18 @@ def feed(entry: MachineApi) -> Feed:
     scope += f" of cluster {entry.cluster_name}" if entry.cluster_name else ""
     scope += f" in {entry.namespace}" if entry.namespace else ""
     version = entry.api.partition("/")[2]
-    source = Source(entry.source_name, entry.family, scope)
+    source = Source(entry.source_name, entry.family, scope, Role.MACHINE)
     resource = Resource(entry.family.value, version, "machines", "Machine", entry.namespace or "", custom=True)
-    return Feed(source, resource, partial(_read_machine, source, entry.cluster_name), entry.kubeconfig)
+    return Feed(source, resource, partial(_read_machine, source, entry), entry.kubeconfig, _FIELDS)
 
 
 def records(machines: Feed, objects: Iterable[Json]) -> list[Record]:
-    return [item for item in map(machines.convert, objects) if isinstance(item, Record)]
+    return [item for item in map(machines.read, objects) if isinstance(item, Record)]
 
 
-def _read_machine(source: Source, wanted_cluster: str | None, obj: Json) -> Record | None:
-    cluster = text(obj, "spec", "clusterName") or text(obj, "metadata", "labels", _CLUSTER_LABELS[source.family])
-    if wanted_cluster not in (None, cluster):
+def _read_machine(source: Source, api: MachineApi, obj: Json) -> Record | None:
+    cluster = text(obj, "spec", "clusterName") or text(obj, "metadata", "labels", _CLUSTER_LABELS[api.family])
+    if api.cluster_name not in (None, cluster):
         return None
     internal, external, literal = [], [], []
     for entry in entries(obj, "status", "addresses"):
@@ -68,6 +100,15 @@ def _read_machine(source: Source, wanted_cluster: str | None, obj: Json) -> Reco
         link=normalise(text(obj, "status", "nodeRef", "name")),
         cluster=intern(printable(owner)),
     )
+
+
+def missing_from_dump(entries: Iterable[MachineApi], *, out_of_scope: bool) -> str:
+    # Where both APIs are installed, a plain "machines" means Cluster API's.
+    kinds = ",".join(dict.fromkeys(f"machines.{entry.family}" for entry in entries))
+    gap = "The input has no Machines."
+    if out_of_scope:
+        gap = "The input has no Machines in scope. Cluster API's count only if `machines` names that API."
+    return f"{gap} If the cluster has any, add: kubectl get {kinds} -A -o yaml"
 
 
 UNSCOPED = tuple(feed(MachineApi(api=family.value)) for family in MACHINE_APIS)

@@ -1,18 +1,68 @@
-"""Hosts listed by hand, in the settings or in a file of their own."""
+"""Hosts that the operator lists: in the settings, or in a file of their own."""
 
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Self
+
+from pydantic import Field
 
 from approver import documents
-from approver.errors import InputError
-from approver.model.inventory import Family, Item, Record
-from approver.model.names import usable
+from approver.model.inventory import Family, Item, Record, Role
+from approver.model.names import normalise, usable
 from approver.model.sources import Listed, Source
-from approver.model.text import show
-from approver.settings import Settings, loading
-from approver.settings.schema import StaticHost
+from approver.model.text import listing, show
+from approver.sections import values
+from approver.sections.base import Section
+from approver.sections.reading import MAX_BYTES, parse_document, read_section
+from approver.sources.interface import File, Inventory
 
-SOURCE = Source(Family.STATIC.value, Family.STATIC, "the static host list")
+SOURCE = Source(Family.STATIC.value, Family.STATIC, "the static host list", Role.LIST)
+
+
+class StaticHost(Section):
+    name: values.Text
+    addresses: tuple[str, ...] = ()
+    """Further names, and IPs."""
+    provider_id: str = Field(default="", alias="providerID")
+    join_until: values.Time | None = None
+    """Bootstrap requests created later are not admitted."""
+
+
+class _HostList(Section):
+    hosts: tuple[StaticHost, ...] = ()
+
+
+class HostLists(_HostList):
+    hosts_file: values.File | None = None
+    """A YAML list like `hosts`, reloaded when it changes."""
+
+    def host_lists(self) -> Iterator[Inventory]:
+        if self.hosts or self.hosts_file:
+            yield File(SOURCE, self.hosts_file, partial(_parse_file, self.hosts, self.hosts_file), keeps_last_good=True)
+
+    def host_warnings(self) -> list[str]:
+        return dropped_values(self.hosts)
+
+    def with_hosts_file_inlined(self) -> Self:
+        if self.hosts_file is None:
+            return self
+        more = parse_hosts(documents.read_file(self.hosts_file, MAX_BYTES), str(self.hosts_file)) or ()
+        return self.model_copy(update={"hosts": self.hosts + more, "hosts_file": None})
+
+
+def parse_hosts(text: str, name: str) -> tuple[StaticHost, ...] | None:
+    """Read a host list, bare or under the key `hosts`. A file with no list in it gives None."""
+    document = parse_document(text, name)
+    if isinstance(document, dict) and document.keys() == {"hosts"}:
+        document = document["hosts"]
+    return None if document is None else read_section(_HostList, {"hosts": document}, name).hosts
+
+
+def _parse_file(inline: tuple[StaticHost, ...], path: Path | None, text: str) -> Listed:
+    hosts = parse_hosts(text, str(path)) if path else ()
+    return listed(inline + (hosts or ()), f"{path}: is empty; write [] for a list with no hosts." * (hosts is None))
 
 
 def listed(hosts: tuple[StaticHost, ...], warning: str = "") -> Listed:
@@ -22,51 +72,20 @@ def listed(hosts: tuple[StaticHost, ...], warning: str = "") -> Listed:
         seen[host.name] += 1
         key = f"{host.name} #{seen[host.name]}"
         names, ips = usable([host.name, *host.addresses])
-        label = f"static host {show(host.name)}"
         items[key] = Record(
-            Family.STATIC, SOURCE.name, key, label, host.provider_id, names, ips=ips, join_until=host.join_until
+            Family.STATIC,
+            SOURCE.name,
+            key,
+            f"static host {show(host.name)}",
+            host.provider_id,
+            names,
+            ips=ips,
+            join_until=host.join_until,
+            entry_name=normalise(host.name),
         )
     return Listed(SOURCE.name, items, warning=warning)
 
 
-def read_hosts(path: Path) -> tuple[StaticHost, ...]:
-    return loading.parse_hosts(documents.read_file(path, loading.MAX_BYTES), str(path)) or ()
-
-
-def read_all(settings: Settings) -> Listed:
-    return listed(settings.hosts + (read_hosts(settings.hosts_file) if settings.hosts_file else ()))
-
-
-class HostsFile:
-    """Notices edits. It compares contents, since a mounted ConfigMap changes by swapping a symbolic link."""
-
-    def __init__(self, path: Path, inline: tuple[StaticHost, ...]) -> None:
-        self._path = path
-        self._inline = inline
-        self._applied = self._glimpsed = self._read()
-        self._hosts = read_hosts(path)
-
-    def current(self, warning: str = "") -> Listed:
-        return listed(self._inline + self._hosts, warning)
-
-    def poll(self) -> Listed | None:
-        """Return an update once a change has stood for two polls, so that a half-written file is never used."""
-        before, self._glimpsed = self._glimpsed, self._read()
-        if self._glimpsed != before or self._glimpsed == self._applied:
-            return None
-        text, error = self._applied = self._glimpsed
-        try:
-            hosts = None if error else loading.parse_hosts(text, str(self._path))
-            if hosts is None:
-                raise InputError(error or f"{self._path}: is empty; write [] for a list with no hosts.")
-        except InputError as fault:
-            return self.current(f"{fault} Keeping the last good list.")
-        self._hosts = hosts
-        return self.current()
-
-    def _read(self) -> tuple[str, str]:
-        """Return the text, or why it cannot be read."""
-        try:
-            return documents.read_file(self._path, loading.MAX_BYTES), ""
-        except InputError as error:
-            return "", str(error)
+def dropped_values(hosts: tuple[StaticHost, ...]) -> list[str]:
+    dropped = [show(value) for host in hosts for value in (host.name, *host.addresses) if not any(usable([value]))]
+    return [f"These values in the host list are not usable names or IPs: {listing(dropped)}."] if dropped else []

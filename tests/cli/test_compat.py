@@ -96,3 +96,21 @@ def test_under_its_name_cluster_machine_approvers_defaults_apply(monkeypatch):
     monkeypatch.setenv("METRICS_PORT", "9")
     _, flags = translate("--leader-elect=false", program="machine-approver")
     assert (flags["metrics_bind_address"], flags["leader_elect"]) == (":9", False)
+
+
+def test_hypershifts_command_line_reads_machines_from_the_pods_own_cluster(monkeypatch):
+    line = "--workload-cluster-kubeconfig=/guest --apigroup=cluster.x-k8s.io --tls-min-version=VersionTLS13"
+    with pytest.raises(InputError, match="this is no pod"):
+        translate(line)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    settings, flags = translate(f"{line} --tls-cipher-suites=A,B", {"nodeclientcert": {"disabled": True}})
+    assert (flags["kubeconfig"], flags["metrics_tls_1_3"], settings.node_client_cert.disabled) == ("/guest", True, True)
+    assert str(settings.machines[0].kubeconfig) == "/var/run/secrets/kubernetes.io/serviceaccount"
+
+
+def test_a_mounted_config_that_cannot_be_read_leaves_client_requests_alone(monkeypatch, tmp_path):
+    # Root reads any mode, so the file is made unreadable by linking it to nowhere.
+    (mount := tmp_path / "config.yaml").symlink_to("..data/config.yaml")
+    monkeypatch.setattr(compat, "USUAL_MOUNT", str(mount))
+    settings, flags = translate(f"--config={mount}")
+    assert (flags["config"], settings.node_client_cert.disabled) == (None, True)

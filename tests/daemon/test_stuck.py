@@ -1,8 +1,7 @@
 import pytest
 
-from approver.daemon.backlog import Entry
-from approver.daemon.ledger import Ledger
-from approver.daemon.stuck import Departures, stuck_nodes
+from approver.daemon.history import History
+from approver.daemon.stuck import Departures, Waiting, stuck_nodes
 from approver.kube.csr import read_request
 from tests.world import NOW, World, instance, make
 
@@ -15,15 +14,15 @@ def asking(minutes, **more):
 
 
 def stuck(world, *csrs, deleted=None):
-    ledger, entries, departures = Ledger(world.settings), [], Departures(started=NOW - 10**6)
+    history, entries, departures = History(world.settings), [], Departures(started=NOW - 10**6)
     for csr in csrs:
         if "status" in csr:
-            ledger.note(read_request(csr))
+            history.note(read_request(csr))
         else:
-            entries.append(Entry(read_request(csr), "", NOW, world.decide(csr), world.decide(csr)))
+            entries.append(Waiting(read_request(csr), world.decide(csr).reason))
     if deleted:
         departures.note(deleted, NOW - 1)
-    found = stuck_nodes(entries, ledger, departures, world.index, world.settings, NOW)
+    found = stuck_nodes(entries, history, departures, world.index, world.settings, NOW)
     return [((NOW - one.since) / MINUTE, one.reason) for one in found]
 
 

@@ -190,15 +190,25 @@ def test_sigkill_in_mid_burst(plane, api, proxy, start):
     assert sorted(filter(None, map(verdict_of, api.items(CSRS)))) == [("Approved", "HostVerified")] * 60
 
 
-def test_a_thread_that_dies_fails_the_health_check(plane, api, stack, tmp_path):
-    buggy = (
-        "from approver.daemon import intake; intake.FeedSink.changed = None; from approver.cli.main import main; main()"
-    )
-    program = (sys.executable, "-c", buggy, "run")
+def with_bug(sabotage):
+    return sys.executable, "-c", f"{sabotage}; from approver.cli.main import main; main()", "run"
+
+
+def test_a_bug_in_a_watcher_makes_its_source_unavailable_and_is_retried(api, start):
+    daemon = start(program=with_bug("from approver.engine.wiring import follow; follow.FeedFollower.changed = None"))
+    api.add(make.node("w1"))
+    assert "TypeError" in daemon.logged("source unavailable", source="nodes")["error"]
+    daemon.logged("source available again", source="nodes")
+    api.add(csr := make.renewal("w1"))
+    daemon.decided(csr, "approve")
+
+
+def test_a_bug_in_any_other_task_ends_the_process(plane, api, stack, tmp_path):
+    program = with_bug("from approver.daemon import worker; worker.Worker._claim = None")
     daemon = stack.enter_context(
         Daemon(tmp_path / "log", "--kubeconfig", plane.kubeconfig("approver"), program=program)
     )
-    assert daemon.ready().probe("/healthz") == 200
-    api.add(make.node("w1"))
-    assert daemon.logged("a thread died")["thread"] == "nodes"
-    daemon.wait_until(lambda: daemon.probe("/healthz") == 503, "failing the health check")
+    daemon.ready()
+    api.add(make.node("w1"), csr := make.renewal("w1"))
+    assert (daemon.child.wait(60), api.verdict(csr)) == (2, None)
+    assert "TypeError" in daemon.logged("a task failed")["exception"]

@@ -92,3 +92,14 @@ def test_an_egress_address_wakes_only_its_own_node(api, start):
     api.add(plain("network.openshift.io/v1", "HostSubnet", "w2", egressCIDRs=["192.0.2.2/31"]))
     daemon.decided(requests[2], "approve")
     assert api.verdict(requests[1]) is None
+
+
+def test_kubelet_csr_approvers_regex_sees_the_san_as_written_and_one_address_family_is_enough(api, start, stack):
+    port = stack.enter_context(dns_server({"node-1": ["192.0.2.1"]}, failing="AAAA"))
+    rules = {"namePattern": ".*(?:^Node-).*", "networks": ["192.0.2.0/24"], "nameservers": [f"127.0.0.1:{port}"]}
+    daemon = start("--provider-regex=^Node-", settings={"dns": rules})
+    api.add(
+        make.node("node-1"), *(requests := [make.serving("node-1", san, "192.0.2.1") for san in ("Node-1", "node-1")])
+    )
+    daemon.decided(requests[0], "approve", "DNSVerified")
+    daemon.decided(requests[1], "wait", "UnknownAddress")

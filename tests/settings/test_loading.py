@@ -25,7 +25,7 @@ def load(text):
         ("policy: {allowedNetworks: [10.0.0/8]}", "policy.allowedNetworks[0]: 10.0.0/8 is not a CIDR"),
         ("policy: {ignoreNodes: [*-win]}", "quote a glob"),
         ("policy: {ignoreNodes: ['a, b']}", "can match no name"),
-        ("aws: [{region: us-east-2}]", "aws[0].clusterName: is required"),
+        ("aws: [{region: us-east-2}]", "aws[0]: clusterName or tags is required"),
         ("aws: [{region: us-east-2, clusterName: '*'}]", "aws[0].clusterName: * is not like"),
         ("machines: [{api: metal3.io}]", "machines[0].api: metal3.io is not like"),
         ("dns: {namePattern: '(', networks: ['::/0']}", "dns.namePattern: '(' is not a regular expression"),

@@ -136,3 +136,23 @@ def test_a_failure_on_a_later_page_fails_the_whole_sweep(source):
         stub.add_client_error("describe_instances", "UnauthorizedOperation")
         with pytest.raises(SourceError, match="allow ec2:DescribeInstances"):
             cloud.sweep()
+
+
+def test_instances_can_be_chosen_by_any_tags(moto, source):
+    ours, near, _ = (moto.launch(cluster="unrelated")[0]["InstanceId"] for _ in range(3))
+    for identifier, value in ((ours, "pro*"), (near, "prod")):
+        moto.ec2.create_tags(Resources=[identifier], Tags=[{"Key": "eks:eks-cluster-name", "Value": value}])
+    tags = {"eks:eks-cluster-name": "pro*"}
+    assert list(source(clusterName=None, tags=tags).sweep().items) == [ours]
+    assert not source(tags=tags).sweep().items
+
+
+def test_web_identity_is_exchanged_at_the_regions_own_sts(relay, source, save, monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/reader")
+    monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(save("a-token", "token")))
+    cloud = source()
+    cloud.sweep()
+    assert actions(relay)[0] == "AssumeRoleWithWebIdentity"
+    assert cloud.client._get_credentials()._refresh_using.__self__._client_creator("sts").meta.region_name == ec2.REGION

@@ -1,7 +1,7 @@
 from approver.sources.machines import UNSCOPED
 from tests.world import make
 
-read = UNSCOPED[0].convert
+read = UNSCOPED[0].read
 
 
 def test_addresses_go_by_their_value_and_type():

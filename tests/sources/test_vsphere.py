@@ -1,5 +1,6 @@
 import hashlib
 import ssl
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -11,7 +12,9 @@ from approver.settings.schema import VSphere
 from approver.sources.vsphere.client import VCenter
 from approver.sources.vsphere.vms import read_vm
 from lab import pki
+from lab.relay import Relay
 from lab.vcenter import PASSWORD
+from tests.servers import tls_server
 from tests.world import UUID, VSPHERE
 
 Collector = vmodl.query.PropertyCollector
@@ -150,3 +153,19 @@ def test_properties_that_the_simulator_leaves_unset():
     record = read_vm(VSphere(**VSPHERE[0]), "vm-1", properties)
     assert (record.ips, record.started) == (("192.0.2.1", "192.0.2.2"), created.timestamp())
     assert (record.label, record.names) == ("VM a/b (vm-1)", ())
+
+
+def test_an_idle_connection_that_a_firewall_dropped_is_not_reused(vcenter, source):
+    with Relay(vcenter.port) as firewall:
+        cloud = source(server=f"127.0.0.1:{firewall.port}")
+        before = cloud.sweep().items
+        firewall.drop_connections()
+        time.sleep(2.5)
+        assert cloud.sweep().items == before
+
+
+def test_a_proxys_html_page_is_an_outage(vcenter, source):
+    page = b"HTTP/1.1 500 Oops\r\nContent-Length: 30\r\n\r\n<html><body>oops</body></html>"
+    files = vcenter.folder / "vcenter.crt", vcenter.folder / "vcenter.key"
+    with tls_server(files, answer=page) as port, pytest.raises(SourceError, match="check the server and any proxy"):
+        source(server=f"127.0.0.1:{port}").sweep()

@@ -1,6 +1,6 @@
 """Sweep one region of one account through boto3."""
 
-import time
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -24,9 +24,9 @@ from approver.model.inventory import Item
 from approver.model.names import usable
 from approver.model.sources import Listed, Meter
 from approver.model.times import format_time
-from approver.settings.schema import Aws
 from approver.sources.aws import instances
-from approver.sources.cloud import TIMEOUT, Budget, interval_for
+from approver.sources.aws.entry import Aws
+from approver.sources.budget import TIMEOUT, Budget, interval_for
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client
@@ -65,11 +65,12 @@ class _AssumedRole(CredentialProvider):
 
 class Ec2:
     def __init__(self, entry: Aws, meter: Meter) -> None:
-        self.source = instances.source_of(entry)
+        self.source = entry.source
         self.interval = interval_for(1)
         self._entry = entry
         self._meter = meter
         self._budget = Budget()
+        self._clock = self._budget.clock
         self._domains: dict[str, tuple[str, ...]] = {}
         self._domains_at = 0.0
         self._large_fleet: Listed | None = None
@@ -77,9 +78,9 @@ class Ec2:
 
     @cached_property
     def client(self) -> "EC2Client":
-        session = botocore.session.Session()
+        session = self._session()
         if self._entry.role_arn:
-            role = _AssumedRole(botocore.session.Session(), self._entry)
+            role = _AssumedRole(self._session(), self._entry)
             session.register_component("credential_provider", CredentialResolver([role]))
         client = boto3.Session(botocore_session=session).client("ec2", self._entry.region, config=_CONFIG)
         # These fire for each attempt, so retries are paid for too.
@@ -87,16 +88,24 @@ class Ec2:
         client.meta.events.register("response-received", self._after_send)
         return client
 
+    def _session(self) -> botocore.session.Session:
+        session = botocore.session.Session()
+        # Else web-identity credentials come from the global STS, which private and non-default regions lack.
+        session.set_config_variable("region", self._entry.region)
+        return session
+
     def _before_send(self, **_: Any) -> None:
         self._budget.spend()
-        self._sent_at = time.monotonic()
+        self._sent_at = self._clock.elapsed()
 
     def _after_send(self, response_dict: Json | None, **_: Any) -> None:
-        self._meter(time.monotonic() - self._sent_at, response_dict is not None and response_dict["status_code"] < 300)
+        self._meter(
+            self._clock.elapsed() - self._sent_at, response_dict is not None and response_dict["status_code"] < 300
+        )
 
     def sweep(self) -> Listed:
         try:
-            return self._sweep(time.time())
+            return self._sweep(self._clock.now())
         except ClientError as error:
             # AWS's own messages can quote keys, so only the code is passed on.
             code, what = text(error.response, "Error", "Code"), error.operation_name
@@ -126,7 +135,8 @@ class Ec2:
     def _read(self, narrower: list[Json]) -> tuple[dict[str, Item], int]:
         entry = self._entry
         filters = [
-            {"Name": "tag-key", "Values": [instances.cluster_tag(entry), instances.LEGACY_TAG]},
+            *([{"Name": "tag-key", "Values": [entry.cluster_tag, instances.LEGACY_TAG]}] if entry.cluster_name else []),
+            *({"Name": f"tag:{key}", "Values": [_as_filter(value)]} for key, value in (entry.tags or {}).items()),
             {"Name": "instance-state-name", "Values": ["pending", "running", "stopping", "stopped", "shutting-down"]},
             *([{"Name": "vpc-id", "Values": [entry.vpc_id]}] if entry.vpc_id else []),
             *narrower,
@@ -147,7 +157,7 @@ class Ec2:
         yield from self.client.get_paginator(operation).paginate(**arguments, PaginationConfig={"PageSize": 1000})
 
     def _learn_domains(self, vpcs: set[str]) -> None:
-        if not vpcs or (vpcs <= self._domains.keys() and time.monotonic() - self._domains_at < _DOMAIN_SECONDS):
+        if not vpcs or (vpcs <= self._domains.keys() and self._clock.elapsed() - self._domains_at < _DOMAIN_SECONDS):
             return
         by_options = {
             text(options, "DhcpOptionsId"): _domain_list(options)
@@ -159,7 +169,12 @@ class Ec2:
             for page in self._pages("describe_vpcs")
             for vpc in entries(page, "Vpcs")
         }
-        self._domains_at = time.monotonic()
+        self._domains_at = self._clock.elapsed()
+
+
+def _as_filter(value: str) -> str:
+    """Let EC2's special characters match any one. The exact value is compared once the instance is here."""
+    return re.sub(r"[*\\]", "?", value)
 
 
 def _domain_list(options: Json) -> tuple[str, ...]:

@@ -1,44 +1,42 @@
 """Turn the output of DescribeInstances into records."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING, Any
 
+from approver.errors import InputError
 from approver.kube.fields import Json, dig, entries, moment, text
 from approver.model.inventory import Family, Item, Record
 from approver.model.names import usable
 from approver.model.sources import Source
 from approver.model.text import show
-from approver.settings.schema import Aws
+from approver.sources.interface import Export, Items
+
+if TYPE_CHECKING:
+    from approver.sources.aws.entry import Aws
 
 LEGACY_TAG = "KubernetesCluster"
 UNSCOPED_DUMP = Source("aws/dump", Family.AWS, "the EC2 instances in the dump")
 
 
-def cluster_tag(entry: Aws) -> str:
-    return f"kubernetes.io/cluster/{entry.cluster_name}"
-
-
-def source_of(entry: Aws) -> Source:
-    scope = f"EC2 instances tagged {cluster_tag(entry)} in {entry.region}"
-    scope += f" and {entry.vpc_id}" if entry.vpc_id else ""
-    scope += f" as {entry.role_arn}" if entry.role_arn else ""
-    return Source(entry.source_name, Family.AWS, scope)
+def source_of(entry: "Aws") -> Source:
+    return entry.source
 
 
 def instances_of(page: object) -> list[Json]:
     return [instance for reservation in entries(page, "Reservations") for instance in entries(reservation, "Instances")]
 
 
-def in_region(instance: Json, entry: Aws) -> bool:
+def in_region(instance: Json, entry: "Aws") -> bool:
     zone = text(instance, "Placement", "AvailabilityZone")
     return not zone or (zone.startswith(entry.region) and not zone.removeprefix(entry.region)[:1].isdigit())
 
 
-def in_scope(instance: Json, entry: Aws) -> bool:
+def in_scope(instance: Json, entry: "Aws") -> bool:
     """Compare exactly, whatever the server's filters let through."""
     tags = {text(tag, "Key"): text(tag, "Value") for tag in entries(instance, "Tags")}
-    tagged = cluster_tag(entry) in tags or tags.get(LEGACY_TAG) == entry.cluster_name
-    return tagged and entry.vpc_id in (None, text(instance, "VpcId"))
+    in_cluster = not entry.cluster_name or entry.cluster_tag in tags or tags.get(LEGACY_TAG) == entry.cluster_name
+    return in_cluster and (entry.tags or {}).items() <= tags.items() and entry.vpc_id in (None, text(instance, "VpcId"))
 
 
 def records(source: Source, instances: Iterable[Json], domains: Mapping[str, tuple[str, ...]]) -> dict[str, Item]:
@@ -82,3 +80,32 @@ def _addresses(instance: Json) -> list[str]:
             values += [text(entry, "PrivateIpAddress"), text(entry, "PrivateDnsName")]
             values += [text(entry, "Association", "PublicIp"), text(entry, "Association", "PublicDnsName")]
     return values
+
+
+def _inspect(document: Any) -> list[str] | None:
+    if isinstance(document, dict) and "Reservations" in document:
+        for instance in instances_of(document):
+            moment(instance, "LaunchTime")
+        return ["holds only some of the EC2 instances: it has a NextToken."] if document.get("NextToken") else []
+    while isinstance(document, list) and document:
+        document = document[0]
+    if isinstance(document, dict) and document.keys() & {"InstanceId", "Instances"}:
+        raise InputError("this is EC2 output that --query has reshaped. Run `aws ec2 describe-instances` without it")
+    return None
+
+
+def _replay(settings: Sequence["Aws"], documents: Sequence[Json]) -> dict[Source, Items]:
+    by_launch = sorted((one for d in documents for one in instances_of(d)), key=lambda i: moment(i, "LaunchTime") or 0)
+    found = {text(instance, "InstanceId"): instance for instance in by_launch}.values()
+    if not settings:
+        return {UNSCOPED_DUMP: records(UNSCOPED_DUMP, found, {})}
+    covered: dict[Source, Items] = {}
+    for entry in settings:
+        regional = [instance for instance in found if in_region(instance, entry)]
+        # One call covers one region, so of several regions, one with no instance may just not be dumped.
+        if regional or len({other.region for other in settings}) == 1:
+            covered[entry.source] = records(entry.source, (one for one in regional if in_scope(one, entry)), {})
+    return covered
+
+
+EXPORT = Export("Reservations", "add `aws ec2 describe-instances` for EC2", _inspect, _replay)

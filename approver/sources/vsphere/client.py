@@ -1,7 +1,6 @@
 """Sweep the folders of one vCenter through the PropertyCollector."""
 
 import ssl
-import time
 from http.client import HTTPException
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -11,9 +10,9 @@ from pyVmomi import vim, vmodl
 from approver.errors import SourceError
 from approver.model.inventory import Item
 from approver.model.sources import Listed, Meter
-from approver.settings.schema import VSphere
-from approver.sources.cloud import interval_for
+from approver.sources.budget import interval_for
 from approver.sources.vsphere import vms
+from approver.sources.vsphere.entry import VSphere
 from approver.sources.vsphere.session import Session
 
 _Collector = vmodl.query.PropertyCollector
@@ -22,7 +21,6 @@ PAGE_SIZE = 5000
 
 class VCenter:
     def __init__(self, entry: VSphere, meter: Meter) -> None:
-        self.source = vms.source_of(entry)
         self.interval = interval_for(1)
         self.session = Session(entry, meter)
         self._entry = entry
@@ -44,6 +42,10 @@ class VCenter:
             raise SourceError(cause) from error
         except (OSError, HTTPException, ExpatError) as error:
             raise SourceError(f"the connection failed ({type(error).__name__})") from error
+        except SourceError:
+            raise
+        except Exception as error:  # pyvmomi raises a bare one for a proxy's HTML page.
+            raise SourceError("the answer is not vCenter's; check the server and any proxy before it") from error
 
     def close(self) -> None:
         self.session.log_out()
@@ -53,7 +55,7 @@ class VCenter:
             self._folders = []
             self.session.log_in()
         self._folders = self._folders or [self._find_folder(path) for path in self._entry.folders]
-        started, pages = time.time(), 1
+        pages = 1
         collector = self.session.content.propertyCollector
         items: dict[str, Item] = {}
         options = _Collector.RetrieveOptions(maxObjects=PAGE_SIZE)
@@ -66,7 +68,7 @@ class VCenter:
                 break
             result, pages = self.session.call(collector.ContinueRetrievePropertiesEx, result.token), pages + 1
         self.interval = interval_for(pages)
-        return Listed(self.source.name, items, as_of=started)
+        return Listed(self._entry.source_name, items)
 
     def _find_folder(self, path: str) -> Any:
         folder = self.session.call(self.session.content.searchIndex.FindByInventoryPath, path.strip("/"))

@@ -5,9 +5,8 @@ from urllib.parse import unquote
 
 from approver.model.inventory import Family, Record
 from approver.model.names import normalise, usable
-from approver.model.sources import Source
 from approver.model.text import show
-from approver.settings.schema import VSphere
+from approver.sources.vsphere.entry import VSphere
 
 PROPERTIES = (
     "name",
@@ -20,10 +19,6 @@ PROPERTIES = (
     "guest.ipAddress",
     "guest.net",
 )
-
-
-def source_of(entry: VSphere) -> Source:
-    return Source(entry.source_name, Family.VSPHERE, f"VMs in {' and '.join(entry.folders)} on {entry.server}")
 
 
 def read_vm(entry: VSphere, reference: str, properties: dict[str, Any]) -> Record | None:

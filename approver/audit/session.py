@@ -1,0 +1,54 @@
+"""A command's use of the daemon's own client: one event loop, run for each step."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import Any, TypeVar
+
+from approver.engine import catalog
+from approver.kube.client import Client
+from approver.kube.fields import Json
+from approver.kube.listing import list_all
+from approver.kube.resources import Resource
+from approver.sources.interface import Feed
+
+T = TypeVar("T")
+
+
+class Session:
+    """Closes every client that it has handed out."""
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self._runner = asyncio.Runner()
+        self._others: dict[Path, Client] = {}
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        return self._runner.run(work)
+
+    def client_for(self, feed: Feed, workload: Client) -> Client:
+        """Raises InputError for a kubeconfig that cannot be used."""
+        if feed.kubeconfig is None:
+            return workload
+        if feed.kubeconfig not in self._others:
+            self._others[feed.kubeconfig] = catalog.connection_for(feed, workload)
+        return self._others[feed.kubeconfig]
+
+    def each(self, resource: Resource, use: Callable[[Json], None], client: Client | None = None) -> None:
+        """Go through a list without holding it. Raises SourceError."""
+
+        async def walk() -> None:
+            async for obj in list_all(client or self.client, resource):
+                use(obj)
+
+        self.run(walk())
+
+    def items(self, resource: Resource, client: Client | None = None) -> list[Json]:
+        found: list[Json] = []
+        self.each(resource, found.append, client)
+        return found
+
+    def close(self) -> None:
+        for client in (self.client, *self._others.values()):
+            self.run(client.aclose())
+        self._runner.close()

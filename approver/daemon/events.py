@@ -1,0 +1,72 @@
+"""Post Events off the decision path, limited for each node and overall."""
+
+import asyncio
+
+from approver.daemon.logs import log
+from approver.errors import cause_of
+from approver.kube.client import Client
+from approver.kube.events import EVENTS, about_request
+from approver.kube.fields import Json
+from approver.model.decision import Decision
+from approver.model.request import Kind, Request
+
+REPEAT_SECONDS = 300
+
+
+class _Bucket:
+    """Allows a burst of `size`, and then one every `seconds_each`."""
+
+    def __init__(self, size: int, seconds_each: float) -> None:
+        self._size = size
+        self._seconds_each = seconds_each
+        self._empty_at = 0.0
+
+    def take(self, now: float) -> bool:
+        empty_at = max(self._empty_at, now - self._size * self._seconds_each) + self._seconds_each
+        if empty_at <= now:
+            self._empty_at = empty_at
+        return empty_at <= now
+
+
+class EventRecorder:
+    """Queues Events, and posts them one at a time."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._queue: asyncio.Queue[Json] = asyncio.Queue(200)
+        self._unposted = 0
+        self._recent: dict[tuple[str | None, str], float] = {}
+        # Junk under made-up names has a bucket of its own, so that it cannot silence real nodes.
+        self._known, self._strangers = _Bucket(100, 2), _Bucket(50, 5)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._unposted
+
+    def record(self, request: Request, decision: Decision, now: float) -> bool:
+        """Post an Event if the limits allow. Return False if it is worth trying again later."""
+        key = request.node, decision.reason
+        if now - self._recent.get(key, 0) < REPEAT_SECONDS:
+            return True
+        known = bool(decision.hosts) or decision.kind is not Kind.BOOTSTRAP
+        if self._queue.full() or not (self._known if known else self._strangers).take(now):
+            return not known
+        self._recent[key] = now
+        self._unposted += 1
+        self._queue.put_nowait(about_request(request, decision, now))
+        return True
+
+    def forget(self, now: float) -> None:
+        self._recent = {key: when for key, when in self._recent.items() if now - when < REPEAT_SECONDS}
+
+    async def run(self) -> None:
+        last_error = ""
+        while True:
+            event, error = await self._queue.get(), ""
+            try:
+                await self._client.send("POST", EVENTS.path(), event)
+            except Exception as fault:  # noqa: BLE001 - the log has the same news
+                if (error := cause_of(fault)) != last_error:
+                    log.warning("cannot post Events", error=error)
+            last_error = error
+            self._unposted -= 1

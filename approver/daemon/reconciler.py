@@ -1,0 +1,209 @@
+"""All that the daemon holds for one cluster, and the tasks that keep it moving."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from approver.clock import Clock
+from approver.daemon.csr_watch import CSR_SOURCE, CsrWatch
+from approver.daemon.events import EventRecorder
+from approver.daemon.leadership import Leadership
+from approver.daemon.logs import LogOutput, log
+from approver.daemon.metrics import Metrics
+from approver.daemon.options import Options
+from approver.daemon.questions import Questions
+from approver.daemon.queue import Queue
+from approver.daemon.reporter import Reporter
+from approver.daemon.risk import RiskForecast
+from approver.daemon.stuck import Departures
+from approver.daemon.worker import Worker
+from approver.daemon.writer import Writer
+from approver.engine import catalog
+from approver.engine.fetching import Fetcher
+from approver.engine.index import Index, health_after
+from approver.engine.wiring.follow import Follower, Subscriber, follow
+from approver.errors import cause_of
+from approver.kube.client import Client
+from approver.kube.fields import Json, qualified_name
+from approver.kube.resources import CSRS
+from approver.kube.watch import Watcher
+from approver.model.inventory import Family
+from approver.model.sources import Changed, Failed, Health, Listed, Meter, Update
+from approver.policy.identity import CLAIM_SECONDS
+from approver.settings import Settings
+from approver.sources.interface import Inventory
+
+Follow = Callable[[Inventory, Client, Subscriber, Meter, Clock], Follower]
+
+_DECISIONS_PER_TURN = 8
+_TICK_SECONDS = 1
+_TIDY_SECONDS = 30
+_ANSWER_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Process:
+    """What the reconcilers of one process share."""
+
+    options: Options
+    leadership: Leadership
+    logs: LogOutput
+    clock: Clock
+
+
+class Reconciler:
+    """Follows one cluster's requests and sources, and settles the requests while this process leads."""
+
+    def __init__(self, settings: Settings, client: Client, process: Process, follow: Follow = follow) -> None:
+        """Raises InputError, before anything starts, for a file or kubeconfig that cannot be used."""
+        options, clock = process.options, process.clock
+        self.settings = settings
+        self.process = process
+        self.metrics = metrics = Metrics()
+        self.synced = False
+        self.csr_health = Health()
+        self._client = client
+        self._wakeup = asyncio.Event()
+        self._tasks = asyncio.TaskGroup()
+        self._set_aside: set[str] = set()
+
+        inventories = {inventory.source.name: inventory for inventory in catalog.inventories(settings)}
+        self.index = Index((inventory.source for inventory in inventories.values()), settings.policy.domains)
+        self._followers = {
+            name: follow(one, client, self, metrics.meter(name), clock) for name, one in inventories.items()
+        }
+        self.departures = Departures(started=int(clock.now()) - 1)
+        self.risk = RiskForecast(self.index, settings, clock)
+        self.events = EventRecorder(client)
+        self.reporter = Reporter(metrics, None if options.dry_run else self.events)
+        self.queue = Queue(self._wakeup.set)
+
+        csr_client = client.metered(metrics.meter(CSR_SOURCE))
+        fetcher = Fetcher(client, settings, lambda read: self._followers[read.source].reread(read.key), metrics.meter)
+        self.worker = Worker(
+            settings,
+            self.index,
+            self.queue,
+            Questions(fetcher, self.index, self.queue, options.workers, clock),
+            Writer(csr_client, options.workers, clock),
+            self.reporter,
+            process.leadership,
+            self._followers,
+            self._spawn,
+            clock,
+            options.dry_run,
+        )
+        self.csrs = CsrWatch(self.worker, settings, options.nodes, self.post, clock)
+        self._csr_watcher = Watcher(csr_client, CSRS, self.csrs, clock)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.synced and self.csr_health.up and self.index.health(Family.NODES).up
+
+    @property
+    def writes_in_flight(self) -> int:
+        return self.worker.writer.in_flight
+
+    async def run(self) -> None:
+        """Run until cancelled. If any task raises, all are cancelled and this raises."""
+        listeners = self.process.leadership.listeners
+        listeners.add(self._wakeup.set)
+        try:
+            async with aclosing(self._client), self._tasks:
+                for work in (self._csr_watcher.run, self.events.run, self._keep_house):
+                    self._spawn(work())
+                for follower in self._followers.values():
+                    self._spawn(follower.run())
+                await self._decide()
+        finally:
+            listeners.discard(self._wakeup.set)
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> None:
+        self._tasks.create_task(work).add_done_callback(lambda _: self._wakeup.set())
+
+    async def _decide(self) -> None:
+        loop, relisted_for = asyncio.get_running_loop(), 0
+        while True:
+            self._wakeup.clear()
+            term = self.process.leadership.term
+            if self.csr_health.up and term not in (0, relisted_for, self.worker.listed_in_term):
+                relisted_for = term
+                self._csr_watcher.relist()
+            if (rest := self._turn()) <= 0:
+                await asyncio.sleep(0)
+                continue
+            timer = loop.call_later(min(rest, _TICK_SECONDS), self._wakeup.set)
+            await self._wakeup.wait()
+            timer.cancel()
+
+    def _turn(self) -> float:
+        """Judge a few requests, and return how long there is nothing more to do."""
+        if not (self.synced and self.csr_health.up and self.worker.may_write):
+            return _TICK_SECONDS
+        if self.process.logs.is_behind:
+            return 0.05
+        now = self.process.clock.now()
+        self.queue.fire_timers(now)
+        if all(self.worker.step() for _ in range(_DECISIONS_PER_TURN)):
+            return 0
+        if self.process.options.metrics_address and self.worker.is_idle and self.risk.is_due:
+            self.risk.step(now)
+            return 0.001
+        paused_until = self.worker.writer.paused_until
+        return (paused_until if paused_until > now else self.queue.fire_timers(now)) - now
+
+    async def _keep_house(self) -> None:
+        clock = self.process.clock
+        while True:
+            for _ in range(_TIDY_SECONDS):
+                await asyncio.sleep(1)
+                self.queue.wake_in_batch()
+            now = clock.now()
+            self.index.forget(claims_before=now - CLAIM_SECONDS, answers_before=now - _ANSWER_SECONDS)
+            self.departures.forget(now)
+            self.events.forget(now)
+            self.reporter.forget_ended()
+            self.worker.forget()
+            self.worker.questions.silences.forget(clock.elapsed())
+            self.queue.compact()
+
+    def post(self, update: Update) -> None:
+        name = update.source
+        if isinstance(update, Failed) and name in (CSR_SOURCE, Family.NODES):
+            self.worker.questions.silences.interrupt()
+        if name == CSR_SOURCE:
+            before, self.csr_health = self.csr_health, health_after(self.csr_health, update)
+            self._health_changed(name, before, self.csr_health)
+            return
+        if name == Family.NODES:
+            self._note_departures(update)
+        before = self.index.health(name)
+        self.queue.wake(self.index.apply(update))
+        if not isinstance(update, Changed):
+            self._health_changed(name, before, self.index.health(name))
+
+    def set_aside(self, obj: Json, error: Exception) -> None:
+        if (name := qualified_name(obj)) not in self._set_aside and len(self._set_aside) < 1000:
+            self._set_aside.add(name)
+            log.warning("object set aside", name=name, error=cause_of(error))
+
+    def is_awaited(self, source: str) -> bool:
+        return self.queue.wakeups.polls[source] > 0
+
+    def _note_departures(self, update: Update) -> None:
+        now = self.process.clock.now()
+        if isinstance(update, Listed):
+            for node in self.index.table(Family.NODES).keys() - update.items.keys():
+                self.departures.note(node, now)
+        elif isinstance(update, Changed) and update.item is None:
+            self.departures.note(update.key, now)
+
+    def _health_changed(self, name: str, before: Health, after: Health) -> None:
+        self.reporter.source(name, before, after)
+        self._wakeup.set()
+        # A source that has failed holds back only the requests that need it, and so does a slow cloud.
+        watched = (source.name for source in self.index.all_sources.values() if not source.polled)
+        if not self.synced and self.csr_health.up and not any(self.index.health(name).loading for name in watched):
+            self.synced = True
+            log.info("caches synced", pending=len(self.queue.pending), nodes=len(self.index.table(Family.NODES)))

@@ -1,0 +1,35 @@
+"""Put the daemon together from its settings and flags."""
+
+from contextlib import aclosing
+from functools import partial
+
+from approver import __version__
+from approver.clock import SYSTEM_CLOCK
+from approver.daemon.gauges import cluster_metrics
+from approver.daemon.leadership import Leadership
+from approver.daemon.logs import LogOutput, log
+from approver.daemon.once import Once
+from approver.daemon.options import Options
+from approver.daemon.reconciler import Process, Reconciler
+from approver.daemon.supervisor import Supervisor
+from approver.engine.judging import Judgement
+from approver.kube.client import Client
+from approver.settings import Settings, loading
+
+
+async def run_daemon(
+    settings: Settings, origin: str, options: Options, client: Client, logs: LogOutput
+) -> tuple[list[Judgement], str]:
+    """For --once, return the verdicts and what kept any from being written. `origin` names the settings."""
+    # The Lease has a connection of its own, so that no flood of writes can delay its renewal.
+    own_client = client.on_one_connection()
+    process = Process(options, Leadership(own_client, options.election, SYSTEM_CLOCK), logs, SYSTEM_CLOCK)
+    cluster = Reconciler(settings, client, process)
+    supervisor = Supervisor(process, client, cluster, partial(cluster_metrics, cluster))
+    log.info("starting", version=__version__, settings=origin, server=client.server, dry_run=options.dry_run)
+    for warning in loading.warnings(settings):
+        log.warning("risky setting", message=warning)
+    once = Once(cluster) if options.once else None
+    async with aclosing(own_client):
+        await supervisor.run(once.is_done if once else None)
+    return once.result() if once else ([], "")

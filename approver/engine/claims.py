@@ -1,0 +1,43 @@
+"""Which node names have lately been let in, or are about to be. A host that has one of them gets no other."""
+
+from approver.model.request import CLIENT_SIGNER, NODE_PREFIX, Request, State
+
+
+def admitted_node(request: Request) -> str | None:
+    """Return the name that an approved client request gave away, whoever asked and whoever approved."""
+    is_renewal = request.username == f"{NODE_PREFIX}{request.node}"
+    admitted = request.state is State.APPROVED and request.signer == CLIENT_SIGNER and not is_renewal
+    return request.node if admitted else None
+
+
+class Claims:
+    """Approvals that the cluster shows, and our own from the moment that they are decided."""
+
+    def __init__(self) -> None:
+        self._approved: dict[str, float] = {}
+        self._approving: dict[str, dict[str, float]] = {}
+
+    def claimed_at(self, node: str) -> float | None:
+        times = [*self._approving.get(node, {}).values(), self._approved.get(node)]
+        return max((time for time in times if time is not None), default=None)
+
+    def note_approved(self, node: str, when: float) -> None:
+        self._approved[node] = max(when, self._approved.get(node, when))
+
+    def claim(self, node: str, request: str, when: float) -> bool:
+        """Hold a name for a request, and say whether that is new."""
+        claims = self._approving.setdefault(node, {})
+        is_new, claims[request] = request not in claims, when
+        return is_new
+
+    def release(self, node: str, request: str) -> bool:
+        """Take back a claim whose request is known not to be approved, and say whether there was one."""
+        claims = self._approving.get(node, {})
+        held = claims.pop(request, None) is not None
+        if not claims:
+            self._approving.pop(node, None)
+        return held
+
+    def forget_claims(self, before: float) -> None:
+        self._approved = {node: when for node, when in self._approved.items() if when >= before}
+        self._approving = {node: own for node, own in self._approving.items() if max(own.values()) >= before}

@@ -1,0 +1,51 @@
+"""Read each inventory once, for a command."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+from approver.engine.wiring.sweeping import Sweeper
+from approver.errors import InputError, cause_of
+from approver.kube.client import Client
+from approver.kube.fields import Json
+from approver.kube.listing import list_all
+from approver.model.inventory import Item
+from approver.model.sources import Failed, Listed, Update, unmetered
+from approver.model.times import TIMELESS
+from approver.sources.interface import Feed, File, Inventory, OnOdd
+
+Tap = Callable[[Feed, Json], None]
+"""Is shown each object that is read."""
+
+
+async def read_all(
+    inventories: Sequence[Inventory], client_for: Callable[[Feed], Client], tap: Tap, on_odd: OnOdd, *, strict: bool
+) -> list[Update]:
+    """Read side by side. If `strict`, a file or kubeconfig that cannot be used raises InputError."""
+
+    async def read(inventory: Inventory) -> Update:
+        try:
+            if isinstance(inventory, Feed):
+                return await _read_feed(inventory, client_for(inventory), tap, on_odd)
+            if isinstance(inventory, File):
+                return inventory.read()
+            async with aclosing(Sweeper(inventory, unmetered)) as sweeper:
+                return replace(await sweeper.sweep(TIMELESS), as_of=TIMELESS)
+        except Exception as error:
+            if strict and isinstance(error, InputError):
+                raise
+            return Failed(inventory.source.name, cause_of(error))
+
+    return await asyncio.gather(*map(read, inventories))
+
+
+async def _read_feed(feed: Feed, client: Client, tap: Tap, on_odd: OnOdd) -> Update:
+    items: dict[str, Item] = {}
+    async for obj in list_all(client, feed.resource):
+        part = feed.listed([obj], on_odd)
+        if not isinstance(part, Listed):
+            return part
+        items |= part.items
+        tap(feed, obj)
+    return Listed(feed.source.name, items)

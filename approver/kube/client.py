@@ -1,0 +1,251 @@
+"""JSON requests to one API server, with its failures put into our own words. Commands and daemon share it."""
+
+import json
+import os
+import ssl
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from email.utils import parsedate_to_datetime
+from functools import cached_property, partial
+from typing import Any, Self
+from urllib.parse import urlencode
+
+import aiohttp
+from yarl import URL
+
+from approver import __version__
+from approver.clock import SYSTEM_CLOCK
+from approver.errors import ApiError, SourceError, StalledError, TooLargeError
+from approver.kube.fields import Json, text
+from approver.kube.kubeconfig import find_target
+from approver.kube.login import Login
+from approver.model.sources import Meter, unmetered
+from approver.model.text import printable
+
+TIMEOUT = 15
+MAX_OBJECT_BYTES = 24 << 20
+"""The server takes 3 MiB, which escaping can make six times as long."""
+_CONNECT_TIMEOUT = 5
+_MAX_RETRY_AFTER = 60
+_DATE_PRECISION = 2
+_HEADERS = {
+    "Accept": "application/json",
+    "Accept-Encoding": "identity",
+    "Content-Type": "application/json",
+    "User-Agent": f"csr-approver/{__version__}",
+}
+
+
+class _Pool:
+    """Connections, opened on first use."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self.last_date = ("", 0.0)
+
+    @cached_property
+    def session(self) -> aiohttp.ClientSession:
+        connector = aiohttp.TCPConnector(limit=self._size, keepalive_timeout=60)
+        jar = aiohttp.DummyCookieJar()
+        return aiohttp.ClientSession(connector=connector, headers=_HEADERS, cookie_jar=jar, auto_decompress=False)
+
+    async def close(self) -> None:
+        if session := self.__dict__.pop("session", None):
+            await session.close()
+
+
+@dataclass(frozen=True)
+class Client:
+    login: Login
+    meter: Meter = unmetered
+    impersonated: str = ""
+    pool: _Pool = field(default_factory=partial(_Pool, 100))
+
+    @property
+    def server(self) -> str:
+        return self.login.server
+
+    @property
+    def skew(self) -> float:
+        """Return how far the server's clock was ahead of ours at its last answer."""
+        date, seen = self.pool.last_date
+        with suppress(ValueError):
+            if abs(ahead := parsedate_to_datetime(date).timestamp() - seen) > _DATE_PRECISION:
+                return ahead
+        return 0
+
+    def metered(self, meter: Meter) -> Self:
+        return replace(self, meter=meter)
+
+    def acting_as(self, user: str) -> Self:
+        return replace(self, impersonated=user)
+
+    def on_one_connection(self) -> Self:
+        """Return a client whose calls all reach the same server behind a balancer. Close it after use."""
+        return replace(self, pool=_Pool(1))
+
+    async def aclose(self) -> None:
+        await self.pool.close()
+
+    async def get(
+        self, path: str, query: Json | None = None, timeout: float = TIMEOUT, max_bytes: int = MAX_OBJECT_BYTES
+    ) -> Json:
+        return _decode(
+            await self.send("GET", f"{path}?{urlencode(query)}" if query else path, None, timeout, max_bytes)
+        )
+
+    async def find(self, path: str, timeout: float = TIMEOUT) -> Json | None:
+        """Get an object, or None if it does not exist."""
+        try:
+            return await self.get(path, timeout=timeout)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def post(self, path: str, body: Json) -> Json:
+        return _decode(await self.send("POST", path, body))
+
+    async def send(
+        self, method: str, path: str, body: Json | None, timeout: float = TIMEOUT, max_bytes: int = MAX_OBJECT_BYTES
+    ) -> bytes:
+        with self._measured(), self._translated():
+            async with await self._open(method, path, body, timeout) as response:
+                return await _read(response, max_bytes)
+
+    @asynccontextmanager
+    async def watch(self, path: str, query: Json, timeout: float) -> AsyncIterator[AsyncIterator[Json]]:
+        """Open a watch. Its events end early if the connection is dropped, which loses nothing."""
+        with self._measured(), self._translated():
+            response = await self._open("GET", f"{path}?{urlencode(query)}", None, timeout)
+        async with response:
+            yield _Events(response.content, self.server)
+
+    async def _open(self, method: str, path: str, body: Json | None, timeout: float) -> aiohttp.ClientResponse:
+        login = self.login
+        headers = await login.headers()
+        if self.impersonated:
+            headers = [header for header in headers if not header[0].startswith("Impersonate-")]
+            headers.append(("Impersonate-User", self.impersonated))
+        response = await self.pool.session.request(
+            method,
+            URL(login.server + path, encoded=True),
+            data=None if body is None else json.dumps(body).encode(),
+            headers=headers,
+            allow_redirects=False,
+            proxy=login.proxy,
+            ssl=login.tls,
+            server_hostname=login.target.cluster.tls_server_name or None,
+            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_TIMEOUT),
+            middlewares=() if method == "GET" else (self._send_once,),
+        )
+        self.pool.last_date = response.headers.get("Date", ""), SYSTEM_CLOCK.now()
+        if response.status < 300:
+            return response
+        if response.status == 401:
+            login.refused()
+        async with response:
+            raise _refusal(response, await _read(response, MAX_OBJECT_BYTES))
+
+    async def _send_once(self, request: aiohttp.ClientRequest, send: Any) -> aiohttp.ClientResponse:
+        """Keep aiohttp from repeating a write whose answer was lost, which would then look like a conflict."""
+        with self._translated():
+            response: aiohttp.ClientResponse = await send(request)
+            return response
+
+    @contextmanager
+    def _measured(self) -> Iterator[None]:
+        started = SYSTEM_CLOCK.elapsed()
+        try:
+            yield
+        except SourceError as error:
+            worked = isinstance(error, TooLargeError) or (isinstance(error, ApiError) and error.status in (404, 409))
+            self.meter(SYSTEM_CLOCK.elapsed() - started, worked)
+            raise
+        self.meter(SYSTEM_CLOCK.elapsed() - started, True)
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except TimeoutError as error:
+            raise StalledError(f"{self.server} stopped answering") from error
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            if isinstance(error, ssl.SSLError) or isinstance(error.__cause__, ssl.SSLError):
+                self.login.refused()
+            raise SourceError(f"the connection to {self.server} failed: {_cause(error)}") from error
+
+
+def connect(kubeconfig: str | None = None, context: str | None = None) -> Client:
+    """Raises InputError. No connection is opened yet."""
+    return Client(Login(partial(find_target, kubeconfig, context)))
+
+
+class _Events:
+    def __init__(self, stream: aiohttp.StreamReader, server: str) -> None:
+        self._stream = stream
+        self._server = server
+        self._buffer = bytearray()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Json:
+        """Cancelling this loses nothing."""
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched)) < 0:
+            if (searched := len(self._buffer)) > MAX_OBJECT_BYTES:
+                raise TooLargeError(f"a watch event is over {MAX_OBJECT_BYTES >> 20} MiB")
+            try:
+                chunk = await self._stream.readany()
+            except TimeoutError as error:
+                raise StalledError(f"{self._server} stopped answering") from error
+            except (aiohttp.ClientError, OSError):
+                chunk = b""
+            if not chunk:
+                raise StopAsyncIteration
+            self._buffer += chunk
+        line = self._buffer[:end]
+        del self._buffer[: end + 1]
+        return _decode(line)
+
+
+async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
+    chunks, size = [], 0
+    while chunk := await response.content.readany():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > max_bytes:
+            raise TooLargeError(f"the server's answer is over {max_bytes >> 20} MiB")
+    return b"".join(chunks)
+
+
+def _decode(data: bytes | bytearray) -> Json:
+    try:
+        value = json.loads(data.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise SourceError("the server's answer is not a JSON object; is this a Kubernetes API server?")
+    return value
+
+
+def _cause(error: Exception) -> str:
+    """Leave out aiohttp's own text, which can quote a proxy's password or a header."""
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the proxy answered with HTTP {error.status}"
+    inner = error.__cause__ or error
+    if isinstance(inner, ssl.SSLError):
+        return printable(str(inner), 200)
+    number = inner.errno if isinstance(inner, OSError) else None
+    return os.strerror(number) if number and number > 0 else type(error).__name__
+
+
+def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:
+    try:
+        message = text(_decode(body), "message")
+    except SourceError:
+        message = ""
+    wait = response.headers.get("Retry-After", "")[:9]
+    retry_after = min(int(wait), _MAX_RETRY_AFTER) if wait.isdecimal() else 0
+    return ApiError(response.status, printable(message or response.reason or "refused", 500), retry_after)

@@ -1,0 +1,114 @@
+"""The settings that the rules read."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from approver.model.names import is_ip
+from approver.model.text import show
+from approver.sections.base import Section
+from approver.sections.values import (
+    Domain,
+    Duration,
+    File,
+    Glob,
+    Network,
+    Pattern,
+    Text,
+    accepts_every_address,
+    matcher,
+    split_address,
+)
+
+
+class Dns(Section):
+    name_pattern: Pattern
+    """Each DNS SAN must match this whole."""
+    networks: tuple[Network, ...] = Field(min_length=1)
+    resolve: bool = True
+    nameservers: tuple[Text, ...] = ()
+    """IP or IP:PORT; by default the system's."""
+    hostname_check: bool = True
+    match_as_written: bool = False
+    """Match namePattern only against each SAN as it is written, as kubelet-csr-approver does."""
+    max_names: int = Field(default=1, ge=0)
+
+    @field_validator("nameservers")
+    @classmethod
+    def _are_ips(cls, servers: tuple[str, ...]) -> tuple[str, ...]:
+        for server in servers:
+            if not is_ip(split_address(server, 53)[0]):
+                raise ValueError(f"{show(server)} is not an IP or IP:PORT")
+        return servers
+
+
+class KubeletCAFile(Section):
+    file: File | None = None
+    """By default, the ConfigMap openshift-config-managed/csr-controller-ca, if it is there."""
+
+
+class NodeClientCert(Section):
+    disabled: bool = False
+
+
+class FloatingNetwork(Section):
+    network: Network
+    nodes: tuple[Glob, ...] = ("*",)
+
+
+def _floating(value: object) -> object:
+    return {"network": value} if isinstance(value, str) else value
+
+
+class Recovery(Section):
+    enabled: bool = False
+    silent_for: Duration = 5 * 60
+
+
+class Policy(Section):
+    bootstrap_users: tuple[Text, ...] = ("system:serviceaccount:openshift-machine-config-operator:node-bootstrapper",)
+    bootstrap_groups: tuple[Text, ...] = ("system:bootstrappers",)
+    join_window: Duration = 2 * 3600
+    deny: bool = True
+    deny_after: Duration = 3600
+    max_lifetime: Duration = 367 * 86400
+    require_machine: bool = False
+    domains: tuple[Domain, ...] = ()
+    allowed_networks: tuple[Network, ...] = ()
+    floating_networks: tuple[
+        Annotated[FloatingNetwork, BeforeValidator(_floating, json_schema_input_type=FloatingNetwork | str)], ...
+    ] = ()
+    reserved_networks: tuple[Network, ...] = ()
+    reserved_names: tuple[Glob, ...] = ()
+    ignore_nodes: tuple[Glob, ...] = ()
+    recovery: Recovery = Recovery()
+
+
+class Rules(Section):
+    dns: Dns | None = None
+    kubelet_ca: KubeletCAFile = Field(default=KubeletCAFile(), alias="kubeletCA")
+    node_client_cert: NodeClientCert = NodeClientCert()
+    policy: Policy = Policy()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_case_of_node_client_cert(cls, data: Any) -> Any:
+        """Go ignores the case of cluster-machine-approver's one setting, and HyperShift writes it in lower case."""
+        spellings = [key for key in data if key.lower() == "nodeclientcert"] if isinstance(data, dict) else []
+        if len(spellings) != 1:
+            return data
+        section = data[spellings[0]]
+        if isinstance(section, dict) and len(section) == 1:
+            section = {key.lower(): value for key, value in section.items()}
+        return {key: value for key, value in data.items() if key != spellings[0]} | {"nodeClientCert": section}
+
+    def rule_warnings(self) -> Iterator[str]:
+        policy = self.policy
+        if self.dns:
+            if all(map(matcher(self.dns.name_pattern), ("q", "zq7-x.unrelated.test", "w0.example.org"))):
+                yield "dns.namePattern accepts every name."
+            yield from accepts_every_address("dns.networks", self.dns.networks)
+        yield from accepts_every_address("policy.floatingNetworks", (e.network for e in policy.floating_networks))
+        if "system:authenticated" in policy.bootstrap_groups:
+            yield "policy.bootstrapGroups lets every user ask for a node's identity."

@@ -1,0 +1,46 @@
+"""The `vsphere` settings, and the source that they describe."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import Field
+
+from approver.model.inventory import Family, Role
+from approver.model.sources import Meter, Source
+from approver.sections.values import File, Network, accepts_every_address, shaped
+from approver.sources.interface import Cloud, Inventory, Sweep
+from approver.sources.servers import ServerEntry
+
+
+class VSphere(ServerEntry):
+    folders: tuple[Annotated[str, shaped(r"/.+", "/dc1/vm/prod")], ...] = Field(min_length=1)
+    """Inventory paths, with their subfolders."""
+    networks: tuple[Network, ...] = Field(min_length=1)
+    """Guest-reported IPs count only inside these."""
+    username_file: File
+    password_file: File
+
+    @property
+    def source_name(self) -> str:
+        return f"{Family.VSPHERE}/{self.server}{self.folders[0]}"
+
+    def inventories(self) -> Iterable[Inventory]:
+        source = Source(
+            self.source_name,
+            Family.VSPHERE,
+            f"VMs in {' and '.join(self.folders)} on {self.server}",
+            Role.INSTANCE,
+            guest_reported=True,
+            networks=self.networks,
+            networks_setting="vsphere.networks",
+            reports_hostnames=True,
+        )
+        return [Sweep(source, self._connect)]
+
+    def warnings(self, key: str) -> Iterable[str]:
+        return [*super().warnings(key), *accepts_every_address(f"{key}.networks", self.networks)]
+
+    def _connect(self, meter: Meter) -> Cloud:
+        from approver.sources.vsphere.client import VCenter
+
+        return VCenter(self, meter)
