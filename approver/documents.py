@@ -2,7 +2,8 @@
 
 YAML is built from the parser's events rather than by yaml.load, which has no limit on nesting or aliases, lets
 the last of two equal keys win, and reads a host named `no` or `007` as something else. So every scalar but
-null stays a string, and whoever knows its type converts it.
+null stays a string, and whoever knows its type converts it. With `keep_types`, what JSON would take for a boolean or
+a number is one.
 """
 
 import json
@@ -24,6 +25,7 @@ MAX_ALIASED_VALUES = 1_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _SPACE = re.compile(r"[\s\ufeff]*")
 _JSON_START = re.compile(r'[\s\ufeff]*(?:\[\s*)?\{\s*"')
+_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,18})(\.[0-9]+)?")
 _SLIPS = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r"^```": "Remove the ``` lines around it.",
@@ -57,10 +59,10 @@ def is_json(text: str) -> bool:
     return _JSON_START.match(text) is not None
 
 
-def parse(text: str, name: str, *, typed_by_hand: bool = False) -> list[Any]:
+def parse(text: str, name: str, *, typed_by_hand: bool = False, keep_types: bool = False) -> list[Any]:
     """Return the documents of a YAML stream, or of JSON values one after another. Empty ones are left out."""
     try:
-        return [document for document in _values(text, typed_by_hand) if document is not None]
+        return [document for document in _values(text, typed_by_hand, keep_types) if document is not None]
     except json.JSONDecodeError as error:
         cut = _is_cut(error)
         cause = "the JSON ends too early, so the file is truncated" if cut else f"not valid JSON: {error.msg}"
@@ -82,16 +84,16 @@ def _is_cut(error: json.JSONDecodeError) -> bool:
     return error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
 
 
-def _values(text: str, typed_by_hand: bool) -> list[Any]:
+def _values(text: str, typed_by_hand: bool, keep_types: bool) -> list[Any]:
     if not is_json(text):
-        return list(_yaml_values(text))
+        return list(_yaml_values(text, keep_types))
     try:
         # The check for repeated keys slows parsing, and only files that people type have them.
         return list(_json_values(text, check_keys=typed_by_hand or len(text) < 1 << 20))
     except json.JSONDecodeError as error:
         if not _is_cut(error):
             with suppress(yaml.YAMLError):  # YAML can start just as JSON does.
-                return list(_yaml_values(text))
+                return list(_yaml_values(text, keep_types))
         raise
 
 
@@ -122,15 +124,17 @@ def _skip_space(text: str, position: int) -> int:
     return match.end() if match else position
 
 
-def _yaml_values(text: str) -> Iterator[Any]:
-    builder = _Builder(text.replace("\ufeff", ""))  # Files joined with cat keep their byte-order marks.
+def _yaml_values(text: str, keep_types: bool) -> Iterator[Any]:
+    # Files joined with cat keep their byte-order marks.
+    builder = _Builder(text.replace("\ufeff", ""), keep_types)
     while not isinstance(event := builder.next_event(), yaml.StreamEndEvent):
         if isinstance(event, yaml.DocumentStartEvent):
             yield builder.value(builder.next_event(), depth=0)
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, keep_types: bool) -> None:
+        self._keep_types = keep_types
         self.next_event: Any = _LOADER(text).get_event
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._values = 0
@@ -143,7 +147,7 @@ class _Builder:
         self._values += 1
         value: Any
         if kind is yaml.ScalarEvent:
-            value = None if not event.style and event.value in _NULLS else event.value
+            value = event.value if event.style else self._plain(event.value)
         elif kind is yaml.MappingStartEvent:
             value = self._mapping(depth + 1)
         elif kind is yaml.SequenceStartEvent:
@@ -156,10 +160,15 @@ class _Builder:
             self._anchors[event.anchor] = value, self._values - before
         return value
 
+    def _plain(self, text: str) -> Any:
+        if self._keep_types and _JSON_SCALAR.fullmatch(text):
+            return json.loads(text)
+        return None if text in _NULLS else text
+
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         while type(event := self.next_event()) is not yaml.MappingEndEvent:
-            key = self.value(event, depth)
+            key = event.value if self._keep_types and type(event) is yaml.ScalarEvent else self.value(event, depth)
             if not isinstance(key, str):
                 raise _problem(event, "a key is not text")
             if key in mapping:

@@ -52,4 +52,6 @@ def tls_server(files, received=None, answer=b""):
                 if received is not None:
                     received.append(data)
 
-    return _serving(socketserver.ThreadingTCPServer(("127.0.0.1", 0), handle))
+    server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), handle)
+    server.daemon_threads = True
+    return _serving(server)

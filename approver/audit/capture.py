@@ -67,6 +67,7 @@ class Capture:
                 "settings": settings.as_document(),
                 "unavailable": unavailable,
                 "clouds": {name: list(index.table(name).values()) for name in clouds},
+                "gaps": {name: gap for name in clouds if (gap := index.health(name).gap)},
                 "hasKubeletCA": bool(index.items(keys.KUBELET_CA)),
                 "probes": {
                     snapshot.probe_key(question): snapshot.probe_of(result) for question, result in probes.items()

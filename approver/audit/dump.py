@@ -48,6 +48,7 @@ class Dump:
         feeds = (*catalog.feeds(settings or Settings()), *UNSCOPED)
         resources = [CSRS, NODE_LEASES, *(feed.resource for feed in feeds)]
         self._kinds = {resource.kind for resource in resources}
+        self._keep_types = any(feed.needs_types for feed in feeds)
         finder = Finder(resources, [export.marker for export in exports().values()])
         for argument in arguments:
             for found in finder.texts(argument):
@@ -87,7 +88,8 @@ class Dump:
             raise ValueError("this is kubectl's table or describe output, not a dump")
         content = _without_logs(found.text)
         return [
-            self._add(document, found, documents.is_json(content)) for document in documents.parse(content, found.name)
+            self._add(document, found, documents.is_json(content))
+            for document in documents.parse(content, found.name, keep_types=self._keep_types)
         ]
 
     def _add(self, document: Any, found: Text, whole: bool) -> bool:

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 import click
 
+from approver.audit.report import as_yaml
 from approver.audit.survey import Survey
 from approver.audit.table import COLOURS, wrap
 from approver.engine.forecast import next_request
@@ -13,23 +14,20 @@ from approver.errors import InputError
 from approver.model import keys
 from approver.model.decision import DENY_REASONS, WAIT_REASONS, Decision, Reason, Verdict
 from approver.model.inventory import Record, Role
-from approver.model.names import first_label, is_ip, is_node_name, normalise
+from approver.model.names import first_label, is_ip, normalise
 from approver.model.request import Kind, Request, State
-from approver.model.text import listing, show
+from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
 
-_NEED_NO_CONTENT = {Reason.MALFORMED, Reason.BAD_USAGES, Reason.LIFETIME_TOO_LONG}
-_NEED_ONE_HOST = {
-    Reason.PROVIDER_ID_MISMATCH,
-    Reason.INSTANCE_NOT_RUNNING,
-    Reason.MACHINE_UNFIT,
-    Reason.HOST_TAKEN,
-    Reason.OUTSIDE_JOIN_WINDOW,
-    Reason.UNKNOWN_ADDRESS,
-}
 _NOT_FOR = {
     Kind.BOOTSTRAP: {Reason.REQUESTER_MISMATCH, Reason.NODE_NOT_FOUND, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS},
-    Kind.SERVING: {Reason.NODE_EXISTS, Reason.MACHINE_UNFIT, Reason.OUTSIDE_JOIN_WINDOW},
+    Kind.SERVING: {
+        Reason.CREDENTIAL_MISMATCH,
+        Reason.UNBOUND_CREDENTIAL,
+        Reason.NODE_EXISTS,
+        Reason.MACHINE_UNFIT,
+        Reason.OUTSIDE_JOIN_WINDOW,
+    },
     Kind.RENEWAL: set(WAIT_REASONS) - {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND},
 }
 
@@ -83,19 +81,14 @@ def _resemblance(value: str, record: Record) -> str:
 
 def checks(judgement: Judgement) -> dict[Reason, str]:
     """Give each check for this kind of request as ok, failed or not run."""
-    request, decision = judgement
+    decision = judgement.decision
     if decision.kind is None or decision.verdict is Verdict.IGNORE:
         return {}
     failed = {finding.reason for finding in decision.findings}
-    skipped: set[Reason] = set()
-    if request.content is None:
-        skipped = set(Reason) - _NEED_NO_CONTENT
-    elif not is_node_name(request.node or ""):
-        skipped = set(WAIT_REASONS)
-    elif not decision.hosts or failed & {Reason.NO_HOST, Reason.AMBIGUOUS}:
-        skipped = _NEED_ONE_HOST
+    # A check of data that could not be read has shown nothing.
+    ran = set(decision.checked) - set(WAIT_REASONS if Reason.SOURCE_UNAVAILABLE in failed else ())
     return {
-        reason: "failed" if reason in failed else "not run" if reason in skipped else "ok"
+        reason: "failed" if reason in failed else "ok" if reason in ran else "not run"
         for reason in DENY_REASONS + WAIT_REASONS
         if reason in failed or reason not in _NOT_FOR[decision.kind]
     }
@@ -111,9 +104,23 @@ def render(survey: Survey, judgement: Judgement) -> str:
         "Checks": list(_check_lines(judgement)),
         "Near misses": [wrap(miss, "  - ") for miss in near_misses(survey, judgement)],
         f"Verdict: {verdict}{aside}": [wrap(decision.message, "  ")],
-        "What to do": [wrap(hint, "  - ") for hint in dict.fromkeys(finding.hint for finding in decision.findings)],
+        "What to do": list(_what_to_do(survey, decision)),
     }
     return "\n\n".join("\n".join([title, *lines]) for title, lines in sections.items() if lines)
+
+
+def _what_to_do(survey: Survey, decision: Decision) -> Iterator[str]:
+    fix = decision.fix
+    hints = (finding.hint.removeprefix(fix.advice if fix else "").strip() for finding in decision.findings)
+    yield from (wrap(hint, "  - ") for hint in dict.fromkeys(hints) if hint)
+    if fix is None:
+        return
+    yield wrap(f"{fix.condition}:", "  - ")
+    if can_admit := bool(survey.settings.hosts_config_map):
+        yield f"\n    Run:\n\n{printable(fix.command, limit=30_000)}"
+    if fix.settings:
+        yield f"\n    {'Or add' if can_admit else 'Add'} this to the settings, in place of any entry of that name:\n"
+        yield from map(printable, as_yaml(fix.settings).splitlines())
 
 
 def _fields(request: Request, decision: Decision, now: float) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,6 @@
 """Read a live cluster and its clouds once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from approver.audit.session import Session
@@ -14,6 +14,7 @@ from approver.errors import ApproverError, SourceError, cause_of
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name
 from approver.kube.resources import CSRS
+from approver.model.sources import Failed
 from approver.model.text import show
 from approver.settings import Settings
 from approver.sources import machines
@@ -21,11 +22,19 @@ from approver.sources.interface import Feed
 
 
 def survey_cluster(
-    session: Session, client: Client, settings: Settings, *, now: float | None = None, remote: bool = False, tap: Tap
+    session: Session,
+    client: Client,
+    settings: Settings,
+    *,
+    now: float | None = None,
+    remote: bool = False,
+    withheld: Mapping[str, str],
+    tap: Tap,
 ) -> Survey:
     """Read every source side by side. One that cannot be read is unavailable, not empty.
 
-    `remote` settings are an installed daemon's, so the files that they name need not exist here.
+    `remote` settings are an installed daemon's, so the files that they name need not exist here. `withheld`
+    says, by source, why one is not to be read.
     """
     inventories, fetcher = catalog.inventories(settings), Fetcher(client, settings)
     index = Index((inventory.source for inventory in inventories), settings.policy.domains)
@@ -41,9 +50,11 @@ def survey_cluster(
             )
         tap(feed, obj)
 
-    reading = read_all(
-        inventories, lambda feed: session.client_for(feed, client), look_at, set_aside, strict=not remote
-    )
+    survey.withheld = withheld
+    for name, why in withheld.items():
+        survey.apply(Failed(name, why))
+    wanted = [inventory for inventory in inventories if inventory.source.name not in withheld]
+    reading = read_all(wanted, lambda feed: session.client_for(feed, client), look_at, set_aside, strict=not remote)
     for update in session.run(reading):
         survey.apply(update)
     survey.now = now or survey.now + client.skew
@@ -64,6 +75,7 @@ def add_requests(survey: Survey, session: Session, client: Client, tap: Callable
 
 
 def add_every_machine(survey: Survey, session: Session) -> None:
-    for feed in machines.UNSCOPED:
+    # In a fleet, other clusters' Machines are no near misses.
+    for feed in () if session.workload else machines.UNSCOPED:
         with suppress(SourceError):  # They only add near misses.
             survey.every_machine += machines.records(feed, session.items(feed.resource))

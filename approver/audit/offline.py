@@ -35,7 +35,7 @@ def survey_dump(dump: Dump, settings: Settings, now: float | None) -> Survey:
     if settings.kubelet_ca.file or (snapshot and snapshot.has_kubelet_ca):
         # No handshake is made, so all that matters is that there is a CA.
         items[Family.KUBELET_CA] = {"": KubeletCA("")}
-    recording = Recording(dump.objects, items, snapshot.unavailable if snapshot else {})
+    recording = Recording(dump.objects, items, *((snapshot.unavailable, snapshot.gaps) if snapshot else ({}, {})))
     for inventory in inventories:
         survey.apply(replay(inventory, recording, partial(_blame, dump)))
     for obj in dump.objects(CSRS):
@@ -68,7 +68,7 @@ def _blame(dump: Dump, obj: Json, error: Exception) -> NoReturn:
 
 def _exported(dump: Dump, settings: Settings) -> dict[Source, Items]:
     replayed = (exports()[key].replay(getattr(settings, key), found) for key, found in dump.exports.items())
-    return {source: items for covered in replayed for source, items in covered.items()}
+    return {catalog.ignoring(source, settings): items for covered in replayed for source, items in covered.items()}
 
 
 def _answer(dump: Dump, index: Index, questions: set[Question]) -> dict[Question, Result]:

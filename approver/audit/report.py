@@ -29,6 +29,7 @@ def as_item(judgement: Judgement) -> Json:
         "hint": decision.hint,
         "findings": [{"reason": f.reason.value, "message": f.message, "hint": f.hint} for f in decision.findings],
         "evidence": [{"value": evidence.value, "source": evidence.source} for evidence in decision.evidence],
+        "fix": decision.fix and {"settings": decision.fix.settings, "command": decision.fix.command},
     }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from approver.engine import catalog
+from approver.engine.fleet import is_in_management_cluster
 from approver.kube.client import Client
 from approver.kube.fields import Json
 from approver.kube.listing import list_all
@@ -20,6 +21,8 @@ class Session:
 
     def __init__(self, client: Client) -> None:
         self.client = client
+        self.workload: Client | None = None
+        """With --cluster, that cluster. `client` is then the management cluster."""
         self._runner = asyncio.Runner()
         self._others: dict[Path, Client] = {}
 
@@ -28,6 +31,8 @@ class Session:
 
     def client_for(self, feed: Feed, workload: Client) -> Client:
         """Raises InputError for a kubeconfig that cannot be used."""
+        if self.workload and is_in_management_cluster(feed):
+            return self.client
         if feed.kubeconfig is None:
             return workload
         if feed.kubeconfig not in self._others:
@@ -49,6 +54,6 @@ class Session:
         return found
 
     def close(self) -> None:
-        for client in (self.client, *self._others.values()):
+        for client in filter(None, (self.client, self.workload, *self._others.values())):
             self.run(client.aclose())
         self._runner.close()

@@ -60,6 +60,8 @@ class Snapshot(_Part):
     unavailable: dict[str, str]
     """Why each source could not be read."""
     clouds: dict[str, tuple[CloudRecord, ...]]
+    gaps: dict[str, str] = Field(default={})
+    """Why a cloud's records may be incomplete."""
     has_kubelet_ca: bool = Field(alias="hasKubeletCA")
     probes: dict[str, Probe]
 

@@ -1,23 +1,37 @@
 """A cluster at one moment, whether read live or from files, and the verdicts on it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from approver.engine.claims import admitted_node
 from approver.engine.forecast import next_request
 from approver.engine.index import Index
-from approver.engine.judging import Answerer, Judgement, denials, precedence, settle
+from approver.engine.judging import Answerer, Judgement, precedence, settle
 from approver.kube.csr import read_request
 from approver.kube.fields import Json
-from approver.model.decision import Decision, Reason, Verdict
+from approver.model.decision import DENY_REASONS, Decision, Reason, Verdict
 from approver.model.inventory import Record
-from approver.model.request import RETRY_SECONDS, Kind, Request, State
-from approver.model.sources import Update
+from approver.model.request import RETRY_SECONDS, Request, State
+from approver.model.sources import Listed, Update
 from approver.model.text import listing
 from approver.policy import decide
-from approver.policy.screening import classify
 from approver.settings import Settings
 
 _ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
+_HELD_REASONS = {Reason.NO_HOST, Reason.CREDENTIAL_MISMATCH, Reason.UNBOUND_CREDENTIAL, Reason.OUTSIDE_JOIN_WINDOW}
+_UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND}
+_TOO_LATE = "It is already approved. If the certificate is not one you want, it stays valid until it expires."
+
+
+class Review(NamedTuple):
+    """Approved requests that we would not approve."""
+
+    flagged: list[Judgement]
+    held: list[Judgement]
+    """Nothing vouches for them today."""
+    unchecked: list[Judgement]
+    """They are not ours, or the cluster has moved on."""
 
 
 @dataclass
@@ -27,6 +41,10 @@ class Survey:
     now: float
     answerer: Answerer
     warnings: list[str] = field(default_factory=list)
+    list_doubts: list[str] = field(default_factory=list)
+    """Those of the warnings that are about what a source listed."""
+    withheld: Collection[str] = ()
+    """The sources that the daemon reads and this command chose not to."""
     every_machine: list[Record] = field(default_factory=list)
     """In scope or not. Only `explain` asks for them."""
     requests: dict[str, Request] = field(default_factory=dict)
@@ -37,10 +55,12 @@ class Survey:
     def apply(self, update: Update) -> None:
         self.index.apply(update)
         health = self.index.health(update.source)
+        gap = health.gap and f"Cannot read all of {self.index.source(update.source).scope}: {health.gap}"
+        if isinstance(update, Listed) and (doubts := list(filter(None, (health.warning, gap, *update.doubts)))):
+            self.warnings += doubts
+            self.list_doubts += doubts
         if health.error:
             self.warnings.append(f"Cannot read {self.index.source(update.source).scope}: {health.error}.")
-        elif health.warning:
-            self.warnings.append(health.warning)
 
     def doubts(self, source: str) -> list[str]:
         return [f"{listing(names)}: {doubt}" for (name, doubt), names in self.doubtful.items() if name == source]
@@ -76,20 +96,22 @@ class Survey:
         return sorted(judged, key=lambda judgement: judgement.request.name)
 
     def wrongly_approved(self) -> list[Judgement]:
-        """Check approved requests by the rules that do not depend on when they were judged."""
-        judged = (self._second_look(self.decoded(request)) for request in self.in_state(State.APPROVED))
-        return sorted(filter(None, judged), key=lambda judgement: precedence(judgement.request))
+        return self.review_approved().flagged
 
-    def _second_look(self, request: Request) -> Judgement | None:
-        kind = classify(request, self.settings)
-        verdict, findings = Verdict.DENY, denials(request, self.index, self.settings)
-        if not findings and kind is Kind.SERVING:
-            # Hosts come and go, so a missing one proves nothing. A SAN that the host does not have does.
+    def review_approved(self) -> Review:
+        """Check approved requests by the rules that do not depend on when they were judged."""
+        review = Review([], [], [])
+        for request in sorted(map(self.decoded, self.in_state(State.APPROVED)), key=precedence):
             today = decide(replace(request, hypothetical=True), self.index, self.settings, self.now)
-            if today.reason in _ADDRESS_REASONS:
-                verdict, findings = Verdict.WAIT, list(today.findings)
-        if not findings:
-            return None
-        lead = findings[0]
-        hint = "It is already approved. If the certificate is not one you want, it stays valid until it expires."
-        return Judgement(request, Decision(verdict, kind, lead.reason, lead.message, hint, tuple(findings)))
+            reasons = {finding.reason for finding in today.findings}
+            # Hosts come and go, so a missing one proves nothing. A SAN that the host does not have does.
+            if today.reason in DENY_REASONS + _ADDRESS_REASONS:
+                verdict = Verdict.DENY if today.reason in DENY_REASONS else Verdict.WAIT
+                findings = tuple(f for f in today.findings if verdict is Verdict.WAIT or f.reason in DENY_REASONS)
+                flagged = Decision(verdict, today.kind, today.reason, today.message, _TOO_LATE, findings)
+                review.flagged.append(Judgement(request, flagged))
+            elif reasons & _HELD_REASONS and not reasons & _UNKNOWABLE_REASONS:
+                review.held.append(Judgement(request, today))
+            elif today.verdict is not Verdict.APPROVE:
+                review.unchecked.append(Judgement(request, today))
+        return review

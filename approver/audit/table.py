@@ -32,6 +32,17 @@ def wrap(text: str, first: str = "", rest: str = "") -> str:
     )
 
 
+def _ascii(cell: str) -> str:
+    """Escape a cell, so that a character is one column wide."""
+    return printable(cell).encode("ascii", "backslashreplace").decode()
+
+
+def columns(rows: Sequence[Sequence[str]]) -> str:
+    cells = [list(map(_ascii, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join((" " * _GAP).join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
 def _fold(judgements: Sequence[Judgement]) -> list[list[Judgement]]:
     groups: dict[object, list[Judgement]] = defaultdict(list)
     for judgement in judgements:
@@ -52,8 +63,7 @@ def _table(judgements: Sequence[Judgement], now: float, *, wide: bool) -> str:
         age = format_age(now - request.created)
         row = [name, age, decision.kind or "-", request.node or "-", decision.verdict, decision.reason]
         row += [request.state, request.username, decision.message] if wide else []
-        # Escaped to ASCII, so that a character is one column wide.
-        rows.append([printable(cell).encode("ascii", "backslashreplace").decode() for cell in row])
+        rows.append(list(map(_ascii, row)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     while not wide and sum(widths) + _GAP * (len(widths) - 1) > WIDTH:
         widths[max(_NAME, _NODE, key=lambda column: widths[column])] -= 1

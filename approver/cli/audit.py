@@ -7,6 +7,7 @@ from approver.cli import options
 
 @click.command()
 @options.cluster
+@options.workload
 @options.dumps
 @options.output("table", "wide", "json", "yaml")
 @options.nodes
@@ -34,13 +35,19 @@ def audit(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approv
     survey = inputs.survey()
     judgements = results.select(survey.audit(), nodes, verdicts)
     closing = []
-    if any(request.state is State.PENDING and decision.verdict is Verdict.APPROVE for request, decision in judgements):
-        command = "csr-approver run --once" + (" --recover" if inputs.recover else "")
+    if not inputs.cluster and any(
+        request.state is State.PENDING and decision.verdict is Verdict.APPROVE for request, decision in judgements
+    ):
+        flags = {"--recover": inputs.recover, f"--config {inputs.settings_name}": inputs.is_remote}
+        command = " ".join(["csr-approver run --once", *(flag for flag, wanted in flags.items() if wanted)])
         closing.append(f"To carry these verdicts out: `{command}`, with the same settings. It judges each object anew.")
     if approved_too:
-        flagged = results.select(survey.wrongly_approved(), nodes, verdicts)
+        flagged, held, unchecked = (results.select(part, nodes, verdicts) for part in survey.review_approved())
         judgements += flagged
-        checked = len(survey.in_state(State.APPROVED))
-        closing.append(f"Of {checked} requests that are already approved, we would have refused {len(flagged)}.")
+        closing.append(
+            f"Of {len(survey.in_state(State.APPROVED))} requests that are already approved, we would have refused "
+            f"{len(flagged)}, would have held {len(held)} that nothing vouches for today, and could not check "
+            f"{len(unchecked)}."
+        )
     empty = "No request matches." if nodes or verdicts else "No request is pending."
     return results.show(judgements, survey.now, output, empty=empty, closing=closing)

@@ -1,63 +1,106 @@
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from approver.cli import options
+from approver.errors import ApiError, ApproverError, SourceError
+
+if TYPE_CHECKING:
+    from approver.audit.doctor.check import Check
+    from approver.cli.inputs import Inputs
+    from approver.kube.client import Client
+    from approver.settings import Settings
+
+_SHARED = ("config", "kubeconfig", "context", "cluster", "recover")
 
 
 @click.command()
 @options.cluster
-@options.option("--as", "user", metavar="USER", help="Check this user's rights, such as the daemon's service account.")
+@options.workload
+@options.option("--as", "user", metavar="USER", help="Check this user's rights. By default the installed daemon's.")
+@options.option("--kubelets", is_flag=True, help="Also find the kubelets that never ask for a serving certificate.")
 @options.duties
 @options.recover
-def doctor(
-    user: str | None,
-    dry_run: bool,
-    leader_elect: bool | None,
-    leader_elect_resource_namespace: str | None,
-    leader_elect_resource_name: str,
-    metrics_auth: bool,
-    **shared: Any,
-) -> int:
-    """Check settings, rights, sources and bypasses.
+def doctor(user: str | None, kubelets: bool, **given: Any) -> int:
+    """Check that the daemon runs, and its settings, rights and sources.
 
-    Give it the flags that `run` gets. Exits with 1 if the daemon could not do its job.
+    It finds an installed daemon by itself. Otherwise give it the flags that `run` gets. Exits with 1 if the
+    daemon could not do its job.
 
     \b
     Examples:
+      csr-approver doctor
+      csr-approver doctor --kubelets
       csr-approver doctor --config config.yaml
-      csr-approver doctor --config configmap:csr-approver/csr-approver \\
-        --as system:serviceaccount:csr-approver:csr-approver
     """
-    from approver.audit import live, permissions, report, table
-    from approver.audit.doctor import Doctor, Status
+    from approver.audit import report, table
+    from approver.audit.doctor.check import Status
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit, progress
-    from approver.errors import ApproverError, SourceError
-    from approver.kube.lease import Election
     from approver.model.text import printable
 
-    inputs = Inputs(**shared)
-    settings, caller = inputs.settings(), inputs.client
-    daemon = caller.acting_as(user) if user else caller
-    election = Election(leader_elect_resource_namespace or options.own_namespace(), leader_elect_resource_name)
-    rules = permissions.own_rules(
-        settings, election if leader_elect else None, dry_run=dry_run, metrics_auth=metrics_auth
-    )
+    inputs = Inputs(**{key: given[key] for key in _SHARED}, fleet_too=True)
+    settings = inputs.settings()
+    flags = inputs.daemon_flags[0] if inputs.daemon_flags else given
     emit(f"# Effective settings\n{report.as_yaml(settings.as_document())}\n")
-    with progress():
-        survey = live.survey_cluster(inputs.session, daemon, settings, remote=inputs.is_remote, tap=lambda *_: None)
-        try:
-            checks = list(Doctor(survey, inputs.session, daemon, caller).examine(rules))
-        except SourceError as error:
-            raise ApproverError(f"Cannot ask the API server: {error}. Check --kubeconfig and --context.") from error
+    try:
+        with progress():
+            checks = list(_checks(inputs, settings, flags, user, kubelets=kubelets))
+    except SourceError as error:
+        raise ApproverError(f"Cannot ask the API server: {error}. Check --kubeconfig and --context.") from error
     colours = {Status.OK: "green", Status.WARN: "yellow", Status.FAIL: "red"}
     for status, message, remedy in checks:
         emit(click.style(f"{status:<5}", fg=colours[status]) + table.wrap(message, " " * 5)[5:])
-        if remedy:
-            emit(f"       {printable(remedy)}")
+        for line in remedy.splitlines():
+            emit(f"       {printable(line)}")
     failures = sum(check.status is Status.FAIL for check in checks)
     emit(
         f"\nThe daemon could not do its job. Checks failed: {failures}." if failures else "\nThe daemon can do its job."
     )
     return int(failures > 0)
+
+
+def _checks(
+    inputs: "Inputs", settings: "Settings", flags: dict[str, Any], user: str | None, *, kubelets: bool
+) -> Iterator["Check"]:
+    from approver.audit.doctor import fleet, rights
+    from approver.audit.doctor.check import Check, Status
+    from approver.audit.doctor.examination import Doctor
+    from approver.audit.doctor.kubelets import check_kubelets
+    from approver.audit.doctor.running import check_running
+    from approver.cli.duties import election_of, fleet_of
+    from approver.engine.fleet import fleet_settings
+
+    session, install, scope = inputs.session, inputs.install, fleet_of(flags)
+    election = election_of(flags, install.namespace if install else "")
+    yield check_running(session, install, election)
+    daemon = _as_daemon(inputs, user)
+    if daemon is None:
+        yield Check(Status.WARN, "The daemon's rights were not checked, as you may not act as its account")
+    rules = list(rights.process_rules(election, metrics_auth=flags["metrics_auth"]))
+    if scope and not inputs.cluster:
+        rules += fleet.fleet_rules(fleet_settings(settings), scope, dry_run=flags["dry_run"])
+    yield from (rights.check_right(session, daemon, rule) for rule in rules if daemon)
+    if scope and not inputs.cluster:
+        yield from fleet.check_clusters(session, daemon or session.client, scope)
+        return
+    reader = inputs.client if inputs.cluster else daemon or session.client
+    survey = inputs.read_cluster(settings, reader)
+    examiner = Doctor(survey, session, reader, inputs.client, knows_rights=daemon is not None)
+    yield from examiner.examine(rights.approver_rules(settings, dry_run=flags["dry_run"]))
+    if kubelets:
+        yield from check_kubelets(survey, session, inputs.client)
+
+
+def _as_daemon(inputs: "Inputs", user: str | None) -> "Client | None":
+    """Return a client with the daemon's rights, or None if the caller may not borrow them."""
+    caller = inputs.session.client
+    if user or not inputs.install:
+        return caller.acting_as(user) if user else caller
+    daemon = caller.acting_as(inputs.install.user)
+    try:
+        inputs.session.run(daemon.get("/version"))
+    except ApiError:
+        return None
+    return daemon

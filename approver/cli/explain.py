@@ -8,6 +8,7 @@ from approver.cli import options
 @click.command()
 @click.argument("name")
 @options.cluster
+@options.workload
 @options.dumps
 @options.output("text", "json", "yaml")
 @options.recover

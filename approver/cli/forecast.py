@@ -7,6 +7,7 @@ from approver.cli import options
 
 @click.command()
 @options.cluster
+@options.workload
 @options.dumps
 @options.output("table", "wide", "json", "yaml", "hosts")
 @options.nodes

@@ -15,14 +15,16 @@ from approver.audit import offline
 from approver.audit.dump import Dump
 from approver.audit.survey import Survey
 from approver.cli.terminal import note, progress
-from approver.errors import InputError, SourceError
+from approver.errors import ApproverError, InputError, SourceError
 from approver.kube.fields import Json, dig
 from approver.kube.resources import CONFIG_MAPS
 from approver.settings import Settings, loading
 from approver.sources.interface import Feed
 
 if TYPE_CHECKING:
+    from approver.audit.installs import Install
     from approver.audit.session import Session
+    from approver.cli.compat import Foreign
     from approver.kube.client import Client
 
 Tap = Callable[[Feed | None, Json], None]
@@ -50,6 +52,10 @@ class Inputs:
     files: tuple[str, ...] = ()
     now: float | None = None
     recover: bool = False
+    cluster: tuple[str, str] | None = None
+    fleet_too: bool = False
+    """Without --cluster, a fleet's install may be the one that is meant."""
+    _search_fault: str = ""
 
     @cached_property
     def session(self) -> "Session":
@@ -60,21 +66,71 @@ class Inputs:
         click.get_current_context().call_on_close(session.close)
         return session
 
-    @property
+    @cached_property
     def client(self) -> "Client":
-        return self.session.client
+        """Return a client for the cluster whose requests are judged."""
+        from approver.engine.fleet import ClusterName, read_kubeconfig, workload_client
+
+        if self.cluster:
+            name = ClusterName(*self.cluster)
+            try:
+                kubeconfig = self.session.run(read_kubeconfig(self.session.client, name))
+            except SourceError as error:
+                raise ApproverError(f"Cannot read the kubeconfig of {name}: {error}.") from error
+            self.session.workload = workload_client(kubeconfig, name)
+        return self.session.workload or self.session.client
+
+    @cached_property
+    def install(self) -> "Install | None":
+        """Return the installed daemon that --config names, or without it the only one."""
+        from approver.audit.installs import find_installs
+
+        if self.files or (self.config and not self.config.startswith(_CONFIG_MAP)):
+            return None
+        try:
+            found = find_installs(self.session)
+        except SourceError as error:
+            self._search_fault = f", as an installed daemon's could not be looked for: {error}"
+            return None
+        if self.config:
+            return next((one for one in found if one.config == self.config), None)
+        found = [one for one in found if one.is_fleet == bool(self.cluster)] or (found if self.fleet_too else [])
+        if len(found) > 1:
+            choices = " or ".join(f"--config {one.config}" for one in found)
+            raise InputError(f"csr-approver is installed {len(found)} times. Which do you mean? Give {choices}.")
+        return next(iter(found), None)
+
+    @cached_property
+    def daemon_flags(self) -> tuple[dict[str, Any], "Foreign"] | None:
+        """Return the installed daemon's command line, as `run` reads it."""
+        from approver.cli import compat
+        from approver.cli.run import run
+
+        if not (self.install and self.install.arguments):
+            return None
+        try:
+            arguments = compat.as_our_arguments("csr-approver", list(self.install.arguments), run)
+            flags = run.make_context("run", arguments[1:]).params
+            return flags, compat.Foreign.take_from(flags)
+        except (click.ClickException, InputError) as error:
+            note(f"Warning: The installed daemon's flags are left out, as they cannot be read: {error}")
+            return None
+
+    @property
+    def settings_name(self) -> str | None:
+        return self.config or (self.install.config if self.install else None)
 
     @property
     def is_remote(self) -> bool:
-        return (self.config or "").startswith(_CONFIG_MAP)
+        return (self.settings_name or "").startswith(_CONFIG_MAP)
 
-    def settings_file(self) -> SettingsFile:
-        if not self.config:
-            return SettingsFile()
-        if self.is_remote:
-            return self._from_config_map(self.config)
-        text = documents.read_file(path := Path(self.config), loading.MAX_BYTES)
-        return SettingsFile(self.config, loading.parse_document(text, self.config), path.parent)
+    def settings_file(self, name: str | None) -> SettingsFile:
+        if not name:
+            return SettingsFile(SettingsFile.name + self._search_fault)
+        if name.startswith(_CONFIG_MAP):
+            return self._from_config_map(name)
+        text = documents.read_file(path := Path(name), loading.MAX_BYTES)
+        return SettingsFile(name, loading.parse_document(text, name), path.parent)
 
     def _from_config_map(self, name: str) -> SettingsFile:
         namespace, _, map_name = name.removeprefix(_CONFIG_MAP).partition("/")
@@ -97,10 +153,28 @@ class Inputs:
         return found
 
     def settings(self, found: SettingsFile | None = None) -> Settings:
-        found = found or self.settings_file()
+        found, recover = found or self.settings_file(self.settings_name), self.recover
+        if self.daemon_flags:
+            flags, foreign = self.daemon_flags
+            found, recover = foreign.apply(found, has_file=True), recover or flags["recover"]
         settings = found.validate()
-        note(f"Settings: {found.name}")
-        return settings.with_recovery() if self.recover else settings
+        if self.cluster:
+            from approver.engine.fleet import ClusterName, fleet_settings, member_settings
+
+            settings = member_settings(fleet_settings(settings), ClusterName(*self.cluster))
+        admitted = f"; admitted hosts: {settings.hosts_config_map}" if settings.hosts_config_map else ""
+        note(f"Settings: {found.name}{admitted}")
+        return settings.with_recovery() if recover else settings
+
+    def read_cluster(self, settings: Settings, client: "Client", tap: Tap = lambda *_: None) -> Survey:
+        from approver.audit import live
+
+        # Settings that the user did not choose must not send the user's files anywhere.
+        why = f"only the daemon reads it, unless you give --config {self.settings_name} and have its credentials here"
+        withheld = dict.fromkeys(() if self.config else settings.sending_files(), why)
+        return live.survey_cluster(
+            self.session, client, settings, now=self.now, remote=self.is_remote, withheld=withheld, tap=tap
+        )
 
     def survey(self, *, requests: bool = True, explaining: bool = False, tap: Tap = lambda *_: None) -> Survey:
         """Read the cluster or the dumps, and print the warnings."""
@@ -134,9 +208,7 @@ class Inputs:
             step(f"Read {counts[obj['kind']]} {obj['kind']}s")
             tap(feed, obj)
 
-        survey = live.survey_cluster(
-            self.session, self.client, settings, now=self.now, remote=self.is_remote, tap=count
-        )
+        survey = self.read_cluster(settings, self.client, count)
         if requests:
             live.add_requests(survey, self.session, self.client, lambda obj: count(None, obj))
         if explaining:

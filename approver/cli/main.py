@@ -9,7 +9,20 @@ from typing import NoReturn
 import click
 
 from approver import __version__
-from approver.cli import audit, compat, completion, doctor, explain, forecast, run, schema, snapshot
+from approver.cli import (
+    admit,
+    audit,
+    compat,
+    completion,
+    doctor,
+    explain,
+    forecast,
+    hosts,
+    run,
+    schema,
+    snapshot,
+    token,
+)
 from approver.cli.terminal import note
 from approver.errors import ApproverError
 
@@ -23,6 +36,9 @@ _INTERRUPTED = 130
         audit.audit,
         explain.explain,
         forecast.forecast,
+        hosts.hosts,
+        admit.admit,
+        token.token,
         snapshot.snapshot,
         doctor.doctor,
         schema.schema,
@@ -40,6 +56,7 @@ def cli() -> None:
     Examples:
       csr-approver audit               What is pending, and why?
       csr-approver explain worker-3    Why does this node not join?
+      csr-approver admit --all         Vouch for the Nodes that nothing else knows.
       csr-approver run --once          Settle what is pending.
     """
 

@@ -1,11 +1,13 @@
 """Options that several commands share. Every option has a CSR_APPROVER_* variable."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from approver.kube.selectors import parse_selector
 from approver.model.names import normalise
 from approver.model.times import parse_duration, parse_time
 
@@ -58,11 +60,30 @@ def output(*formats: str) -> Callable[[F], F]:
 def cluster(command: F) -> F:
     return combine(
         option(
-            "--config", metavar="FILE", help="Settings file, or configmap:NAMESPACE/NAME for an installed daemon's."
+            "--config",
+            metavar="FILE",
+            help="Settings file, or configmap:NAMESPACE/NAME. But for `run`, by default the installed daemon's.",
         ),
         option("--kubeconfig", metavar="FILE", help="By default $KUBECONFIG, the pod's account, then ~/.kube/config."),
         option("--context", metavar="NAME", help="Context in the kubeconfig."),
     )(command)
+
+
+def cluster_name(value: str) -> tuple[str, str]:
+    if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9.-]+", value):
+        raise ValueError("it should be like NAMESPACE/NAME")
+    namespace, _, name = value.partition("/")
+    return namespace, name
+
+
+def selector(value: str) -> str:
+    parse_selector(value)
+    return value
+
+
+def workload(command: F) -> F:
+    text = "One cluster of a fleet, reached through the management cluster."
+    return option("--cluster", type=cluster_name, metavar="NAMESPACE/NAME", help=text)(command)
 
 
 def dumps(command: F) -> F:
@@ -99,5 +120,8 @@ def duties(command: F) -> F:
         switch("--leader-elect", help="Decide only while holding a Lease."),
         option("--leader-elect-resource-namespace", metavar="NAME", help="By default the pod's, else kube-system."),
         option("--leader-elect-resource-name", metavar="NAME", default="csr-approver", show_default=True),
+        option("--fleet", is_flag=True, help="Approve for every Cluster of this Cluster API management cluster."),
+        option("--fleet-namespace", multiple=True, metavar="NAME", help="Only Clusters in this one. Repeatable."),
+        option("--fleet-selector", type=selector, help="Only Clusters with these labels."),
         option("--metrics-auth", is_flag=True, help="Let only callers who may get /metrics read them."),
     )(command)

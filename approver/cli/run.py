@@ -43,6 +43,7 @@ def run(**given: Any) -> int:
     Examples:
       csr-approver run --config config.yaml --leader-elect
       csr-approver run --dry-run
+      csr-approver run --fleet --fleet-namespace team-a
       csr-approver run --once --recover --node 'master-*'
     """
     from approver.cli import results
@@ -57,7 +58,7 @@ def run(**given: Any) -> int:
     click.get_current_context().call_on_close(output.flush)
     how = _options(given)
     inputs = Inputs(given["config"], given["kubeconfig"], given["context"])
-    file = foreign.apply(inputs.settings_file(), has_file=bool(inputs.config))
+    file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
     settings = file.validate().with_recovery() if given["recover"] else file.validate()
     for warning in foreign.warnings:
         logs.log.warning("risky setting", message=warning)
@@ -73,19 +74,11 @@ def run(**given: Any) -> int:
 
 
 def _options(given: dict[str, Any]) -> "Options":
+    from approver.cli.duties import election_of, fleet_of
     from approver.daemon.options import Options
-    from approver.kube.lease import Election
 
-    election = None
-    # A dry run must not take the Lease from the real approver, and --once must work beside a dead one.
-    if given["leader_elect"] and not (given["dry_run"] or given["once"]):
-        election = Election(
-            given["leader_elect_resource_namespace"] or options.own_namespace(),
-            given["leader_elect_resource_name"],
-            given["leader_elect_lease_duration"],
-            given["leader_elect_renew_deadline"],
-            given["leader_elect_retry_period"],
-        )
+    if given["fleet"] and given["once"]:
+        raise InputError("--once settles one cluster, so it does not go with --fleet.")
     tls = given["metrics_cert_file"], given["metrics_key_file"]
     if any(tls) and not all(tls):
         raise InputError("--metrics-cert-file and --metrics-key-file go together.")
@@ -95,7 +88,8 @@ def _options(given: dict[str, Any]) -> "Options":
         timeout=given["timeout"],
         nodes=given["nodes"],
         workers=given["workers"] or Options.workers,
-        election=election,
+        election=election_of(given),
+        fleet=fleet_of(given),
         health_address=_address(given["health_probe_bind_address"] or ("0" if given["once"] else ":8081")),
         metrics_address=_address(given["metrics_bind_address"] or ("0" if given["once"] else ":8080")),
         metrics_tls=tls if all(tls) else None,

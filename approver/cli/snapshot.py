@@ -9,6 +9,7 @@ from approver.cli import options
 @click.command()
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @options.cluster
+@options.workload
 def snapshot(file: Path | None, **shared: Any) -> None:
     """Save all evidence as one file for -f, free of credentials.
 

@@ -46,7 +46,7 @@ def _sources(cluster: Reconciler, now: float) -> Iterator[Metric]:
     for name, health in states.items():
         # An idle cloud is swept rarely, by design.
         is_stale = now - health.as_of > MAX_DATA_AGE and not (name in sources and sources[name].polled)
-        up[name,] = health.up and not health.warning and not is_stale
+        up[name,] = health.up and not (health.warning or health.gap or is_stale)
         if health.as_of != TIMELESS or health.up:
             ages[name,] = max(now - health.as_of, 0)
     yield gauge("csr_approver_source_up", "1 if the last attempt to read a source worked.", ["source"], up)

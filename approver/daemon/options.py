@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from approver.engine.fleet import Scope
 from approver.kube.lease import Election
 
 
@@ -22,3 +23,6 @@ class Options:
     metrics_auth: bool = False
     metrics_tls_1_3: bool = False
     """Refuse older versions."""
+    fleet: Scope | None = None
+    most_pending: int | None = None
+    """Beyond this many, the oldest pending request is forgotten. Its kubelet files another."""

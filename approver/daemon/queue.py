@@ -73,7 +73,8 @@ class Pending:
 class Queue:
     """Orders the pending requests. `on_work` is called whenever one becomes ready to judge."""
 
-    def __init__(self, on_work: Callable[[], None]) -> None:
+    def __init__(self, on_work: Callable[[], None], most: int | None = None) -> None:
+        self._most = most
         self.pending: dict[str, Pending] = {}
         self.wakeups = Wakeups()
         self._on_work = on_work
@@ -86,6 +87,8 @@ class Queue:
         return [one for node in nodes for one in self._by_node.get(node, ())]
 
     def add(self, request: Request, kept: str, now: float) -> None:
+        if self._most and len(self.pending) >= self._most:
+            self.remove(next(one for one in self.pending.values() if one.stage is not Stage.WRITING))
         one = self.pending[request.name] = Pending(request, kept, now)
         self._by_node.setdefault(request.node, set()).add(one)
         self.enqueue(one)

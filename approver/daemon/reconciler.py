@@ -77,7 +77,7 @@ class Reconciler:
         self.risk = RiskForecast(self.index, settings, clock)
         self.events = EventRecorder(client)
         self.reporter = Reporter(metrics, None if options.dry_run else self.events)
-        self.queue = Queue(self._wakeup.set)
+        self.queue = Queue(self._wakeup.set, options.most_pending)
 
         csr_client = client.metered(metrics.meter(CSR_SOURCE))
         fetcher = Fetcher(client, settings, lambda read: self._followers[read.source].reread(read.key), metrics.meter)
@@ -178,6 +178,8 @@ class Reconciler:
             return
         if name == Family.NODES:
             self._note_departures(update)
+        for doubt in update.doubts if isinstance(update, Listed) else ():
+            log.warning("risky setting", message=doubt)
         before = self.index.health(name)
         self.queue.wake(self.index.apply(update))
         if not isinstance(update, Changed):

@@ -146,5 +146,7 @@ class Reporter:
             log.error("source unavailable", source=name, error=after.error)
         elif after.warning and after.warning != before.warning:
             log.error("source not reloaded", source=name, error=after.warning)
-        elif after.up and not after.warning and (before.error or before.warning):
+        elif after.gap and after.gap != before.gap:
+            log.error("source incomplete", source=name, error=after.gap)
+        elif after.up and not (after.warning or after.gap) and (before.error or before.warning or before.gap):
             log.info("source available again", source=name)

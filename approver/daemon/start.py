@@ -5,6 +5,7 @@ from functools import partial
 
 from approver import __version__
 from approver.clock import SYSTEM_CLOCK
+from approver.daemon.fleet.clusters import Fleet
 from approver.daemon.gauges import cluster_metrics
 from approver.daemon.leadership import Leadership
 from approver.daemon.logs import LogOutput, log
@@ -12,6 +13,7 @@ from approver.daemon.once import Once
 from approver.daemon.options import Options
 from approver.daemon.reconciler import Process, Reconciler
 from approver.daemon.supervisor import Supervisor
+from approver.engine.fleet import fleet_settings
 from approver.engine.judging import Judgement
 from approver.kube.client import Client
 from approver.settings import Settings, loading
@@ -24,12 +26,17 @@ async def run_daemon(
     # The Lease has a connection of its own, so that no flood of writes can delay its renewal.
     own_client = client.on_one_connection()
     process = Process(options, Leadership(own_client, options.election, SYSTEM_CLOCK), logs, SYSTEM_CLOCK)
-    cluster = Reconciler(settings, client, process)
-    supervisor = Supervisor(process, client, cluster, partial(cluster_metrics, cluster))
+    once = None
+    if options.fleet:
+        fleet = Fleet(fleet_settings(settings), options.fleet, client, process)
+        supervisor = Supervisor(process, client, fleet, fleet.metrics)
+    else:
+        cluster = Reconciler(settings, client, process)
+        supervisor = Supervisor(process, client, cluster, partial(cluster_metrics, cluster))
+        once = Once(cluster) if options.once else None
     log.info("starting", version=__version__, settings=origin, server=client.server, dry_run=options.dry_run)
     for warning in loading.warnings(settings):
         log.warning("risky setting", message=warning)
-    once = Once(cluster) if options.once else None
     async with aclosing(own_client):
         await supervisor.run(once.is_done if once else None)
     return once.result() if once else ([], "")

@@ -28,7 +28,7 @@ class Wakeups:
         if len(decision.keys) > _MOST_EXACT_KEYS:
             self._hashed[name] = array("q", map(hash, decision.keys))
             needs = tuple(key for key in decision.keys if not isinstance(key, str))
-            decision = replace(decision, keys=needs, findings=decision.findings[:1], evidence=())
+            decision = replace(decision, keys=needs, findings=decision.findings[:1], evidence=(), fix=None)
         for key in decision.keys:
             self._waiters.setdefault(key, set()).add(name)
         self.polls.update(_polls(decision))

@@ -1,8 +1,10 @@
 """Which inventories the settings call for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from approver.model.inventory import HAND_WRITTEN
 from approver.model.sources import Meter, Source, unmetered
 from approver.settings import Settings
 from approver.sources.cluster import egress, kubelet_ca, nodes, service
@@ -13,8 +15,16 @@ if TYPE_CHECKING:
 
 
 def inventories(settings: Settings) -> list[Inventory]:
-    facts = [nodes.FEED, service.FEED, *egress.FEEDS, kubelet_ca.inventory(settings.kubelet_ca.file)]
-    return [*facts, *settings.inventories()]
+    facts: list[Inventory] = [nodes.FEED, service.FEED, *egress.FEEDS]
+    # With a CA of its choice, a workload cluster could have us dial any address from inside the management cluster.
+    if not settings.workload_cluster:
+        facts.append(kubelet_ca.inventory(settings.kubelet_ca.file))
+    return [*facts, *(replace(one, source=ignoring(one.source, settings)) for one in settings.inventories())]
+
+
+def ignoring(source: Source, settings: Settings) -> Source:
+    """Apply policy.ignoreNetworks. What the operator lists by hand counts there too."""
+    return source if source.family in HAND_WRITTEN else replace(source, ignored=settings.policy.ignore_networks)
 
 
 def sources(settings: Settings) -> list[Source]:

@@ -1,28 +1,33 @@
 """The serving request that a Node's kubelet will file next."""
 
+from collections.abc import Iterable
+
 from approver.model.inventory import Node
 from approver.model.names import is_ip, normalise
 from approver.model.request import NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Content, Request
 
+_TYPES = {True: ("InternalIP", "ExternalIP", "Hostname"), False: ("InternalDNS", "ExternalDNS", "Hostname")}
+"""The address types that give a SAN, for IPs and for names."""
+
 
 def next_request(node: Node, now: float) -> Request:
-    names, ips = [], []
-    for kind, address in node.addresses:
-        value = normalise(address)
-        if is_ip(value) and kind in ("InternalIP", "ExternalIP", "Hostname"):
-            ips.append(value)
-        elif value and kind in ("InternalDNS", "ExternalDNS", "Hostname"):
-            names.append(value)
-    user = NODE_PREFIX + node.name
+    values = ((kind, normalise(address)) for kind, address in node.addresses)
+    sans = [value for kind, value in values if value and kind in _TYPES[is_ip(value)]]
+    return request_for(node.name, sans, node.created or now)
+
+
+def request_for(node: str, sans: Iterable[str], created: float) -> Request:
+    sans, user = list(dict.fromkeys(sans)), NODE_PREFIX + node
+    names, ips = tuple(san for san in sans if not is_ip(san)), tuple(filter(is_ip, sans))
     return Request(
-        name=node.name,
+        name=node,
         uid="",
-        created=node.created or now,
+        created=created,
         signer=SERVING_SIGNER,
         username=user,
         groups=(NODE_GROUP,),
         usages=("digital signature", "server auth"),
-        node=node.name,
-        content=Content((("O", NODE_GROUP), ("CN", user)), tuple(dict.fromkeys(names)), tuple(dict.fromkeys(ips))),
+        node=node,
+        content=Content((("O", NODE_GROUP), ("CN", user)), names, ips),
         hypothetical=True,
     )

@@ -23,16 +23,17 @@ from approver.model.inventory import (
     Role,
     parse_provider_id,
 )
-from approver.model.names import first_label, within
+from approver.model.names import normalise, within
 from approver.model.sources import Changed, Confirmed, Failed, Health, Listed, Loading, Rejected, Source, Update
+
+_NODE_ADDRESSES = 100
+"""A kubelet writes its own, so no more than this many are indexed."""
 
 
 def _order(item: Item) -> tuple[bool, str, str, str]:
-    return (
-        (item.has_only_guest_ips, item.label, item.source, item.key)
-        if isinstance(item, Record)
-        else (False, "", "", "")
-    )
+    if isinstance(item, Record):
+        return item.has_only_guest_ips, item.label, item.source, item.key
+    return False, item.name if isinstance(item, Node) else "", "", ""
 
 
 class Index(Claims):
@@ -143,7 +144,7 @@ class Index(Claims):
         after = self._health[name] = health_after(before, update, has_data=name in self._loaded)
         clusters_now = set(self._clusters[name])
         mixed = clusters != clusters_now and max(len(clusters), len(clusters_now)) > 1
-        if mixed or (before.up, bool(before.error)) != (after.up, bool(after.error)):
+        if mixed or (before.up, bool(before.error), before.gap) != (after.up, bool(after.error), after.gap):
             touched.add(keys.source(name))
         if had_hosts != self.has_hosts():
             touched.add(keys.ANY_HOST)
@@ -199,7 +200,10 @@ class Index(Claims):
     def _keys_of(self, item: Item) -> set[str]:
         match item:
             case Node():
-                return {keys.node(item.name)}
+                return {
+                    keys.node(item.name),
+                    *(keys.node_address(normalise(value)) for _, value in item.addresses[:_NODE_ADDRESSES]),
+                }
             case ApiService():
                 return {keys.API_SERVICE}
             case KubeletCA():
@@ -208,33 +212,17 @@ class Index(Claims):
                 return {keys.egress(node) for node, _ in item.grants}
             case BootstrapTokens():
                 return {keys.bootstrap_config(item.config), *map(keys.token, item.ids)}
-        return _record_keys(item, self._domains)
+        return keys.of_record(item, self._domains)
 
     def forget(self, *, claims_before: float, answers_before: float) -> None:
         self.forget_claims(claims_before)
         self.answers = {question: answer for question, answer in self.answers.items() if answer.at >= answers_before}
 
 
-def _record_keys(record: Record, domains: tuple[str, ...]) -> set[str]:
-    values = (*record.names, *record.aliases, *record.ips, *record.derivable(domains))
-    if record.is_out_of_service:
-        return set(map(keys.out_of_service, values))
-    under = {*map(keys.address, values), *map(keys.instance, record.identities)}
-    if record.is_machine:
-        under.add(keys.machine(record.object_name))
-    if record.link:
-        under.add(keys.link(record.link))
-    if record.bootstrap_config:
-        under.add(keys.bootstrap_config(record.bootstrap_config))
-    if record.guest_hostname:
-        under.add(keys.guest(first_label(record.guest_hostname)))
-    return under
-
-
 def health_after(before: Health, update: Update, *, has_data: bool = True) -> Health:
     match update:
         case Listed():
-            return Health(loading=False, warning=update.warning, as_of=update.as_of, skew=before.skew)
+            return Health(loading=False, warning=update.warning, as_of=update.as_of, gap=update.gap, skew=before.skew)
         case Confirmed():
             return replace(before, as_of=update.as_of, skew=update.skew)
         case Rejected() if has_data:

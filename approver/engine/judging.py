@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 from approver.engine.index import Index
 from approver.model import keys
-from approver.model.decision import RANK, Decision, Finding, Verdict
+from approver.model.decision import Decision, Verdict
 from approver.model.evidence import Answer, Question, Result
 from approver.model.request import Kind, Request, State
 from approver.policy import decide
-from approver.policy.inquiry import Inquiry
-from approver.policy.screening import classify, disabled, screen
 from approver.settings import Settings
 
 Answerer = Callable[[set[Question]], dict[Question, Result]]
@@ -28,16 +26,6 @@ def precedence(request: Request) -> tuple[float, str]:
 
 def admits(decision: Decision) -> bool:
     return decision.verdict is Verdict.APPROVE and decision.kind is Kind.BOOTSTRAP
-
-
-def denials(request: Request, index: Index, settings: Settings) -> list[Finding]:
-    """Return the reasons to deny a decoded request at once. None of them depends on the time."""
-    kind = classify(request, settings)
-    if kind is None or disabled(request, kind, settings):
-        return []
-    inquiry = Inquiry(index, settings, request.created)
-    screen(inquiry, request, kind)
-    return sorted(inquiry.findings, key=lambda finding: RANK[finding.reason])
 
 
 def settle(

@@ -64,7 +64,8 @@ class Client:
 
     @property
     def server(self) -> str:
-        return self.login.server
+        """Name the server, for messages."""
+        return "the cluster's API server" if self.login.target.is_secret else self.login.server
 
     @property
     def skew(self) -> float:
@@ -174,7 +175,9 @@ class Client:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             if isinstance(error, ssl.SSLError) or isinstance(error.__cause__, ssl.SSLError):
                 self.login.refused()
-            raise SourceError(f"the connection to {self.server} failed: {_cause(error)}") from error
+            raise SourceError(
+                f"the connection to {self.server} failed: {_cause(error, self.login.target.is_secret)}"
+            ) from error
 
 
 def connect(kubeconfig: str | None = None, context: str | None = None) -> Client:
@@ -230,13 +233,13 @@ def _decode(data: bytes | bytearray) -> Json:
     return value
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, is_secret: bool) -> str:
     """Leave out aiohttp's own text, which can quote a proxy's password or a header."""
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"the proxy answered with HTTP {error.status}"
     inner = error.__cause__ or error
     if isinstance(inner, ssl.SSLError):
-        return printable(str(inner), 200)
+        return str(inner.reason) if is_secret else printable(str(inner), 200)
     number = inner.errno if isinstance(inner, OSError) else None
     return os.strerror(number) if number and number > 0 else type(error).__name__
 

@@ -4,7 +4,7 @@ The official client's loader picks another context, drops impersonation and hide
 """
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -90,6 +90,8 @@ class Target:
     """Where this was read, to begin a sentence."""
     cluster: Cluster
     user: User
+    is_secret: bool = False
+    """No message may quote any part of it, even its server."""
 
 
 def in_pod() -> bool:
@@ -126,7 +128,7 @@ def untrusted_target(content: str, origin: str) -> Target:
     target = _target(origin, parts)
     if not target.cluster.server.startswith("https://") or set("@?#") & set(target.cluster.server):
         raise InputError(f"{origin} has a server that is not a plain https address.")
-    return target
+    return replace(target, is_secret=True)
 
 
 def _service_account() -> Target:

@@ -60,6 +60,7 @@ class Listing:
         self._resource = resource
         self._limit = resource.page_size
         self.version = ""
+        self.count = 0
 
     async def __aiter__(self) -> AsyncIterator[list[Json]]:
         token = ""
@@ -67,6 +68,8 @@ class Listing:
             page = await self._page(token)
             self.version, token = _version_of(page, self._resource), text(page, "metadata", "continue")
             objects = entries(page, "items")
+            self.count += len(objects)
+            self._resource.check_count(self.count)
             while objects:
                 batch, objects[:_OBJECTS_PER_TURN] = objects[:_OBJECTS_PER_TURN], []
                 yield batch

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from approver.errors import SourceError
 from approver.kube.fields import Json, dig, text
 from approver.kube.selectors import selects
 
@@ -23,6 +24,8 @@ class Resource:
     page_size: int = 250
     labels: str = ""
     """A label selector."""
+    most: int | None = None
+    """With more objects than this, the resource counts as unavailable."""
 
     @property
     def api_version(self) -> str:
@@ -39,6 +42,10 @@ class Resource:
         collection = f"/{'apis' if self.group else 'api'}/{self.api_version}{scope}/{self.plural}"
         return f"{collection}/{quote(name, safe='')}" if name else collection
 
+    def check_count(self, count: int) -> None:
+        if self.most is not None and count > self.most:
+            raise SourceError(f"there are over {self.most:,} {self.plural}")
+
     def includes(self, obj: Json) -> bool:
         """Say whether the server would have listed this object of our kind."""
         namespace, name = text(obj, "metadata", "namespace"), text(obj, "metadata", "name")
@@ -52,3 +59,4 @@ NODES = Resource("", "v1", "nodes", "Node", page_size=100)
 NODE_LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease", namespace="kube-node-lease")
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 SECRETS = Resource("", "v1", "secrets", "Secret")
+CLUSTERS = Resource("cluster.x-k8s.io", "", "clusters", "Cluster", custom=True)

@@ -68,6 +68,7 @@ class Watcher:
         self._failures = 0
         self._version = ""
         self._highest = 0
+        self._count = 0
         self._checked_at = 0.0
         self._must_list = False
         self._hurried = False
@@ -141,6 +142,7 @@ class Watcher:
         listing = Listing(client, self.located)
         await self._sink.listed(listing, started)
         self._version, self._highest = listing.version, _revision(listing.version)
+        self._count = listing.count
         self._sink.confirmed(started, client.skew)
         return self.located
 
@@ -180,6 +182,8 @@ class Watcher:
         kind, obj = text(event, "type"), event.get("object")
         if kind == "ERROR" or not isinstance(obj, dict):
             raise ApiError(number(obj, "code") or 500, printable(text(obj, "message"), 500))
+        self._count += (kind == "ADDED") - (kind == "DELETED")
+        self._resource.check_count(self._count)
         if kind != "BOOKMARK":
             self._sink.changed(obj, deleted=kind == "DELETED")
         self._version = text(obj, "metadata", "resourceVersion") or self._version

@@ -1,7 +1,8 @@
 """The one record from which conditions, log lines, Events, metrics and reports are made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from approver.model.evidence import Need
 from approver.model.request import Kind
@@ -35,6 +36,8 @@ class Reason(StrEnum):
     LIFETIME_TOO_LONG = "LifetimeTooLong"
 
     SOURCE_UNAVAILABLE = "SourceUnavailable"
+    CREDENTIAL_MISMATCH = "CredentialMismatch"
+    UNBOUND_CREDENTIAL = "UnboundCredential"
     NODE_NOT_FOUND = "NodeNotFound"
     NODE_EXISTS = "NodeExists"
     NO_HOST = "NoHost"
@@ -52,6 +55,7 @@ class Reason(StrEnum):
     RECOVERED = "Recovered"
     CERTIFICATE_RENEWED = "CertificateRenewed"
     DNS_VERIFIED = "DNSVerified"
+    CREDENTIAL_VERIFIED = "CredentialVerified"
 
 
 RANK = {reason: rank for rank, reason in enumerate(Reason)}
@@ -69,6 +73,8 @@ DENY_REASONS = (
 )
 WAIT_REASONS = (
     Reason.SOURCE_UNAVAILABLE,
+    Reason.CREDENTIAL_MISMATCH,
+    Reason.UNBOUND_CREDENTIAL,
     Reason.NODE_NOT_FOUND,
     Reason.NODE_EXISTS,
     Reason.NO_HOST,
@@ -97,6 +103,18 @@ class Evidence:
 
 
 @dataclass(frozen=True, slots=True)
+class Fix:
+    """What would end a wait: an addition to the settings, or else a command."""
+
+    settings: dict[str, Any] = field(hash=False)
+    command: str
+    condition: str
+    """What the operator must know to be true."""
+    advice: str
+    """All of it in one sentence."""
+
+
+@dataclass(frozen=True, slots=True)
 class Decision:
     verdict: Verdict
     kind: Kind | None
@@ -115,3 +133,6 @@ class Decision:
     recheck_at: float | None = None
     admission: Finding | None = None
     """The grounds for a bootstrap approval, from the moment that only the last fresh reads stand before it."""
+    fix: Fix | None = None
+    checked: tuple[Reason, ...] = ()
+    """The checks that ran, each named by the reason that it can find."""

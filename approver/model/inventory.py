@@ -19,6 +19,7 @@ class Family(StrEnum):
     AWS = "aws"
     VSPHERE = "vsphere"
     STATIC = "static"
+    ADMITTED = "admitted"
     NODES = "nodes"
     SERVICE = "api-service"
     EGRESS = "egress"
@@ -42,6 +43,7 @@ class Role(StrEnum):
 _BUILT_IN = {family.value: family for family in Family}
 MACHINE_APIS = (Family.OPENSHIFT, Family.CLUSTER_API)
 CLOUDS = (Family.AWS, Family.VSPHERE)
+HAND_WRITTEN = (Family.STATIC, Family.ADMITTED)
 HOST_ROLES = (Role.MACHINE, Role.INSTANCE, Role.LIST)
 PRODUCTS: dict[str, str] = {Family.AWS: "EC2", Family.VSPHERE: "vSphere"}
 """The platforms whose provider IDs are understood even where no source reads them."""
@@ -49,7 +51,7 @@ _ROLES: dict[str, Role] = (
     dict.fromkeys(Family, Role.FACT)
     | dict.fromkeys(MACHINE_APIS, Role.MACHINE)
     | dict.fromkeys(CLOUDS, Role.INSTANCE)
-    | {Family.STATIC: Role.LIST}
+    | dict.fromkeys(HAND_WRITTEN, Role.LIST)
 )
 
 
@@ -117,8 +119,8 @@ class Record:
     """It has no join window."""
     entry_name: str = ""
     """The node that a host entry was written for."""
-    bootstrap_config: str = ""
-    """The key of the object that holds a Machine's own bootstrap token."""
+    bootstrap_config: tuple[str, str] | None = None
+    """The source and key of the object that holds a Machine's own bootstrap token."""
     role: Role | None = field(default=None, compare=False)
     guest_reported: bool = field(default=False, compare=False)
     respelled: tuple[Instance, ...] = field(default=(), compare=False)
@@ -207,7 +209,8 @@ class KubeletCA:
 class BootstrapTokens:
     """The public IDs of the tokens in one Machine's bootstrap configuration."""
 
-    config: str
+    config: tuple[str, str]
+    """Its source and key."""
     ids: tuple[str, ...]
 
 

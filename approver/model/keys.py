@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from approver.model.inventory import Instance, Record
+from approver.model.names import first_label
 
 API_SERVICE = "api-service"
 KUBELET_CA = "kubelet-ca"
@@ -29,8 +30,8 @@ def token(identifier: str) -> str:
     return f"token {identifier}"
 
 
-def bootstrap_config(key: str) -> str:
-    return f"bootstrap-config {key}"
+def bootstrap_config(config: tuple[str, str]) -> str:
+    return f"bootstrap-config {config}"
 
 
 def machine(object_name: str) -> str:
@@ -59,6 +60,27 @@ def egress(node_name: str) -> str:
 
 def source(name: str) -> str:
     return f"source {name}"
+
+
+def node_address(value: str) -> str:
+    return f"node-address {value}"
+
+
+def of_record(record: Record, domains: tuple[str, ...]) -> set[str]:
+    """Return all the keys under which a record is found."""
+    values = (*record.names, *record.aliases, *record.ips, *record.derivable(domains))
+    if record.is_out_of_service:
+        return set(map(out_of_service, values))
+    under = {*map(address, values), *map(instance, record.identities)}
+    if record.is_machine:
+        under.add(machine(record.object_name))
+    if record.link:
+        under.add(link(record.link))
+    if record.bootstrap_config:
+        under.add(bootstrap_config(record.bootstrap_config))
+    if record.guest_hostname:
+        under.add(guest(first_label(record.guest_hostname)))
+    return under
 
 
 def is_claim(key: object) -> bool:

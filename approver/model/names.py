@@ -77,11 +77,19 @@ def is_localhost(value: str) -> bool:
     return first_label(value) in _LOCALHOST_LABELS or value.endswith(".localhost")
 
 
+def without_prefix_length(value: str) -> str:
+    """Read 198.51.100.20/26, as inventories write an interface's address, as that one IP."""
+    address, _, length = value.partition("/")
+    if length.isascii() and length.isdecimal() and len(length) <= 3 and is_ip(address):
+        return address if int(length) <= (128 if ":" in address else 32) else value
+    return value
+
+
 def usable(values: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Sort a source's values into names and IPs, without empty, unparsable, localhost and link-local ones."""
     names, ips = set(), set()
     for raw in values:
-        value = normalise(raw)
+        value = normalise(without_prefix_length(raw))
         if is_localhost(value):
             continue
         if (ip := parse_ip(value)) is not None:

@@ -7,10 +7,17 @@ CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet"
 SERVING_SIGNER = "kubernetes.io/kubelet-serving"
 NODE_PREFIX = "system:node:"
 NODE_GROUP = "system:nodes"
+TOKEN_USER_PREFIX = "system:bootstrap:"  # noqa: S105 - not a secret
+NODE_TOKEN_GROUP = "system:bootstrappers:node:"  # noqa: S105
 SIGNING_SECONDS = 60
 """An approved request that is still unsigned after this is a fault."""
 RETRY_SECONDS = 5 * 60
 """A node that was denied this lately counts as still asking."""
+
+
+def node_token_group(node: str) -> str:
+    """Return the group that binds a token to a node. A token's groups cannot hold dots."""
+    return NODE_TOKEN_GROUP + node.replace(".", ":")
 
 
 class Kind(StrEnum):

@@ -52,6 +52,7 @@ class Health:
     """A fault that leaves the last good data in use."""
     as_of: float = TIMELESS
     """When the data was last shown to be current."""
+    gap: str = ""
     skew: float = 0
     """How far its server's clock is ahead of ours."""
 
@@ -66,6 +67,10 @@ class Listed:
     items: Mapping[str, Item]
     as_of: float = TIMELESS
     warning: str = ""
+    gap: str = ""
+    """Why some hosts may be missing. Those that are listed count, but the absence of one proves nothing."""
+    doubts: tuple[str, ...] = ()
+    """What to tell the operator of values that were accepted."""
 
 
 @dataclass(frozen=True, slots=True)

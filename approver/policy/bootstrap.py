@@ -7,6 +7,7 @@ from approver.model.request import Request
 from approver.model.text import listing, show
 from approver.model.times import TIMELESS, format_age, format_duration, format_time
 from approver.policy import hints
+from approver.policy.credentials import binding_of, check_credential, own_tokens
 from approver.policy.hosts import Host, Hosts
 from approver.policy.identity import check_not_taken, find_host
 from approver.policy.inquiry import Inquiry
@@ -22,45 +23,56 @@ def judge_bootstrap(inquiry: Inquiry, request: Request, name: str) -> Finding | 
     """Make all findings, and return the grounds for approval in case there is none."""
     exists = inquiry.node(name) is not None
     silent = _silent_status(inquiry, name) if exists else None
-    hosts = Hosts(inquiry)
-    host, _ = find_host(inquiry, hosts, name)
-    if host is None:
-        return None
-    orphaned = inquiry.policy.recovery.enabled and not exists and name in hosts.links(host, name)
+    hosts, binding = Hosts(inquiry), binding_of(inquiry, request)
+    inquiry.ran(Reason.NODE_EXISTS)
+    host, _ = find_host(inquiry, hosts, name, optional=binding.needs_no_host and not inquiry.policy.require_machine)
+    check_credential(inquiry, binding, request, name, host)
+    orphaned = bool(host and inquiry.policy.recovery.enabled and not exists and name in hosts.links(host, name))
     recovering = silent is not None or orphaned
-    for machine in host.machines:
-        if not machine.active:
-            message = f"{machine.label} should be fit to join, but is {show(machine.status)}"
-            inquiry.find(Reason.MACHINE_UNFIT, message, "Let the Machine be replaced. It gets no new identity.")
-    check_not_taken(inquiry, hosts, host, name, first_join=not recovering)
-    if not recovering:
-        _check_join_window(inquiry, request, host)
+    if host:
+        _check_fit(inquiry, host)
+        check_not_taken(inquiry, hosts, host, name, first_join=not recovering)
+        if not (recovering or binding.waives_join_window):
+            _check_join_window(inquiry, request, host)
     if inquiry.findings:
         return None
-    inquiry.admission = Finding(Reason.HOST_VERIFIED, f"{name} is {host.label}, which is expected to join")
+    who = host.label if host else f"the node that {show(request.username)} is bound to"
     if recovering:
-        inquiry.evidence = inquiry.evidence or [Evidence(name, f"{host.label} (link)")]
-        state = "silent" if silent else "gone"
-        inquiry.admission = Finding(Reason.RECOVERED, f"Node {name} is {state}, and is {host.label}")
+        inquiry.evidence = inquiry.evidence or [Evidence(name, f"{who} (link)")]
+        inquiry.admission = Finding(Reason.RECOVERED, f"Node {name} is {'silent' if silent else 'gone'}, and is {who}")
+    elif binding.is_bound:
+        inquiry.admission = Finding(Reason.CREDENTIAL_VERIFIED, f"{name} is {who}, and asks with its own credential")
+    else:
+        inquiry.admission = Finding(Reason.HOST_VERIFIED, f"{name} is {who}, which is expected to join")
     if silent:
         _wait_out_silence(inquiry, name, silent)
     else:
         _confirm_absent(inquiry, name)
-    if inquiry.admission:
-        for record in host.records:
-            _confirm_unchanged(inquiry, record.source, record.key, record, record.label)
+    for record in host.records if host and inquiry.admission else ():
+        _confirm_unchanged(inquiry, ObjectRead(record.source, record.key), record, record.label)
+        if record.bootstrap_config:
+            tokens = own_tokens(inquiry, record)
+            _confirm_unchanged(inquiry, ObjectRead(*record.bootstrap_config), tokens, f"the token of {record.label}")
     return inquiry.admission
 
 
-def _confirm_unchanged(inquiry: Inquiry, source: str, key: str, item: Item, label: str) -> None:
+def _check_fit(inquiry: Inquiry, host: Host) -> None:
+    for machine in host.machines:
+        inquiry.ran(Reason.MACHINE_UNFIT)
+        if not machine.active:
+            message = f"{machine.label} should be fit to join, but is {show(machine.status)}"
+            inquiry.find(Reason.MACHINE_UNFIT, message, "Let the Machine be replaced. It gets no new identity.")
+
+
+def _confirm_unchanged(inquiry: Inquiry, read: ObjectRead, item: Item | None, label: str) -> None:
     """Read an object again if it came from a running watch, which can lag and still look well."""
-    if inquiry.facts.source(source).polled or inquiry.facts.health(source).as_of == TIMELESS:
+    if inquiry.facts.source(read.source).polled or inquiry.facts.health(read.source).as_of == TIMELESS:
         return
-    fresh = inquiry.ask(ObjectRead(source, key), Reread, max_age=_JUST_READ)
+    fresh = inquiry.ask(read, Reread, max_age=_JUST_READ)
     if not isinstance(fresh, Reread):
         inquiry.unavailable(f"Cannot read {label} again: {fresh.cause if fresh else 'no answer yet'}")
     elif fresh.item != item:
-        inquiry.unavailable(f"{label} has changed or gone, and the watch has not shown that yet", "Wait for it.")
+        inquiry.unavailable(f"The watch is behind: {label} has changed or gone", "Wait for it.")
 
 
 def _read_node(inquiry: Inquiry, question: NodeRead, max_age: float) -> NodeStatus | None:
@@ -133,6 +145,7 @@ def _describe_window(record: Record, window: float) -> str:
 
 
 def _check_join_window(inquiry: Inquiry, request: Request, host: Host) -> None:
+    inquiry.ran(Reason.OUTSIDE_JOIN_WINDOW)
     window = inquiry.policy.join_window
     if not any(_admits(record, request.created, window) for record in host.records):
         windows = listing(_describe_window(record, window) for record in host.records)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from approver.model import keys
 from approver.model.decision import DENY_REASONS, RANK, Decision, Evidence, Finding, Reason, Verdict
 from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
@@ -9,6 +10,7 @@ from approver.model.request import Kind, Request
 from approver.model.times import TIMELESS
 from approver.policy.bootstrap import judge_bootstrap
 from approver.policy.facts import Facts
+from approver.policy.fixes import advised, find_fix
 from approver.policy.hosts import Hosts
 from approver.policy.identity import report_no_host
 from approver.policy.inquiry import Inquiry
@@ -46,8 +48,10 @@ def _weigh(inquiry: Inquiry, request: Request, kind: Kind) -> Finding | None:
     if content is None or name is None or not is_node_name(name):
         return None
     nodes_known = inquiry.require(inquiry.sources(Family.NODES))
+    inquiry.ran(Reason.SOURCE_UNAVAILABLE)
     if kind is Kind.BOOTSTRAP:
         return judge_bootstrap(inquiry, request, name)
+    inquiry.ran(Reason.NODE_NOT_FOUND)
     if inquiry.node(name) is None and nodes_known:
         inquiry.find(
             Reason.NODE_NOT_FOUND,
@@ -63,6 +67,7 @@ def _judge_renewal(inquiry: Inquiry, name: str) -> Finding:
     """Ask little: a working node must not lose its identity to an inventory fault."""
     if inquiry.policy.require_machine:
         inquiry.require(inquiry.in_role(Role.MACHINE))
+        inquiry.ran(Reason.NO_HOST)
         found = Hosts(inquiry).of_node(name)
         if not any(host.machines for host in found):
             report_no_host(inquiry, name, found)
@@ -71,7 +76,10 @@ def _judge_renewal(inquiry: Inquiry, name: str) -> Finding:
 
 
 def _conclude(inquiry: Inquiry, request: Request, kind: Kind, grounds: Finding | None) -> Decision:
+    fix = find_fix(inquiry, request, kind)
     findings = _ranked(inquiry.findings)
+    if fix:
+        findings = tuple(advised(finding, fix) for finding in findings)
     if grounds and not findings and not inquiry.needs:
         verdict, lead = Verdict.APPROVE, grounds
     else:
@@ -92,6 +100,8 @@ def _conclude(inquiry: Inquiry, request: Request, kind: Kind, grounds: Finding |
         keys=tuple(inquiry.keys),
         recheck_at=None if final or inquiry.recheck_at == TIMELESS else inquiry.recheck_at,
         admission=inquiry.admission,
+        fix=fix,
+        checked=tuple(inquiry.checked),
     )
 
 
@@ -101,6 +111,10 @@ def _refusal(inquiry: Inquiry, request: Request, reason: Reason) -> Verdict:
     if reason in DENY_REASONS:
         return Verdict.DENY
     if request.is_reused or request.hypothetical:
+        return Verdict.WAIT
+    if not (inquiry.facts.has_hosts() or inquiry.settings.dns):
+        # Nothing is set up yet, and good nodes should not be turned away for that.
+        inquiry.keys.add(keys.ANY_HOST)
         return Verdict.WAIT
     # The API server stamped the request, so the deadline is on its clock.
     deadline = request.created + inquiry.policy.deny_after - inquiry.facts.health(Family.NODES).skew

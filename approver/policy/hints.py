@@ -1,10 +1,10 @@
-"""Hints that depend on what else is known. They explain, and never change a verdict."""
+"""Hints that depend on what else is known. They say what to check: only a fix ever advises trusting more."""
 
 from approver.model import keys
 from approver.model.inventory import PRODUCTS, Instance, Record, Role
 from approver.model.names import first_label, is_ip
-from approver.model.text import listing
-from approver.policy.hosts import Host, networks_setting
+from approver.model.text import listing, show
+from approver.policy.hosts import Host
 from approver.policy.inquiry import Inquiry
 
 RECOVER = "If its certificate expired while it was down, preview with `csr-approver audit --recover`."
@@ -19,7 +19,13 @@ def localhost(inquiry: Inquiry, name: str) -> str:
 def no_host(inquiry: Inquiry, name: str) -> str:
     node = inquiry.node(name)
     cloud = _missing_cloud(inquiry, node.instance if node else None, "confirm a node that has no Machine")
-    return f"If the node is yours, add it to `hosts` or configure its source.{cloud}{_suspects(inquiry, name)}"
+    return f"Check the node's name, and that its source is in the settings.{cloud}{_suspects(inquiry, name)}"
+
+
+def out_of_service(inquiry: Inquiry, name: str) -> str:
+    """Return a clause for a message, on the records that would vouch for a name if they were in service."""
+    records = inquiry.read(keys.out_of_service(name), Record)
+    return f"; {listing(record.label for record in records)} has that name, but is not in service" if records else ""
 
 
 def _suspects(inquiry: Inquiry, name: str) -> str:
@@ -28,7 +34,9 @@ def _suspects(inquiry: Inquiry, name: str) -> str:
     text = f" The guest of {listing(guests, _SUSPECTS)} reports this hostname." if guests else ""
     if machines:
         more = f" and {len(machines) - _SUSPECTS} more" if len(machines) > _SUSPECTS else ""
-        text += f" Without a Node yet: {listing(machine.label for machine in machines[:_SUSPECTS])}{more}."
+        text += (
+            f" It may be one of the Machines that have no Node: {listing(m.label for m in machines[:_SUSPECTS])}{more}."
+        )
     return text
 
 
@@ -47,17 +55,9 @@ def linked(inquiry: Inquiry, host: Host, link: str, name: str) -> str:
 
 def join_window(inquiry: Inquiry, host: Host) -> str:
     cloud = _missing_cloud(inquiry, host.instance, "show that the instance started later")
-    return f"If the host is just slow to boot, raise policy.joinWindow, or its joinUntil.{cloud}"
+    return f"Check that this host is really being installed now.{cloud}"
 
 
 def unknown_address(inquiry: Inquiry, host: Host, san: str) -> str:
-    if not is_ip(san):
-        if any(first_label(name) == first_label(san) for name in host.names) and "." in san:
-            return f"If {san.partition('.')[2][:100]!a} is your domain, add it to policy.domains."
-        return "If the name is this host's, add a `hosts` entry with the host's known name and this address."
-    if guest := host.uncounted(san):
-        return f"If the range is your nodes', add it to {networks_setting(inquiry, guest)}."
-    return (
-        "If this is an egress or virtual IP, add its range to policy.floatingNetworks. Never let an API server's "
-        "virtual IP float for all nodes: whoever gets it can pose as the API server."
-    ) + _missing_cloud(inquiry, host.instance, "vouch for addresses that the Machine leaves out")
+    cloud = _missing_cloud(inquiry, host.instance, "vouch for addresses that the Machine leaves out") * is_ip(san)
+    return f"Find out why the kubelet lists {show(san)} among its Node's addresses.{cloud}"

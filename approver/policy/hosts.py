@@ -123,7 +123,7 @@ class Hosts:
         group, members = [start], {id(start)}
         for record in group:
             for other in self._relatives(record):
-                if id(other) not in members and _same_host(record, other):
+                if id(other) not in members and (_same_host(record, other) or self._completes(record, other)):
                     members.add(id(other))
                     group.append(other)
         group.sort(key=lambda record: (not record.is_machine, record.source, record.key))
@@ -152,8 +152,19 @@ class Hosts:
         shared = [keys.address(name) for name in record.names]
         shared += map(keys.instance, record.identities)
         if record.is_machine:
-            shared.append(keys.machine(record.object_name))
+            shared += [keys.machine(record.object_name), *([keys.address(record.link)] if record.link else [])]
+        if record.entry_name:
+            shared.append(keys.link(record.entry_name))
         return [other for key in shared for other in self._inquiry.read(key, Record)]
+
+    def _completes(self, one: Record, other: Record) -> bool:
+        """Say whether an entry and the Machine that is linked to its name share an IP that no other Machine has."""
+        entry, machine = (one, other) if other.is_machine else (other, one)
+        if not (machine.is_machine and entry.entry_name and entry.entry_name == machine.link) or entry.instance:
+            return False
+        shared = [keys.address(ip) for ip in entry.ips if ip in machine.ips]
+        self._inquiry.keys.update(shared)
+        return any(all(_same_host(machine, r) for r in self._records(key) if r.is_machine) for key in shared)
 
     def _counted_ips(self, record: Record, group: list[Record]) -> tuple[str, ...]:
         if not record.is_guest_reported:
@@ -172,10 +183,12 @@ class Hosts:
         """Say whether the cloud shows an instance running, or None if no working cloud source can tell."""
         if instance is None:
             return None
-        working = [self._inquiry.working(source) for source in self.clouds(host, instance)]
-        if not working or not all(working):
+        clouds, shown = self.clouds(host, instance), host.shown(instance)
+        working = [self._inquiry.working(source) for source in clouds]
+        may_be_hidden = not shown and any(self._inquiry.facts.health(source.name).gap for source in clouds)
+        if not working or not all(working) or may_be_hidden:
             return None
-        return any(record.active for record in host.shown(instance))
+        return any(record.active for record in shown)
 
     def is_stopped(self, record: Record) -> bool:
         return not record.active and self._inquiry.working(self._inquiry.facts.source(record.source))

@@ -12,19 +12,24 @@ from approver.policy.inquiry import Inquiry
 CLAIM_SECONDS = 15 * 60
 
 
-def find_host(inquiry: Inquiry, hosts: Hosts, name: str) -> tuple[Host | None, list[Host]]:
+def find_host(inquiry: Inquiry, hosts: Hosts, name: str, *, optional: bool = False) -> tuple[Host | None, list[Host]]:
     """Return the node's one host, if there is such, and all candidates."""
     inquiry.require(inquiry.in_role(Role.MACHINE, Role.LIST))
     found = hosts.candidates(name)
     inquiry.hosts = tuple(host.label for host in found)
+    if optional and not found:
+        inquiry.require_whole(inquiry.in_role(Role.INSTANCE))
+        return None, found
+    inquiry.ran(Reason.NO_HOST)
     if not found or (inquiry.policy.require_machine and not any(host.machines for host in found)):
-        inquiry.require(inquiry.in_role(Role.INSTANCE))
+        inquiry.require_whole(inquiry.in_role(Role.INSTANCE))
         report_no_host(inquiry, name, found)
         return None, found
     for host in found:
         inquiry.require([inquiry.facts.source(record.source) for record in host.records])
         for instance in host.instances:
-            inquiry.require(hosts.clouds(host, instance))
+            (inquiry.require if host.shown(instance) else inquiry.require_whole)(hosts.clouds(host, instance))
+    inquiry.ran(Reason.AMBIGUOUS)
     if len(found) > 1 or found[0].is_ambiguous:
         inquiry.find(
             Reason.AMBIGUOUS,
@@ -43,10 +48,12 @@ def find_host(inquiry: Inquiry, hosts: Hosts, name: str) -> tuple[Host | None, l
 def report_no_host(inquiry: Inquiry, name: str, found: list[Host]) -> None:
     if found:
         message = f"policy.requireMachine is set, but {show(name)} is known only as {found[0].label}"
-        inquiry.find(Reason.NO_HOST, message, "Create a Machine for it, or unset policy.requireMachine.")
+        inquiry.find(Reason.NO_HOST, message, "Create a Machine for it.")
         return
     searched = listing(source.scope for source in inquiry.in_role(*HOST_ROLES))
-    message = f"No host is named {show(name)} or linked to it (searched: {searched})"
+    message = (
+        f"No host is named {show(name)} or linked to it (searched: {searched}){hints.out_of_service(inquiry, name)}"
+    )
     inquiry.find(Reason.NO_HOST, message, hints.no_host(inquiry, name))
 
 
@@ -61,6 +68,7 @@ def _check_provider_id(inquiry: Inquiry, host: Host, name: str) -> None:
     instance, node = host.instance, inquiry.node(name)
     if not (instance and instance.cloud and node and node.instance and node.instance.cloud == instance.cloud):
         return
+    inquiry.ran(Reason.PROVIDER_ID_MISMATCH)
     if not host.may_be(node.instance):
         inquiry.find(
             Reason.PROVIDER_ID_MISMATCH,
@@ -72,7 +80,10 @@ def _check_provider_id(inquiry: Inquiry, host: Host, name: str) -> None:
 def _check_running(inquiry: Inquiry, hosts: Hosts, host: Host) -> None:
     instance = host.instance
     shown = [record for record in host.records if record.role is Role.INSTANCE]
-    if hosts.running(host, instance) is False or any(map(hosts.is_stopped, shown)):
+    running = hosts.running(host, instance)
+    if shown or running is not None:
+        inquiry.ran(Reason.INSTANCE_NOT_RUNNING)
+    if running is False or any(map(hosts.is_stopped, shown)):
         said = [f"{r.label} is {show(r.status or 'listed')}" for r in host.records if r.role is not Role.INSTANCE]
         said += [f"{r.label} is {show(r.status)}" for r in shown] or ["the cloud does not show it"]
         sources = [inquiry.facts.source(r.source) for r in shown] or (hosts.clouds(host, instance) if instance else [])
@@ -87,6 +98,7 @@ def _check_running(inquiry: Inquiry, hosts: Hosts, host: Host) -> None:
 
 def check_not_taken(inquiry: Inquiry, hosts: Hosts, host: Host, name: str, *, first_join: bool) -> None:
     """One host gets one identity."""
+    inquiry.ran(Reason.HOST_TAKEN)
     links = hosts.links(host, name)
     for link in sorted(links if first_join else links - {name}):
         message = f"{host.label} should be free for {show(name)}, but is already linked to Node {show(link)}"

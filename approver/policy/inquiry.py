@@ -23,6 +23,7 @@ class Inquiry:
         self.policy = settings.policy
         self.now = now
         self.findings: list[Finding] = []
+        self.checked: list[Reason] = []
         self.evidence: list[Evidence] = []
         self.hosts: tuple[str, ...] = ()
         self.keys: set[Key] = set()
@@ -37,6 +38,9 @@ class Inquiry:
 
     def find(self, reason: Reason, message: str, hint: str) -> None:
         self.findings.append(Finding(reason, message, hint))
+
+    def ran(self, *checks: Reason) -> None:
+        self.checked += checks
 
     def recheck(self, moment: float) -> None:
         self.recheck_at = min(self.recheck_at, moment)
@@ -71,6 +75,13 @@ class Inquiry:
         """Hold the request back unless all these sources work."""
         results = [self._require(source) for source in sources]
         return all(results)
+
+    def require_whole(self, sources: list[Source]) -> None:
+        """Require sources in order to conclude from what they do not list."""
+        self.require(sources)
+        for source in sources:
+            if gap := self.facts.health(source.name).gap:
+                self.unavailable(f"Cannot read all of {source.scope}: {gap}")
 
     def _require(self, source: Source) -> bool:
         if not self.working(source):

@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from approver.model import keys
 from approver.model.decision import Evidence, Finding, Reason
 from approver.model.evidence import Addresses, Certificate, Failure, Handshake, Lookup
-from approver.model.inventory import Family, KubeletCA
+from approver.model.inventory import Family, KubeletCA, Node
 from approver.model.names import is_ip, parse_ip, within
 from approver.model.request import NODE_PREFIX, Content
 from approver.model.text import listing, show
@@ -17,7 +17,7 @@ from approver.sections.values import matcher
 # A cloud's metadata service over IPv6 is what link-local is refused for, but lies outside that range.
 _METADATA_SERVICE = ip_address("fd00:ec2::254")
 _RESOLVER_HINT = "Check the resolver, or set dns.nameservers."
-_DNS_HINT = "Correct the node's addresses or their DNS records, or widen the `dns` settings."
+_DNS_HINT = "Correct the node's addresses or their DNS records."
 
 
 class _NotProvedError(Exception):
@@ -31,6 +31,7 @@ def try_weaker_proofs(inquiry: Inquiry, content: Content, name: str, owned: list
         return None
     (no_host,) = (finding for finding in inquiry.findings if finding.reason is Reason.NO_HOST)
     inquiry.findings.remove(no_host)
+    inquiry.checked.remove(Reason.NO_HOST)
     try:
         _check_current_certificate(inquiry, name, owned)
     except _NotProvedError as error:
@@ -42,6 +43,7 @@ def try_weaker_proofs(inquiry: Inquiry, content: Content, name: str, owned: list
         for source in inquiry.sources(Family.EGRESS):
             inquiry.working(source)
     if inquiry.settings.dns:
+        inquiry.ran(Reason.UNKNOWN_ADDRESS)
         _check_dns_rules(inquiry, inquiry.settings.dns, content, name, owned)
         return Finding(Reason.DNS_VERIFIED, f"Every SAN of {name} meets the DNS rules")
     inquiry.findings.append(replace(no_host, message=no_host.message + shortfall))
@@ -54,16 +56,23 @@ def _check_current_certificate(inquiry: Inquiry, name: str, owned: list[str]) ->
     bundles, node = inquiry.read(keys.KUBELET_CA, KubeletCA), inquiry.node(name)
     if not bundles or node is None:
         raise _NotProvedError
-    ip = parse_ip(next((address for kind, address in node.addresses if kind == "InternalIP"), ""))
-    if ip is None or not node.kubelet_port:
-        raise _NotProvedError("was not tried, as the Node has no InternalIP or kubelet port")
-    if ip.is_link_local or ip.is_unspecified or ip.is_multicast or ip == _METADATA_SERVICE:
-        raise _NotProvedError(f"was not tried, as {ip} is link-local or no host's address")
-    presented = inquiry.ask(Handshake(str(ip), node.kubelet_port, bundles[0].pem), Certificate, max_age=60, retry=20)
+    if isinstance(address := kubelet_address(node), str):
+        raise _NotProvedError(f"was not tried, as {address}")
+    presented = inquiry.ask(Handshake(*address, bundles[0].pem), Certificate, max_age=60, retry=20)
     if presented is None:
         raise _NotProvedError("was not tried yet")
     if flaw := presented.cause if isinstance(presented, Failure) else _flaw(presented, name, owned, inquiry.now):
         raise _NotProvedError(f"proves nothing: {flaw}")
+
+
+def kubelet_address(node: Node) -> tuple[str, int] | str:
+    """Return where a kubelet says that it serves, or else why that is not to be dialled."""
+    ip = parse_ip(next((address for kind, address in node.addresses if kind == "InternalIP"), ""))
+    if ip is None or not node.kubelet_port:
+        return "the Node has no InternalIP or kubelet port"
+    if ip.is_link_local or ip.is_unspecified or ip.is_multicast or ip == _METADATA_SERVICE:
+        return f"{ip} is link-local or no host's address"
+    return str(ip), node.kubelet_port
 
 
 def _flaw(certificate: Certificate, name: str, owned: list[str], now: float) -> str | None:

@@ -13,6 +13,7 @@ from approver.model.times import format_duration
 from approver.policy import hints
 from approver.policy.inquiry import Inquiry
 from approver.sections.rules import Rules
+from approver.sections.values import named_groups
 
 _LEAST_BITS = {"RSA": 2048, "ECDSA": 256, "Ed25519": 0}
 _NOT_A_KUBELET = "A kubelet does not send this. Find out what else holds the requester's credential."
@@ -29,7 +30,8 @@ def classify(request: Request, settings: Rules) -> Kind | None:
     policy = settings.policy
     if request.username in policy.bootstrap_users or not set(request.groups).isdisjoint(policy.bootstrap_groups):
         return Kind.BOOTSTRAP
-    return None
+    is_named = any(named_groups(pattern, request.username) is not None for pattern in policy.credentials)
+    return Kind.BOOTSTRAP if is_named else None
 
 
 def matches(name: str, globs: Iterable[str]) -> bool:
@@ -44,10 +46,15 @@ def not_ours(request: Request) -> Finding:
             f"The signer is {show(request.signer)}, not one of the two kubelet signers",
             "Leave it to that signer's own approver.",
         )
-    expected = "a node" if request.signer == SERVING_SIGNER else "a node or a bootstrap identity"
+    if request.signer == SERVING_SIGNER:
+        return Finding(
+            Reason.UNKNOWN_REQUESTER,
+            f"The requester is {show(request.username)}, not a node",
+            "A kubelet asks with its own client certificate. Find out what filed this, and leave it to its approver.",
+        )
     return Finding(
         Reason.UNKNOWN_REQUESTER,
-        f"The requester is {show(request.username)}, not {expected}",
+        f"The requester is {show(request.username)}, not a node or a bootstrap identity",
         "If kubelets bootstrap as this user, add it to policy.bootstrapUsers or its group to policy.bootstrapGroups.",
     )
 
@@ -72,10 +79,19 @@ def screen(inquiry: Inquiry, request: Request, kind: Kind) -> None:
     """Find every reason to deny at once."""
     _check_usages(inquiry, request, kind)
     _check_lifetime(inquiry, request)
+    inquiry.ran(Reason.BAD_USAGES, Reason.LIFETIME_TOO_LONG, Reason.MALFORMED)
     content = request.content
     if content is None:
         inquiry.find(Reason.MALFORMED, f"Expected one plain PKCS#10 request, but {request.defect}", _NOT_A_KUBELET)
         return
+    inquiry.ran(
+        Reason.LOCALHOST,
+        Reason.BAD_SUBJECT,
+        Reason.REQUESTER_MISMATCH,
+        Reason.BAD_SAN,
+        Reason.RESERVED_NAME,
+        Reason.WEAK_KEY,
+    )
     own_name = (request.node,) if request.node else ()
     values = tuple(dict.fromkeys(own_name + content.sans))
     if local := [value for value in values if is_localhost(value)]:
@@ -148,20 +164,21 @@ def _check_reserved(inquiry: Inquiry, content: Content, values: tuple[str, ...])
         inquiry.find(
             Reason.RESERVED_NAME,
             f"{listing(map(show, listed))} is in policy.reservedNames or policy.reservedNetworks",
-            "Give the host a name and address of its own, or narrow that setting.",
+            "Give the host a name and address of its own.",
         )
 
 
 def _check_networks(inquiry: Inquiry, content: Content) -> None:
     allowed = inquiry.policy.allowed_networks
-    if not allowed:
+    if not (allowed and content.ips):
         return
+    inquiry.ran(Reason.OUTSIDE_NETWORKS)
     networks = (*allowed, *(entry.network for entry in inquiry.policy.floating_networks))
     if outside := [ip for ip in content.ips if not within(ip, networks)]:
         inquiry.find(
             Reason.OUTSIDE_NETWORKS,
             f"{listing(outside)} is outside policy.allowedNetworks ({listing(map(str, allowed))})",
-            "Add the range to policy.allowedNetworks, or pin the node's address with the kubelet's --node-ip.",
+            "Pin the node's address to one inside them, with the kubelet's --node-ip.",
         )
 
 
@@ -179,5 +196,5 @@ def _check_lifetime(inquiry: Inquiry, request: Request) -> None:
         inquiry.find(
             Reason.LIFETIME_TOO_LONG,
             f"It asks for {format_duration(request.lifetime)}, over the limit of {format_duration(longest)}",
-            "Ask for a shorter expirationSeconds, or raise policy.maxLifetime.",
+            "Ask for a shorter expirationSeconds. A kubelet sets none.",
         )

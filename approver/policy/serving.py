@@ -22,12 +22,14 @@ def judge_serving(inquiry: Inquiry, content: Content, name: str) -> Finding | No
     host, candidates = find_host(inquiry, hosts, name)
     floating = _floating(inquiry, content, name)
     inquiry.evidence += [Evidence(ip, source) for ip, source in floating.items()]
+    inquiry.ran(Reason.ADDRESS_CONFLICT)
     for san in content.sans:
         _check_conflict(inquiry, hosts, candidates, name, san, floating=san in floating)
     owned = [san for san in content.sans if san not in floating]
     if host is None:
         return try_weaker_proofs(inquiry, content, name, owned)
     check_not_taken(inquiry, hosts, host, name, first_join=False)
+    inquiry.ran(Reason.UNKNOWN_ADDRESS)
     for san in owned:
         if san in host.listed or hosts.derives(host, san):
             inquiry.evidence += vouch(host, san, inquiry.policy.domains)
@@ -35,6 +37,12 @@ def judge_serving(inquiry: Inquiry, content: Content, name: str) -> Finding | No
             _report_unknown(inquiry, host, san)
     others = " or floating" if floating else ""
     return Finding(Reason.HOST_VERIFIED, f"Every SAN is an address of {host.label}{others}")
+
+
+def owned_sans(inquiry: Inquiry, content: Content, name: str) -> list[str]:
+    """Return the SANs that need an owner."""
+    floating = _floating(inquiry, content, name)
+    return [san for san in content.sans if san not in floating]
 
 
 def _floating(inquiry: Inquiry, content: Content, name: str) -> dict[str, str]:

@@ -1,18 +1,23 @@
 """The settings that the rules read."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
 
 from approver.model.names import is_ip
 from approver.model.text import show
 from approver.sections.base import Section
+from approver.sections.doubts import impossible_globs, networks_with_host_bits
+from approver.sections.patterns import NAMESERVER
 from approver.sections.values import (
+    CredentialPattern,
     Domain,
     Duration,
+    DurationOrNever,
     File,
     Glob,
+    InSchema,
     Network,
     Pattern,
     Text,
@@ -27,7 +32,7 @@ class Dns(Section):
     """Each DNS SAN must match this whole."""
     networks: tuple[Network, ...] = Field(min_length=1)
     resolve: bool = True
-    nameservers: tuple[Text, ...] = ()
+    nameservers: tuple[Annotated[Text, InSchema(NAMESERVER)], ...] = ()
     """IP or IP:PORT; by default the system's."""
     hostname_check: bool = True
     match_as_written: bool = False
@@ -71,7 +76,10 @@ class Policy(Section):
     bootstrap_groups: tuple[Text, ...] = ("system:bootstrappers",)
     join_window: Duration = 2 * 3600
     deny: bool = True
-    deny_after: Duration = 3600
+    deny_after: DurationOrNever = 3600
+    credentials: tuple[CredentialPattern, ...] = ()
+    """Patterns for users whose name holds their node's name or instance."""
+    require_bound_credential: bool = False
     max_lifetime: Duration = 367 * 86400
     require_machine: bool = False
     domains: tuple[Domain, ...] = ()
@@ -79,6 +87,8 @@ class Policy(Section):
     floating_networks: tuple[
         Annotated[FloatingNetwork, BeforeValidator(_floating, json_schema_input_type=FloatingNetwork | str)], ...
     ] = ()
+    ignore_networks: tuple[Network, ...] = ()
+    """IPs in these are dropped from every source but the host lists."""
     reserved_networks: tuple[Network, ...] = ()
     reserved_names: tuple[Glob, ...] = ()
     ignore_nodes: tuple[Glob, ...] = ()
@@ -90,6 +100,25 @@ class Rules(Section):
     kubelet_ca: KubeletCAFile = Field(default=KubeletCAFile(), alias="kubeletCA")
     node_client_cert: NodeClientCert = NodeClientCert()
     policy: Policy = Policy()
+    _doubts: tuple[str, ...] = PrivateAttr(default=())
+    _workload_cluster: str = PrivateAttr(default="")
+
+    @property
+    def workload_cluster(self) -> str:
+        """Return NAMESPACE/NAME if these are the settings for one cluster of a fleet."""
+        return self._workload_cluster
+
+    def for_workload_cluster(self, name: str) -> Self:
+        copy = self.model_copy()
+        copy._workload_cluster = name
+        return copy
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _note_how_it_was_written(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        rules = validate(data)
+        rules._doubts += tuple(networks_with_host_bits(data))
+        return rules
 
     @model_validator(mode="before")
     @classmethod
@@ -112,3 +141,10 @@ class Rules(Section):
         yield from accepts_every_address("policy.floatingNetworks", (e.network for e in policy.floating_networks))
         if "system:authenticated" in policy.bootstrap_groups:
             yield "policy.bootstrapGroups lets every user ask for a node's identity."
+        if policy.deny and not policy.deny_after:
+            yield "policy.denyAfter is 0, which denies every waiting request at once. To deny none, write `never`."
+        yield from self._doubts
+        yield from impossible_globs("policy.reservedNames", policy.reserved_names)
+        yield from impossible_globs("policy.ignoreNodes", policy.ignore_nodes)
+        for entry in policy.floating_networks:
+            yield from impossible_globs("policy.floatingNetworks.nodes", entry.nodes)

@@ -2,18 +2,30 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    PlainSerializer,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+)
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from approver.model import names, times
 from approver.model.text import show
+from approver.sections import patterns
 
 T = TypeVar("T")
+_CREDENTIAL_GROUPS = frozenset({"node", "instance"})
 _STRING = WithJsonSchema({"type": "string"})
 
 
@@ -76,6 +88,30 @@ def _pattern(pattern: str) -> str:
     return pattern
 
 
+def named_groups(pattern: str, text: str) -> dict[str, str] | None:
+    """Return the `node` and `instance` in a user's name, or None unless all of it matches."""
+    match = re.fullmatch(pattern, text, re.ASCII) if matcher(pattern)(text) else None
+    return match and {key: value or "" for key, value in match.groupdict().items() if key in _CREDENTIAL_GROUPS}
+
+
+def _credential(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern, re.ASCII).groupindex
+    except re.error as error:
+        raise ValueError(f"{show(pattern)} cannot be used: {error.msg}") from None
+    if _CREDENTIAL_GROUPS.isdisjoint(groups):
+        raise ValueError(f"{show(pattern)} needs a group (?P<node>...) or (?P<instance>...)")
+    return pattern
+
+
+def _duration_or_never(text: str) -> float:
+    return times.TIMELESS if text.strip().lower() == "never" else times.parse_duration(text)
+
+
+def _format_or_never(seconds: float) -> str:
+    return "never" if seconds == times.TIMELESS else times.format_duration(seconds)
+
+
 def split_address(address: str, default_port: int) -> tuple[str, int]:
     """Split HOST, HOST:PORT or [IPV6]:PORT. Raises ValueError."""
     if names.is_ip(address):
@@ -95,22 +131,60 @@ def accepts_every_address(key: str, networks: Iterable[names.Network]) -> list[s
     return [f"{key} accepts every address."] if any(not network.prefixlen for network in networks) else []
 
 
-def shaped(pattern: str, example: str) -> AfterValidator:
-    def validate(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"{show(text)} is not like {example}")
+@dataclass(frozen=True)
+class InSchema:
+    """Adds a pattern to a value's JSON Schema."""
+
+    pattern: str
+
+    def __get_pydantic_json_schema__(
+        self, core: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        return handler(core) | {"pattern": patterns.whole(self.pattern)}
+
+
+@dataclass(frozen=True)
+class _Shaped(InSchema):
+    example: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        return core_schema.no_info_after_validator_function(self._validate, handler(source))
+
+    def _validate(self, text: str) -> str:
+        if not re.fullmatch(self.pattern, text):
+            raise ValueError(f"{show(text)} is not like {self.example}")
         return text
 
-    return AfterValidator(validate)
+
+def shaped(pattern: str, example: str) -> InSchema:
+    """Require a pattern, both when the settings are read and in their JSON Schema."""
+    return _Shaped(pattern, example)
+
+
+def _text_like(pattern: str, *, or_zero: bool = False) -> WithJsonSchema:
+    text = {"type": "string", "pattern": patterns.whole(pattern)}
+    return WithJsonSchema({"anyOf": [text, {"const": 0}]} if or_zero else text)
 
 
 Text = Annotated[str, Field(min_length=1)]
-Duration = Annotated[float, _from_text(times.parse_duration), PlainSerializer(times.format_duration), _STRING]
-Time = Annotated[float, PlainValidator(_time), PlainSerializer(times.format_time), _STRING]
-Network = Annotated[names.Network, _from_text(_network), PlainSerializer(str), _STRING]
-Domain = Annotated[str, AfterValidator(_domain)]
-Glob = Annotated[Text, AfterValidator(_glob)]
+Duration = Annotated[
+    float,
+    _from_text(times.parse_duration),
+    PlainSerializer(times.format_duration),
+    _text_like(patterns.DURATION, or_zero=True),
+]
+DurationOrNever = Annotated[
+    float,
+    _from_text(_duration_or_never),
+    PlainSerializer(_format_or_never),
+    _text_like(f"[Nn]ever|NEVER|{patterns.DURATION}", or_zero=True),
+]
+Time = Annotated[float, PlainValidator(_time), PlainSerializer(times.format_time), _text_like(patterns.TIME)]
+Network = Annotated[names.Network, _from_text(_network), PlainSerializer(str), _text_like(patterns.NETWORK)]
+Domain = Annotated[str, AfterValidator(_domain), InSchema(patterns.DOMAIN)]
+Glob = Annotated[Text, AfterValidator(_glob), InSchema(patterns.GLOB)]
 File = Annotated[Path, AfterValidator(_beside_settings), _STRING]
 Pattern = Annotated[Text, AfterValidator(_pattern)]
-Address = Annotated[Text, AfterValidator(_address)]
+CredentialPattern = Annotated[Pattern, AfterValidator(_credential), InSchema(r".*\(\?P<(node|instance)>.*")]
+Address = Annotated[Text, AfterValidator(_address), InSchema(patterns.ADDRESS)]
 Namespace = Annotated[str, shaped(r"[a-z0-9-]+", "a namespace's name")]

@@ -3,15 +3,36 @@
 from pathlib import Path
 from typing import Any
 
+from approver.errors import InputError
 from approver.sections.reading import MAX_BYTES, parse_document, read_section
 from approver.settings.schema import Settings
 from approver.sources.static import dropped_values, parse_hosts
 
 __all__ = ["MAX_BYTES", "dropped_values", "parse_document", "parse_hosts", "validate", "warnings"]
 
+_LOOK_ALIKES = (
+    (
+        {"apiVersion", "kind"},
+        (
+            "a Kubernetes object such as a ConfigMap, not settings. Give what is under its config.yaml, or "
+            "--config configmap:NAMESPACE/NAME"
+        ),
+    ),
+    (
+        {"providerRegex", "providerIpPrefixes", "bypassDnsResolution", "maxExpirationSeconds", "allowedDnsNames"},
+        "Helm values for kubelet-csr-approver. docs/migrating.md has the settings that replace them",
+    ),
+    ({"config", "image", "replicas", "guard"}, "Helm values, not settings. The settings are what is under `config`"),
+)
+
 
 def validate(document: Any, name: str, folder: Path = Path()) -> Settings:
     """Check a parsed document. Paths in it are relative to the folder."""
+    for signs, what in _LOOK_ALIKES:
+        if isinstance(document, dict) and not signs.isdisjoint(document):
+            raise InputError(f"{name}: this seems to be {what}.")
+    if isinstance(document, list):
+        raise InputError(f"{name}: this is a list, not settings. If it is a host list, name it in `hostsFile`.")
     return read_section(Settings, document, name, folder=folder)
 
 

@@ -7,7 +7,7 @@ from approver.sections.rules import Dns, FloatingNetwork, KubeletCAFile, NodeCli
 from approver.sections.values import split_address
 from approver.sources.aws import Aws
 from approver.sources.machines import MachineApi
-from approver.sources.registry import Inventories
+from approver.sources.registry import Inventories, Registry
 from approver.sources.static import StaticHost
 from approver.sources.vsphere import VSphere
 
@@ -47,4 +47,6 @@ def json_schema() -> dict[str, Any]:
     for name, section in {"Policy": Policy(), "Recovery": Recovery()}.items():
         for key, default in section.model_dump(mode="json", by_alias=True).items():
             schema["$defs"][name]["properties"][key]["default"] = default
+    for key in Registry.model_fields:
+        schema["properties"][key]["uniqueItems"] = True
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,5 +1,6 @@
 """Keep a source's calls within a number a minute. This blocks, so it is for a sweep's own thread."""
 
+import threading
 from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -18,13 +19,15 @@ class Budget:
     def __init__(self, meter: Meter = unmetered, calls: int = CALLS_PER_MINUTE, clock: Clock = SYSTEM_CLOCK) -> None:
         self.clock = clock
         self._meter = meter
+        self._turn = threading.Lock()
         self._recent: deque[float] = deque(maxlen=calls)
 
     def spend(self) -> None:
         """Wait until one more call fits into the last minute."""
-        if len(self._recent) == self._recent.maxlen:
-            self.clock.block(max(0, self._recent[0] + 61 - self.clock.elapsed()))
-        self._recent.append(self.clock.elapsed())
+        with self._turn:
+            if len(self._recent) == self._recent.maxlen:
+                self.clock.block(max(0, self._recent[0] + 61 - self.clock.elapsed()))
+            self._recent.append(self.clock.elapsed())
 
     def call(self, method: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
         """Make one call, paid for and measured."""

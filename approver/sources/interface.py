@@ -34,7 +34,7 @@ def cut_down(obj: Json, fields: Iterable[FieldPath]) -> Json:
     return kept
 
 
-def _unreported(obj: Json, error: Exception) -> None:
+def unreported(obj: Json, error: Exception) -> None:
     """The OnOdd of callers that have nobody to tell."""
 
 
@@ -57,21 +57,23 @@ class Feed:
     """What `doctor` should say of an object, to follow its name."""
     optional: bool = False
     """Most clusters do without it."""
+    needs_types: bool = False
+    """It tells true from "true", so a YAML dump must not be read as text throughout."""
     how_to_dump: str = ""
     """The command to suggest when a dump lacks it."""
 
-    def read(self, obj: Json, on_odd: OnOdd = _unreported) -> Item | None:
+    def read(self, obj: Json, on_odd: OnOdd = unreported) -> Item | None:
         try:
             return self.convert(obj)
         except Exception as error:  # noqa: BLE001 - one object must not harm the others
             on_odd(obj, error)
             return self.set_aside(obj)
 
-    def listed(self, objects: Iterable[Json], on_odd: OnOdd = _unreported) -> Update:
+    def listed(self, objects: Iterable[Json], on_odd: OnOdd = unreported) -> Update:
         items = {qualified_name(obj): item for obj in objects if (item := self.read(obj, on_odd)) is not None}
         return Listed(self.source.name, items)
 
-    def changed(self, obj: Json, *, deleted: bool, on_odd: OnOdd = _unreported) -> Update:
+    def changed(self, obj: Json, *, deleted: bool, on_odd: OnOdd = unreported) -> Update:
         return Changed(self.source.name, qualified_name(obj), None if deleted else self.read(obj, on_odd))
 
     def for_snapshot(self, obj: Json) -> Json:

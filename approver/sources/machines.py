@@ -3,30 +3,42 @@
 from collections.abc import Iterable
 from functools import partial
 from sys import intern
-from typing import Annotated
+from typing import Annotated, Self
 
-from approver.kube.fields import Json, entries, moment, qualified_name, text
+from pydantic import ConfigDict, model_validator
+
+from approver.kube.fields import Json, dig, entries, moment, qualified_name, text
 from approver.kube.resources import Resource
 from approver.model.inventory import MACHINE_APIS, Family, Record, Role
-from approver.model.names import is_ip, normalise, usable
+from approver.model.names import is_ip, normalise, usable, without_prefix_length
 from approver.model.sources import Source
 from approver.model.text import printable, show
 from approver.sections.values import File, Namespace, Text, shaped
+from approver.sources import kubeadm_tokens
 from approver.sources.interface import Entry, Feed, Inventory, paths
 
 DEFAULT_API = Family.OPENSHIFT.value
+FLEET_API = Family.CLUSTER_API.value
 _CLUSTER_LABELS = {
     Family.OPENSHIFT: "machine.openshift.io/cluster-api-cluster",
     Family.CLUSTER_API: "cluster.x-k8s.io/cluster-name",
 }
 _UNFIT_PHASES = ("Deleting", "Deleted", "Failed")
 _FIELDS = (
+    *paths("spec.bootstrap.configRef.kind", "spec.bootstrap.configRef.name"),
     *paths("spec.providerID", "spec.clusterName", "status.addresses", "status.nodeRef.name", "status.phase"),
     *(("metadata", "labels", label) for label in _CLUSTER_LABELS.values()),
 )
 
 
 class MachineApi(Entry):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "if": {"required": ["bindTokens"], "properties": {"bindTokens": {"const": True}}},
+            "then": {"properties": {"api": {"pattern": "cluster"}}},
+        }
+    )
+
     api: Annotated[
         str,
         shaped(
@@ -39,6 +51,14 @@ class MachineApi(Entry):
     cluster_name: Text | None = None
     kubeconfig: File | None = None
     """Of a separate management cluster."""
+    bind_tokens: bool = False
+    """Let each Machine admit only the bootstrap token in its own KubeadmConfig."""
+
+    @model_validator(mode="after")
+    def _has_tokens(self) -> Self:
+        if self.bind_tokens and self.family is not Family.CLUSTER_API:
+            raise ValueError(f"bindTokens is only for {Family.CLUSTER_API}")
+        return self
 
     @property
     def family(self) -> Family:
@@ -49,7 +69,9 @@ class MachineApi(Entry):
         return "/".join(filter(None, (self.family, self.namespace, self.cluster_name)))
 
     def inventories(self) -> Iterable[Inventory]:
-        return [feed(self)]
+        machines = feed(self)
+        tokens = kubeadm_tokens.feed(machines.source, self.namespace or "", self.kubeconfig)
+        return [machines, tokens] if self.bind_tokens else [machines]
 
 
 def feed(entry: MachineApi) -> Feed:
@@ -66,13 +88,17 @@ def records(machines: Feed, objects: Iterable[Json]) -> list[Record]:
     return [item for item in map(machines.read, objects) if isinstance(item, Record)]
 
 
+def cluster_of(obj: Json, family: Family = Family.CLUSTER_API) -> str:
+    return text(obj, "spec", "clusterName") or text(obj, "metadata", "labels", _CLUSTER_LABELS[family])
+
+
 def _read_machine(source: Source, api: MachineApi, obj: Json) -> Record | None:
-    cluster = text(obj, "spec", "clusterName") or text(obj, "metadata", "labels", _CLUSTER_LABELS[api.family])
+    cluster = cluster_of(obj, api.family)
     if api.cluster_name not in (None, cluster):
         return None
     internal, external, literal = [], [], []
     for entry in entries(obj, "status", "addresses"):
-        kind, value = text(entry, "type"), text(entry, "address")
+        kind, value = text(entry, "type"), without_prefix_length(text(entry, "address"))
         if is_ip(normalise(value)):
             literal.append(value)
         elif kind in ("InternalDNS", "Hostname"):
@@ -99,7 +125,15 @@ def _read_machine(source: Source, api: MachineApi, obj: Json) -> Record | None:
         started=moment(obj, "metadata", "creationTimestamp"),
         link=normalise(text(obj, "status", "nodeRef", "name")),
         cluster=intern(printable(owner)),
+        bootstrap_config=_bootstrap_config(source, obj) if api.bind_tokens else None,
     )
+
+
+def _bootstrap_config(source: Source, obj: Json) -> tuple[str, str] | None:
+    reference = dig(obj, "spec", "bootstrap", "configRef")
+    if text(reference, "kind") != kubeadm_tokens.KIND or not text(reference, "name"):
+        return None
+    return kubeadm_tokens.source_name(source), f"{text(obj, 'metadata', 'namespace')}/{text(reference, 'name')}"
 
 
 def missing_from_dump(entries: Iterable[MachineApi], *, out_of_scope: bool) -> str:

@@ -1,15 +1,20 @@
 """The registry. A new source is one line here: its key in the settings, and the model of its entries."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import field_validator
 
 from approver.sections.base import Section
+from approver.sources.admitted import AdmittedHosts
 from approver.sources.aws import Aws
-from approver.sources.interface import Entry, Export, Inventory
+from approver.sources.hetzner import Hetzner
+from approver.sources.interface import Entry, Export, Inventory, Sweep
 from approver.sources.machines import DEFAULT_API, MachineApi
 from approver.sources.plugins import Plugins
+from approver.sources.proxmox import Proxmox
+from approver.sources.resources import CustomResources
 from approver.sources.static import HostLists
 from approver.sources.vsphere import VSphere
 
@@ -18,6 +23,9 @@ class Registry(Section):
     machines: tuple[MachineApi, ...] = (MachineApi(api=DEFAULT_API),)
     aws: tuple[Aws, ...] = ()
     vsphere: tuple[VSphere, ...] = ()
+    proxmox: tuple[Proxmox, ...] = ()
+    hetzner: tuple[Hetzner, ...] = ()
+    resources: tuple[CustomResources, ...] = ()
 
     @field_validator("*")
     @classmethod
@@ -36,7 +44,7 @@ def exports() -> dict[str, Export]:
     return {key: model.export for key, model in models.items() if model.export}
 
 
-class Inventories(Plugins, HostLists, Registry):
+class Inventories(Plugins, AdmittedHosts, HostLists, Registry):
     """Every setting that names a source of hosts."""
 
     def entries(self) -> Iterator[tuple[str, Entry]]:
@@ -45,7 +53,13 @@ class Inventories(Plugins, HostLists, Registry):
 
     def inventories(self) -> list[Inventory]:
         own = [inventory for _, entry in self.entries() for inventory in entry.inventories()]
-        return [*own, *self.host_lists(), *self.plugin_sweeps()]
+        return [*own, *self.host_lists(), *self.admitted_hosts(), *self.plugin_sweeps()]
+
+    def sending_files(self) -> list[str]:
+        """Name the sources that would send what is in a local file to a server that the settings choose."""
+        with_files = (entry for _, entry in self.entries() if any(isinstance(value, Path) for _, value in entry))
+        sweeps = (one for entry in with_files for one in entry.inventories() if isinstance(one, Sweep))
+        return [sweep.source.name for sweep in (*sweeps, *self.plugin_sweeps())]
 
     def source_warnings(self) -> Iterator[str]:
         for key, entry in self.entries():

@@ -6,14 +6,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import model_validator
+from pydantic import ConfigDict, model_validator
 
 from approver import documents
 from approver.errors import InputError, SourceError, cause_of
 from approver.sections.values import Address, File, shaped
 from approver.sources.interface import Entry
 
-Thumbprint = Annotated[str, shaped(r"(?i)(:?[0-9a-f]{2}){20}|(:?[0-9a-f]{2}){32}", "a SHA-1 or SHA-256 digest in hex")]
+Thumbprint = Annotated[
+    str, shaped(r"(:?[0-9a-fA-F]{2}){20}|(:?[0-9a-fA-F]{2}){32}", "a SHA-1 or SHA-256 digest in hex")
+]
+_INSECURE = {"required": ["insecure"], "properties": {"insecure": {"const": True}}}
+_TWO_WAYS = [
+    {"required": ["caFile", "thumbprint"]},
+    *({"allOf": [_INSECURE, {"required": [key]}]} for key in ("caFile", "thumbprint")),
+]
+ONE_WAY_TO_TRUST: dict[str, Any] = {"not": {"anyOf": _TWO_WAYS}}
 
 
 class _PinnedContext(ssl.SSLContext):
@@ -32,6 +40,8 @@ class _PinnedContext(ssl.SSLContext):
 
 
 class ServerEntry(Entry):
+    model_config = ConfigDict(json_schema_extra=ONE_WAY_TO_TRUST)
+
     server: Address
     """HOST or HOST:PORT."""
     ca_file: File | None = None
@@ -45,7 +55,7 @@ class ServerEntry(Entry):
         return self
 
     def warnings(self, key: str) -> Iterable[str]:
-        return [f"{key}.insecure is set: whoever poses as {self.server} gets the password."] if self.insecure else []
+        return [f"{key}.insecure is set: whoever poses as {self.server} gets the credentials."] if self.insecure else []
 
     def tls_context(self) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

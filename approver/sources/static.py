@@ -1,7 +1,9 @@
 """Hosts that the operator lists: in the settings, or in a file of their own."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -9,8 +11,9 @@ from typing import Self
 from pydantic import Field
 
 from approver import documents
-from approver.model.inventory import Family, Item, Record, Role
-from approver.model.names import normalise, usable
+from approver.model.entries import STATIC, HostEntry
+from approver.model.inventory import Item
+from approver.model.names import usable
 from approver.model.sources import Listed, Source
 from approver.model.text import listing, show
 from approver.sections import values
@@ -18,7 +21,8 @@ from approver.sections.base import Section
 from approver.sections.reading import MAX_BYTES, parse_document, read_section
 from approver.sources.interface import File, Inventory
 
-SOURCE = Source(Family.STATIC.value, Family.STATIC, "the static host list", Role.LIST)
+SOURCE = STATIC
+_LIKE_AN_IP = re.compile(r"[0-9]+(\.[0-9]+)+")
 
 
 class StaticHost(Section):
@@ -28,6 +32,10 @@ class StaticHost(Section):
     provider_id: str = Field(default="", alias="providerID")
     join_until: values.Time | None = None
     """Bootstrap requests created later are not admitted."""
+    admitted_by: str | None = None
+    admitted_at: values.Time | None = None
+    reason: str | None = None
+    """`admit` records these three, and no rule reads them."""
 
 
 class _HostList(Section):
@@ -62,30 +70,29 @@ def parse_hosts(text: str, name: str) -> tuple[StaticHost, ...] | None:
 
 def _parse_file(inline: tuple[StaticHost, ...], path: Path | None, text: str) -> Listed:
     hosts = parse_hosts(text, str(path)) if path else ()
-    return listed(inline + (hosts or ()), f"{path}: is empty; write [] for a list with no hosts." * (hosts is None))
+    warning = f"{path}: is empty; write [] for a list with no hosts." if hosts is None else ""
+    return replace(listed(inline + (hosts or ()), warning), doubts=tuple(dropped_values(hosts or ())))
 
 
-def listed(hosts: tuple[StaticHost, ...], warning: str = "") -> Listed:
+def listed(hosts: tuple[StaticHost, ...], warning: str = "", source: Source = STATIC) -> Listed:
     items: dict[str, Item] = {}
     seen: Counter[str] = Counter()
     for host in hosts:
         seen[host.name] += 1
         key = f"{host.name} #{seen[host.name]}"
-        names, ips = usable([host.name, *host.addresses])
-        items[key] = Record(
-            Family.STATIC,
-            SOURCE.name,
-            key,
-            f"static host {show(host.name)}",
-            host.provider_id,
-            names,
-            ips=ips,
-            join_until=host.join_until,
-            entry_name=normalise(host.name),
-        )
-    return Listed(SOURCE.name, items, warning=warning)
+        items[key] = HostEntry(host.name, host.addresses, host.provider_id, host.join_until).as_record(source, key)
+    return Listed(source.name, items, warning=warning)
 
 
 def dropped_values(hosts: tuple[StaticHost, ...]) -> list[str]:
-    dropped = [show(value) for host in hosts for value in (host.name, *host.addresses) if not any(usable([value]))]
-    return [f"These values in the host list are not usable names or IPs: {listing(dropped)}."] if dropped else []
+    """Warn of values that count for nothing, or not for what they seem to."""
+    written = [value for host in hosts for value in (host.name, *host.addresses)]
+    doubts = {
+        "are not usable names or IPs": [value for value in written if not any(usable([value]))],
+        "are not valid IPs, so they are taken as DNS names": [
+            value for value in written if _LIKE_AN_IP.fullmatch(value) and usable([value])[0]
+        ],
+    }
+    return [
+        f"These values in the host list {why}: {listing(map(show, found))}." for why, found in doubts.items() if found
+    ]

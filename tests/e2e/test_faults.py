@@ -195,7 +195,7 @@ def with_bug(sabotage):
 
 
 def test_a_bug_in_a_watcher_makes_its_source_unavailable_and_is_retried(api, start):
-    daemon = start(program=with_bug("from approver.engine.wiring import follow; follow.FeedFollower.changed = None"))
+    daemon = start(program=with_bug("from approver.engine.wiring import follow; follow.FeedSink.changed = None"))
     api.add(make.node("w1"))
     assert "TypeError" in daemon.logged("source unavailable", source="nodes")["error"]
     daemon.logged("source available again", source="nodes")

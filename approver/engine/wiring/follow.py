@@ -69,16 +69,54 @@ async def reread(feed: Feed, located: Resource | None, client: Client, key: str)
     return update.items.get(key)
 
 
-class FeedFollower(Follower):
+class FeedSink:
     """Converts the objects of a watch."""
+
+    def __init__(self, feed: Feed, subscriber: Subscriber) -> None:
+        self._feed = feed
+        self._name = feed.source.name
+        self._subscriber = subscriber
+        self._as_of = 0.0
+
+    def replace_all(self, objects: list[Json], as_of: float) -> None:
+        self._as_of = as_of
+        self._post(self._feed.listed(objects, self._subscriber.set_aside))
+
+    def _post(self, update: Update) -> None:
+        self._subscriber.post(replace(update, as_of=self._as_of) if isinstance(update, Listed) else update)
+
+    async def listed(self, batches: AsyncIterable[list[Json]], as_of: float) -> None:
+        items: dict[str, Item] = {}
+        rejection = None
+        async for batch in batches:
+            if isinstance(part := self._feed.listed(batch, self._subscriber.set_aside), Listed):
+                items |= part.items
+            else:
+                rejection = part
+        self._as_of = as_of
+        self._post(rejection or Listed(self._name, items))
+
+    def changed(self, obj: Json, *, deleted: bool) -> None:
+        self._post(self._feed.changed(obj, deleted=deleted, on_odd=self._subscriber.set_aside))
+
+    def confirmed(self, as_of: float, skew: float) -> None:
+        self._as_of = as_of
+        self._subscriber.post(Confirmed(self._name, as_of, skew))
+
+    def loading(self) -> None:
+        self._subscriber.post(Loading(self._name))
+
+    def failed(self, error: str) -> None:
+        self._subscriber.post(Failed(self._name, error))
+
+
+class FeedFollower(Follower):
+    """A watch of its own."""
 
     def __init__(self, feed: Feed, client: Client, subscriber: Subscriber, clock: Clock) -> None:
         self._feed = feed
-        self._name = feed.source.name
         self._client = client
-        self._subscriber = subscriber
-        self._as_of = 0.0
-        self._watcher = Watcher(client, feed.resource, self, clock)
+        self._watcher = Watcher(client, feed.resource, FeedSink(feed, subscriber), clock)
 
     async def run(self) -> None:
         try:
@@ -92,31 +130,6 @@ class FeedFollower(Follower):
 
     async def reread(self, key: str) -> Item | None:
         return await reread(self._feed, self._watcher.located, self._client, key)
-
-    async def listed(self, batches: AsyncIterable[list[Json]], as_of: float) -> None:
-        items: dict[str, Item] = {}
-        rejection = None
-        async for batch in batches:
-            if isinstance(part := self._feed.listed(batch, self._subscriber.set_aside), Listed):
-                items |= part.items
-            else:
-                rejection = part
-        self._as_of = as_of
-        self._subscriber.post(rejection or Listed(self._name, items, as_of))
-
-    def changed(self, obj: Json, *, deleted: bool) -> None:
-        update = self._feed.changed(obj, deleted=deleted, on_odd=self._subscriber.set_aside)
-        self._subscriber.post(replace(update, as_of=self._as_of) if isinstance(update, Listed) else update)
-
-    def confirmed(self, as_of: float, skew: float) -> None:
-        self._as_of = as_of
-        self._subscriber.post(Confirmed(self._name, as_of, skew))
-
-    def loading(self) -> None:
-        self._subscriber.post(Loading(self._name))
-
-    def failed(self, error: str) -> None:
-        self._subscriber.post(Failed(self._name, error))
 
 
 class SweepFollower(Follower):
@@ -160,7 +173,9 @@ class FileFollower(Follower):
         self._file = file
         self._subscriber = subscriber
         self._applied = self._look()
-        self._first = file.read()
+        first = file.read()
+        # With no good list to keep, an empty file is only doubtful.
+        self._first = replace(first, warning="", doubts=tuple(filter(None, (first.warning, *first.doubts))))
 
     def _look(self) -> tuple[int, ...]:
         try:

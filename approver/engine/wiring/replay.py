@@ -18,6 +18,7 @@ class Recording:
     items: Mapping[str, Items]
     """By source, what stands in for reading it."""
     unavailable: Mapping[str, str]
+    gaps: Mapping[str, str]
 
 
 def replay(inventory: Inventory, recording: Recording, on_odd: OnOdd) -> Update:
@@ -26,7 +27,7 @@ def replay(inventory: Inventory, recording: Recording, on_odd: OnOdd) -> Update:
     if name in recording.unavailable:
         return Failed(name, recording.unavailable[name])
     if name in recording.items:
-        return Listed(name, recording.items[name])
+        return Listed(name, recording.items[name], gap=recording.gaps.get(name, ""))
     if isinstance(inventory, Feed):
         return inventory.listed(recording.objects(inventory.resource), on_odd)
     if isinstance(inventory, File):

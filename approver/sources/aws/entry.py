@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import ConfigDict, model_validator
 
 from approver.model.inventory import Family, Role
 from approver.model.sources import Meter, Source
@@ -16,6 +16,7 @@ _ClusterName = Annotated[str, shaped(r"[\w.:+=@-]+", "prod, the end of the tag k
 
 
 class Aws(Entry):
+    model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": ["clusterName"]}, {"required": ["tags"]}]})
     export = instances.EXPORT
 
     region: Annotated[str, shaped(r"[a-z]+(-[a-z]+)+-[0-9]+", "us-east-2")]

@@ -23,16 +23,27 @@ def _context(ca: str) -> ssl.SSLContext:
 
 
 async def shake_hands(question: Handshake) -> Certificate:
-    """Do a TLS handshake and nothing more: the kubelet chose this address, so it may be anyone's."""
-    where = f"{question.ip} port {question.port}"
     try:
         context = _context(question.ca)
     except (ssl.SSLError, TypeError):
         raise SourceError("the kubelet CA bundle holds no usable certificate") from None
+    return await _presented(question.ip, question.port, context)
+
+
+async def presented_name(ip: str, port: int) -> str:
+    """Return the common name that a kubelet presents, unverified. For advice only."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return (await _presented(ip, port, context)).common_name
+
+
+async def _presented(ip: str, port: int, context: ssl.SSLContext) -> Certificate:
+    """Do a TLS handshake and nothing more: the kubelet chose this address, so it may be anyone's."""
+    where = f"{ip} port {port}"
     try:
         async with asyncio.timeout(TIMEOUT):
             loop = asyncio.get_running_loop()
-            transport, _ = await loop.create_connection(asyncio.Protocol, question.ip, question.port, ssl=context)
+            transport, _ = await loop.create_connection(asyncio.Protocol, ip, port, ssl=context)
         presented = transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
         transport.abort()
         return _describe(x509.load_der_x509_certificate(presented))

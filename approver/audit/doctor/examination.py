@@ -1,16 +1,16 @@
 """Could the daemon do its job with these settings and rights?"""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from approver.audit import live, permissions
+from approver.audit import bypasses, live
+from approver.audit.doctor.check import Check, Status
+from approver.audit.doctor.rights import check_right
 from approver.audit.session import Session
 from approver.audit.survey import Survey
 from approver.engine import catalog
 from approver.errors import ApproverError, SourceError
-from approver.kube.access import Rule, refused_verbs, rule_for
+from approver.kube.access import Rule, rule_for
 from approver.kube.client import Client
 from approver.kube.listing import locate
 from approver.model import keys
@@ -21,19 +21,6 @@ from approver.settings import loading
 from approver.sources.interface import Feed
 
 
-class Status(StrEnum):
-    OK = "ok"
-    WARN = "warn"
-    FAIL = "FAIL"
-
-
-class Check(NamedTuple):
-    status: Status
-    message: str
-    remedy: str = ""
-    """A rule or command, printed on one line so that it can be copied."""
-
-
 @dataclass
 class Doctor:
     """`daemon` has the rights to check. `caller` may have more, and reads the RBAC objects."""
@@ -42,31 +29,22 @@ class Doctor:
     session: Session
     daemon: Client
     caller: Client
+    knows_rights: bool = True
+    """False if the caller could not act as the daemon, whose rights are then left unchecked."""
 
     def examine(self, rules: Iterable[Rule]) -> Iterator[Check]:
         survey = self.survey
-        yield from (Check(Status.WARN, warning) for warning in loading.warnings(survey.settings))
-        for rule in rules:
-            yield self._permission(self.daemon, rule, Status.FAIL)
+        yield from (Check(Status.WARN, warning) for warning in loading.warnings(survey.settings) + survey.list_doubts)
+        for rule in rules if self.knows_rights else ():
+            yield check_right(self.session, self.daemon, rule)
         feeds = catalog.feeds(survey.settings)
         for feed in feeds:
             yield from self._feed(feed)
-        yield from _sources(survey, optional={feed.source.name for feed in feeds if feed.optional})
+        yield from _sources(survey, optional={*(feed.source.name for feed in feeds if feed.optional), *survey.withheld})
         yield from _scopes(survey)
         yield _evidence(survey)
         yield _signing(survey, self.session, self.daemon)
         yield from _bypasses(survey, self.session, self.caller)
-
-    def _permission(self, client: Client, rule: Rule, severity: Status) -> Check:
-        what = " ".join(filter(None, (rule.resource, rule.name, rule.namespace and f"in {rule.namespace}")))
-        refused = self.session.run(refused_verbs(client, rule))
-        # The server also takes a grant for all of a signer's domain, which a review does not look for.
-        if refused and rule.resource == "signers":
-            refused = self.session.run(refused_verbs(client, replace(rule, name="kubernetes.io/*")))
-        if refused:
-            missing = replace(rule, verbs=refused)
-            return Check(severity, f"May not {', '.join(refused)} {what}. Add this rule:", str(missing))
-        return Check(Status.OK, f"May {', '.join(rule.verbs)} {what}")
 
     def _feed(self, feed: Feed) -> Iterator[Check]:
         resource, role = feed.resource, feed.source.role
@@ -80,9 +58,9 @@ class Doctor:
                 return
             if resource.custom:
                 yield Check(Status.OK, f"The CRD {resource.plural}.{resource.group} is served as {located.version}")
-            yield self._permission(
-                client, rule_for(resource, "list", "watch"), Status.WARN if feed.optional else Status.FAIL
-            )
+            if self.knows_rights:
+                severity = Status.WARN if feed.optional else Status.FAIL
+                yield check_right(self.session, client, rule_for(resource, "list", "watch"), severity)
         except ApproverError as error:
             yield Check(Status.FAIL, f"Cannot check access to {feed.source.scope}: {error}")
 
@@ -98,7 +76,7 @@ def _sources(survey: Survey, optional: set[str]) -> Iterator[Check]:
         elif source.role in HOST_ROLES or source.family is Family.NODES:
             count = len(index.table(name))
             yield Check(Status.WARN if source.polled and not count else Status.OK, f"{source.scope}: {count}")
-        yield from (Check(Status.WARN, doubt) for doubt in filter(None, (health.warning, *survey.doubts(name))))
+        yield from (Check(Status.WARN, doubt) for doubt in survey.doubts(name))
 
 
 def _scopes(survey: Survey) -> Iterator[Check]:
@@ -121,17 +99,20 @@ def _scopes(survey: Survey) -> Iterator[Check]:
 
 
 def _evidence(survey: Survey) -> Check:
+    if survey.withheld and not survey.index.has_hosts():
+        return Check(Status.WARN, "Only the daemon can tell whether there are hosts to match requests against")
     if survey.index.has_hosts():
         return Check(Status.OK, "There are hosts to match requests against")
     if not survey.settings.policy.require_machine and (survey.settings.dns or survey.index.items(keys.KUBELET_CA)):
         return Check(
-            Status.WARN, "There are no hosts: a weaker proof can approve serving requests, but no node can join"
+            Status.WARN,
+            "No source lists any host. Serving requests rest on DNS or on current certificates, and no node can join",
         )
     return Check(
         Status.FAIL,
-        "There is no host and no proof, so no bootstrap or serving request can be approved. Configure a source "
-        "of hosts, or `dns`. To draft a host list:",
-        "csr-approver forecast -o hosts",
+        "No source lists any host, so no serving request can be approved, and a node can join only with a token of "
+        "its own. Configure a source, or vouch for the Nodes yourself:",
+        "csr-approver admit --all" if survey.settings.hosts_config_map else "csr-approver forecast -o hosts",
     )
 
 
@@ -154,16 +135,20 @@ def _signing(survey: Survey, session: Session, client: Client) -> Check:
 
 def _bypasses(survey: Survey, session: Session, client: Client) -> Iterator[Check]:
     try:
-        bindings = permissions.bypasses(session, client, survey.settings)
+        ways = bypasses.find(session, client, survey.settings)
     except SourceError as error:
-        yield Check(Status.WARN, f"Could not look for bindings that bypass us: {error}")
+        yield Check(Status.WARN, f"Could not look for ways to approve without csr-approver: {error}")
         return
-    for name in bindings:
+    if ways.guard == "Deny":
+        yield Check(
+            Status.OK, "Guarded: only csr-approver and those that the guard allows can approve kubelet requests"
+        )
+    elif not ways.bindings:
+        yield Check(Status.OK, "No binding lets kube-controller-manager approve bootstrap requests")
+    else:
+        guard = "The guard only reports: set guard.mode to Deny" if ways.guard else "Set guard.enabled in the chart"
         yield Check(
             Status.WARN,
-            f"The ClusterRoleBinding {show(name)} lets kube-controller-manager approve bootstrap requests for any "
-            "name, around us. Once new nodes match a host, remove it:",
-            f"kubectl delete clusterrolebinding {shell_word(name)}",
+            f"Open: {ways.sentence}. {guard}. Removing the binding works too, until the next `kubeadm upgrade`:",
+            f"kubectl delete clusterrolebinding {' '.join(map(shell_word, ways.bindings))}",
         )
-    if not bindings:
-        yield Check(Status.OK, "No binding lets kube-controller-manager approve bootstrap requests")

@@ -1,0 +1,84 @@
+"""Can kube-controller-manager approve bootstrap requests without us, and does the guard stop it?"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from approver.audit.installs import CLUSTER_ROLE_BINDINGS, OUR_LABEL
+from approver.audit.session import Session
+from approver.errors import ApiError
+from approver.kube.client import Client
+from approver.kube.fields import Json, entries, text, texts
+from approver.kube.resources import CSRS, Resource
+from approver.model.text import listing, show
+from approver.settings import Settings
+
+_CLUSTER_ROLES = replace(CLUSTER_ROLE_BINDINGS, plural="clusterroles", kind="ClusterRole")
+_POLICIES = Resource(
+    "admissionregistration.k8s.io", "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy", labels=OUR_LABEL
+)
+_POLICY_BINDINGS = replace(_POLICIES, plural="validatingadmissionpolicybindings", kind=f"{_POLICIES.kind}Binding")
+_NODE_CLIENT = {f"{CSRS.plural}/nodeclient", "*/nodeclient"}
+
+
+class Bypasses(NamedTuple):
+    bindings: list[str]
+    guard: str
+    """Deny, Audit, or empty if there is none."""
+
+    @property
+    def is_closed(self) -> bool:
+        return self.guard == "Deny" or not self.bindings
+
+    @property
+    def sentence(self) -> str:
+        names = listing(map(show, self.bindings))
+        return f"The ClusterRoleBinding {names} lets kube-controller-manager approve a bootstrap request for any name"
+
+
+def find(session: Session, client: Client, settings: Settings) -> Bypasses:
+    """Raises SourceError."""
+    return Bypasses(_bindings(session, client, settings), _guard(session, client))
+
+
+def _guard(session: Session, client: Client) -> str:
+    try:
+        policies = {text(policy, "metadata", "name") for policy in session.items(_POLICIES, client)}
+        bindings = [
+            one for one in session.items(_POLICY_BINDINGS, client) if text(one, "spec", "policyName") in policies
+        ]
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return ""
+    actions = {action for binding in bindings for action in texts(binding, "spec", "validationActions")}
+    return "Deny" if "Deny" in actions else "Audit" if actions else ""
+
+
+def _bindings(session: Session, client: Client, settings: Settings) -> list[str]:
+    """Name the ClusterRoleBindings under which kube-controller-manager approves bootstrap requests."""
+    roles = {text(role, "metadata", "name"): _creatable(role) for role in session.items(_CLUSTER_ROLES, client)}
+    joiners = {*settings.policy.bootstrap_users, *settings.policy.bootstrap_groups, "system:authenticated"}
+    found = []
+    for binding in session.items(CLUSTER_ROLE_BINDINGS, client):
+        creatable = roles.get(text(binding, "roleRef", "name"), set())
+        subjects = {_user_name(subject) for subject in entries(binding, "subjects")}
+        # Administrators may do anything, so a wildcard matters only if bootstrap identities have it.
+        joins = any(name in joiners or name.startswith("system:bootstrap") for name in subjects)
+        if (subjects and creatable & _NODE_CLIENT) or (joins and "*" in creatable):
+            found.append(text(binding, "metadata", "name"))
+    return found
+
+
+def _creatable(role: Json) -> set[str]:
+    return {
+        resource
+        for rule in entries(role, "rules")
+        if {CSRS.group, "*"} & set(texts(rule, "apiGroups")) and {"create", "*"} & set(texts(rule, "verbs"))
+        for resource in texts(rule, "resources")
+    }
+
+
+def _user_name(subject: Json) -> str:
+    if text(subject, "kind") == "ServiceAccount":
+        return f"system:serviceaccount:{text(subject, 'namespace')}:{text(subject, 'name')}"
+    return text(subject, "name")

@@ -1,0 +1,30 @@
+"""Is the installed daemon at work?"""
+
+from approver.audit.doctor.check import Check, Status
+from approver.audit.installs import Install
+from approver.audit.session import Session
+from approver.clock import SYSTEM_CLOCK
+from approver.errors import SourceError
+from approver.kube.fields import moment, number, text
+from approver.kube.lease import Election
+from approver.model.text import show
+
+
+def check_running(session: Session, install: Install | None, election: Election | None) -> Check:
+    """A replica that renews the Lease runs, whatever its Deployment's status says."""
+    ready = install and number(install.deployment, "status", "readyReplicas")
+    look = f"kubectl -n {install.namespace} describe pods -l app.kubernetes.io/name=csr-approver" if install else ""
+    if election is None:
+        if install is None or install.deployment is None:
+            return Check(Status.WARN, "No installed daemon was found, so whether one runs was not checked")
+        return Check(Status.OK, f"Pods that are ready: {ready}") if ready else Check(Status.FAIL, "No pod runs:", look)
+    name, client = f"{election.namespace}/{election.name}", session.client
+    try:
+        lease = session.run(client.find(election.resource.path(election.name)))
+    except SourceError as error:
+        return Check(Status.WARN, f"Cannot tell whether a replica leads: {error}")
+    holder, renewed = text(lease, "spec", "holderIdentity"), moment(lease, "spec", "renewTime") or 0
+    if holder and SYSTEM_CLOCK.now() + client.skew < renewed + (number(lease, "spec", "leaseDurationSeconds") or 0):
+        return Check(Status.OK, f"{show(holder)} leads, by the Lease {name}")
+    pods = "No pod runs, and no" if install and not ready else "No"
+    return Check(Status.FAIL, f"{pods} replica holds the Lease {name}, so nothing is approved", look)

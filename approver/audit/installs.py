@@ -1,0 +1,60 @@
+"""Find the installed daemon, so that a command can give the daemon's answer.
+
+Anyone with a namespace can make a ConfigMap or Deployment that looks like ours. Only an administrator can make a
+ClusterRoleBinding, so the search starts from those.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from approver.audit.session import Session
+from approver.errors import SourceError
+from approver.kube.fields import Json, entries, text, texts
+from approver.kube.resources import Resource
+
+OUR_LABEL = "app.kubernetes.io/name=csr-approver"
+CLUSTER_ROLE_BINDINGS = Resource("rbac.authorization.k8s.io", "v1", "clusterrolebindings", "ClusterRoleBinding")
+_DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
+
+
+@dataclass(frozen=True)
+class Install:
+    namespace: str
+    name: str
+    """Of its Deployment, and of the ConfigMap with its settings."""
+    account: str
+    is_fleet: bool
+    deployment: Json | None = None
+    """None if it is gone, or cannot be read."""
+
+    @property
+    def config(self) -> str:
+        return f"configmap:{self.namespace}/{self.name}"
+
+    @property
+    def user(self) -> str:
+        return f"system:serviceaccount:{self.namespace}:{self.account}"
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        containers = entries(self.deployment, "spec", "template", "spec", "containers")
+        return next((texts(one, "args") for one in containers if text(one, "name") == "csr-approver"), ())
+
+
+def find_installs(session: Session) -> list[Install]:
+    """Raises SourceError."""
+    found = []
+    for binding in session.items(replace(CLUSTER_ROLE_BINDINGS, labels=OUR_LABEL)):
+        accounts = [one for one in entries(binding, "subjects") if text(one, "kind") == "ServiceAccount"]
+        if len(accounts) != 1 or text(binding, "roleRef", "name").endswith(("-auditor", "-metrics-reader")):
+            continue
+        namespace, account = text(accounts[0], "namespace"), text(accounts[0], "name")
+        name = text(binding, "metadata", "annotations", "csr-approver/settings") or account
+        install = Install(
+            namespace, name, account, text(binding, "metadata", "annotations", "csr-approver/fleet") == "true"
+        )
+        with suppress(SourceError):
+            deployment = session.run(session.client.find(replace(_DEPLOYMENTS, namespace=namespace).path(name)))
+            install = replace(install, deployment=deployment)
+        found.append(install)
+    return found

@@ -1,0 +1,29 @@
+"""Read the flags that say what the daemon does. `run` and `doctor` share them."""
+
+from typing import Any
+
+from approver.cli import options
+from approver.engine.fleet import Scope
+from approver.errors import InputError
+from approver.kube.lease import Election
+
+_TIMINGS = ("lease_duration", "renew_deadline", "retry_period")
+
+
+def election_of(flags: dict[str, Any], namespace: str = "") -> Election | None:
+    """`namespace` is the daemon's, if it is not this process."""
+    # A dry run must not take the Lease from the real approver, and --once must work beside a dead one.
+    if not flags["leader_elect"] or flags["dry_run"] or flags.get("once"):
+        return None
+    return Election(
+        flags["leader_elect_resource_namespace"] or namespace or options.own_namespace(),
+        flags["leader_elect_resource_name"],
+        **{timing: flags[f"leader_elect_{timing}"] for timing in _TIMINGS if f"leader_elect_{timing}" in flags},
+    )
+
+
+def fleet_of(flags: dict[str, Any]) -> Scope | None:
+    if not flags["fleet"] and (flags["fleet_namespace"] or flags["fleet_selector"]):
+        raise InputError("--fleet-namespace and --fleet-selector need --fleet.")
+    namespaces = tuple(name for value in flags["fleet_namespace"] for name in value.split(",") if name)
+    return Scope(namespaces, flags["fleet_selector"] or "") if flags["fleet"] else None

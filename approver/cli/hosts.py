@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+from approver.cli import options
+
+
+@click.command()
+@options.cluster
+@options.workload
+@options.dumps
+@options.output("table", "wide", "json", "yaml")
+def hosts(output: str, **shared: Any) -> None:
+    """List every host, with its sources, addresses and Node.
+
+    An entry of a host list whose Node is gone is marked, as it still vouches for its name and addresses.
+
+    \b
+    Examples:
+      csr-approver hosts
+      csr-approver hosts -f snapshot.json -o json
+    """
+    from approver.audit import inventory
+    from approver.cli.inputs import Inputs
+    from approver.cli.terminal import emit, emit_data
+
+    items = inventory.list_hosts(Inputs(**shared).survey(requests=False))
+    if output in ("json", "yaml"):
+        emit_data({"items": items}, output)
+    else:
+        emit(inventory.render(items))
