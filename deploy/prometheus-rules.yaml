@@ -3,68 +3,86 @@ groups:
 - name: csr-approver
   rules:
   - alert: CSRApproverNodeStuck
-    expr: max by (node, kind, reason) (csr_approver_node_stuck_seconds{reason!="Localhost"}) > 600
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node) (csr_approver_node_stuck_seconds{reason!="Localhost"}) > 600
     labels:
       severity: warning
     annotations:
-      summary: 'Node {{ $labels.node }} cannot get its {{ $labels.kind }} certificate: {{ $labels.reason }}'
-      description: 'For the cause and the remedy, run: csr-approver explain node/{{ $labels.node }}'
+      summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}Node {{ $labels.node }} cannot get its {{ $labels.kind }} certificate: {{ $labels.reason }}'
+      description: 'For the cause and the remedy, run: csr-approver explain node/{{ $labels.node }}{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapprovernodestuck
   - alert: CSRApproverLocalhost
-    expr: max by (node, reason) (csr_approver_node_stuck_seconds{reason="Localhost"})
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, kind) (csr_approver_node_stuck_seconds{reason="Localhost"})
     for: 1m
     labels:
       severity: warning
     annotations:
-      summary: 'A host asks for a certificate as {{ $labels.node }}: {{ $labels.reason }}'
-      description: 'To see which hosts it could be, run: csr-approver audit --verdict deny'
+      summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}A host asks for a certificate as {{ $labels.node }}: {{ $labels.reason }}'
+      description: 'To see which hosts it could be, run: csr-approver audit --verdict deny{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapproverlocalhost
   - alert: CSRApproverNotSigned
-    expr: max(csr_approver_unissued_csrs) > 0
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_unissued_csrs) > 0
     for: 5m
     labels:
       severity: critical
     annotations:
-      summary: Approved kubelet requests are not being signed
-      description: 'Check kube-controller-manager. To list the requests, run: csr-approver doctor'
+      summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}Approved kubelet requests are not being signed'
+      description: 'Check kube-controller-manager. To list the requests, run: csr-approver doctor{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapprovernotsigned
   - alert: CSRApproverSourceDown
-    expr: min by (source) (csr_approver_source_up) == 0
+    expr: min without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_source_up) == 0
     for: 15m
     labels:
       severity: warning
     annotations:
-      summary: The source {{ $labels.source }} cannot be read
-      description: 'Requests that depend on it wait. For the cause, run: csr-approver doctor'
+      summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}The source {{ $labels.source }} cannot be read'
+      description: 'Requests that depend on it wait. For the cause, run: csr-approver doctor{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapproversourcedown
   - alert: CSRApproverNodesAtRisk
-    expr: max(csr_approver_nodes_at_risk) > 0
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_nodes_at_risk) > 0
     for: 1h
     labels:
       severity: info
     annotations:
-      summary: Some nodes would fail their next serving renewal
-      description: 'To list them, run: csr-approver forecast --verdict wait --verdict deny'
+      summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}Some nodes would fail their next serving renewal'
+      description: 'To list them, run: csr-approver forecast --verdict wait --verdict deny{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapprovernodesatrisk
   - alert: CSRApproverBypassed
-    expr: max by (reason) (increase(csr_approver_foreign_approvals_total[30m])) > 0
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (increase(csr_approver_foreign_approvals_total[30m])) > 0
     labels:
       severity: critical
     annotations:
-      summary: 'Someone else approved a request that we would deny: {{ $labels.reason }}'
-      description: 'To list such requests, run within the hour: csr-approver audit --all'
+      summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}Someone else approved a request that we would deny: {{ $labels.reason }}'
+      description: 'To list such requests, run within the hour: csr-approver audit --all{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapproverbypassed
+  - alert: CSRApproverUnverifiedApproval
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (increase(csr_approver_unverified_approvals_total{reason=~"NodeExists|HostTaken|AddressConflict|CredentialMismatch"}[30m]))
+      > 0
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}Someone else gave a node what belongs to another: {{ $labels.reason }}'
+      description: 'The log has a `settled` line for it. To list such requests, run within the hour: csr-approver audit --all{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
+      runbook_url: docs/monitoring.md#csrapproverunverifiedapproval
+  - alert: CSRApproverClusterUnreachable
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_up) == 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: The workload cluster {{ $labels.workload_cluster }} cannot be reached
+      description: 'None of its requests is judged. For the cause, run: csr-approver doctor{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
+      runbook_url: docs/monitoring.md#csrapproverclusterunreachable
   - alert: CSRApproverFlood
-    expr: max(sum without (kind, reason) (csr_approver_pending_csrs)) > 500
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (sum without (kind, reason) (csr_approver_pending_csrs)) > 500
     for: 10m
     labels:
       severity: warning
     annotations:
-      summary: Over 500 kubelet requests are waiting
-      description: 'To see who sends them, run: csr-approver audit -o wide'
+      summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}Over 500 kubelet requests are waiting'
+      description: 'To see who sends them, run: csr-approver audit -o wide{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapproverflood
   - alert: CSRApproverNoLeader
-    expr: max(csr_approver_leader) == 0
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_leader) == 0
     for: 5m
     labels:
       severity: critical

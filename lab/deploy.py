@@ -7,13 +7,16 @@ from typing import Any
 
 import yaml
 
+from approver.sections.patterns import SELECTOR
 from approver.settings.schema import json_schema
+from approver.sources.resources import PRESETS
 from lab import tools
 from lab.objects import Json, plain
 from lab.processes import isolated_environment
 
 DEPLOY = Path(__file__).parent.parent / "deploy"
 CHART = DEPLOY / "chart"
+FIRST_CHART = DEPLOY.parent / "fixtures/releases/c62f6c3/chart"
 _HEADER = "# Made from the chart by `make generate`. Edit the chart instead.\n"
 _TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
 
@@ -26,8 +29,8 @@ def helm(*arguments: str | Path, values: Json | None = None) -> str:
     return done.stdout
 
 
-def render(values: Json) -> list[Json]:
-    text = helm("template", "csr-approver", CHART, "--namespace", "csr-approver", values=values)
+def render(values: Json, *flags: str) -> list[Json]:
+    text = helm("template", "csr-approver", CHART, "--namespace", "csr-approver", *flags, values=values)
     return list(filter(None, yaml.safe_load_all(text)))
 
 
@@ -44,16 +47,41 @@ def values_schema() -> str:
     del settings["$schema"]
     definitions, properties = settings.pop("$defs"), schema["properties"]
     properties |= {"config": settings, "hosts": settings["properties"]["hosts"], "resources": {"type": "object"}}
-    properties["global"] = {"type": "object"}  # Helm adds it to a chart that is another's dependency.
+    properties |= {key: {"type": "object"} for key in ("podSecurityContext", "securityContext")}
+    # For use as another chart's dependency.
+    properties |= {"global": {"type": "object"}, "enabled": {"type": "boolean"}}
+    properties["guard"]["properties"]["mode"]["enum"] = ["Deny", "Audit"]
+    properties["fleet"]["properties"]["selector"]["pattern"] = f"^({SELECTOR})?$"
+    properties["fleet"]["properties"]["namespaces"]["items"] = {"type": "string", "pattern": "^[a-z0-9-]+$"}
+    for key in ("allowedUsers", "allowedGroups"):
+        properties["guard"]["properties"][key]["items"] = {"type": "string"}
+    for port in (properties["healthPort"], properties["metrics"]["properties"]["port"]):
+        port |= {"minimum": 1, "maximum": 65535}
     properties["logLevel"]["enum"] = ["info", "warning", "error"]
     properties["image"]["properties"]["tag"]["type"] = ["string", "integer"]
     properties["image"]["properties"]["digest"]["pattern"] = "^(sha256:[0-9a-f]{64})?$"
     return json.dumps({"$schema": "http://json-schema.org/draft-07/schema#", **schema, "$defs": definitions}, indent=1)
 
 
+def added_values() -> str:
+    """Return the defaults that the first release lacks, and so an upgrade with --reuse-values too."""
+    first, now = (yaml.safe_load((chart / "values.yaml").read_text()) for chart in (FIRST_CHART, CHART))
+    added = {key: value for key, value in now.items() if key not in first}
+    for key, old in first.items():
+        if isinstance(old, dict) and (inner := {k: v for k, v in now[key].items() if k not in old}):
+            added[key] = inner
+    return "# Made from values.yaml by `make generate`.\n" + yaml.dump(added)
+
+
+def presets() -> str:
+    return "# Made by `make generate`.\n" + yaml.dump({name: preset["resource"] for name, preset in PRESETS.items()})
+
+
 def manifests() -> str:
-    """Leave the namespace where kustomize can change it: in no argument, and in no Role elsewhere."""
-    objects = render({"rbac": {"otherNamespaces": False}})
+    """Leave the namespace where kustomize can change it: in no argument or setting, and in no Role elsewhere."""
+    objects = render(
+        {"rbac": {"otherNamespaces": False}, "config": {"hostsConfigMap": "kube-system/csr-approver-hosts"}}
+    )
     for deployment in (obj for obj in objects if obj["kind"] == "Deployment"):
         (container,) = deployment["spec"]["template"]["spec"]["containers"]
         container["args"].remove("--leader-elect-resource-namespace=csr-approver")
@@ -68,6 +96,8 @@ def rules() -> str:
 
 
 GENERATED = {
+    CHART / "files/added-values.yaml": added_values,
+    CHART / "files/presets.yaml": presets,
     CHART / "values.schema.json": values_schema,
     DEPLOY / "kubernetes/csr-approver.yaml": manifests,
     DEPLOY / "prometheus-rules.yaml": rules,

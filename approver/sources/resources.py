@@ -14,7 +14,8 @@ from approver.model.inventory import Record, Role
 from approver.model.names import usable
 from approver.model.sources import Source
 from approver.model.text import show
-from approver.sections.values import File, Namespace, Network, accepts_every_address, shaped
+from approver.sections.patterns import SELECTOR
+from approver.sections.values import File, InSchema, Namespace, Network, accepts_every_address, shaped
 from approver.sources.expressions import Expression, compiled, fields_read
 from approver.sources.interface import Entry, Feed, Inventory
 
@@ -85,7 +86,7 @@ class CustomResources(Entry):
     guest_networks: tuple[Network, ...] = ()
     """If set, the IPs are guest-reported, and count only inside these."""
     namespace: Namespace | None = None
-    selector: Annotated[str, AfterValidator(_selector)] | None = None
+    selector: Annotated[str, AfterValidator(_selector), InSchema(SELECTOR)] | None = None
     kubeconfig: File | None = None
 
     @model_validator(mode="before")

@@ -1,7 +1,7 @@
 apiVersion: v2
 name: csr-approver
-description: Approves kubelet certificate requests on evidence from Machines, EC2 and vSphere
+description: Approves kubelet certificate requests on evidence from Machines, clouds and host lists
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.25.0-0"

@@ -6,6 +6,10 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []  # Such as [{name: registry-login}].
 
+nameOverride: ""
+fullnameOverride: ""
+commonLabels: {}
+
 # The settings file (docs/settings.md). A change rolls the pods, and the RBAC follows it.
 config: {}
 # A static host list that the pods reload without a restart.
@@ -16,19 +20,40 @@ logLevel: info
 extraArgs: []
 env: []
 
+# Let nobody else approve kubelet requests, a node's own client renewal aside (docs/joining.md).
+guard:
+  enabled: false
+  mode: Deny  # Or Audit, which only reports.
+  allowedUsers: []
+  allowedGroups: [system:masters, kubeadm:cluster-admins, system:cluster-admins]
+
+# In a Cluster API management cluster, approve for every workload cluster (docs/fleet.md).
+fleet:
+  enabled: false
+  namespaces: []  # If empty, the daemon may get any Secret in the cluster.
+  selector: ""
+
 serviceAccount:
+  create: true
+  name: ""
   annotations: {}  # Such as eks.amazonaws.com/role-arn.
 aws:
   credentialsSecret: ""  # A Secret whose key `credentials` is an AWS credentials file.
   credentialsRequest: false  # On OpenShift, have the Cloud Credential Operator make that Secret.
+  stsIAMRoleARN: ""  # The role for that request, on clusters that use STS.
 vsphere:
   credentialsSecret: ""  # Mounted at /etc/vsphere.
+proxmox:
+  credentialsSecret: ""  # Mounted at /etc/proxmox.
+hetzner:
+  credentialsSecret: ""  # Mounted at /etc/hetzner.
 # The kubeconfig for each entry of config.machines that names none.
 managementKubeconfig:
   secret: ""
   key: value
 
 rbac:
+  create: true  # If false, commands need --config to find the settings.
   # Use Roles in default, kube-node-lease and the Machines' namespace. If false, the ClusterRole has their rules.
   otherNamespaces: true
   # Subjects to bind to the read-only role, such as [{kind: Group, name: sre}].
@@ -51,6 +76,7 @@ serviceMonitor:
   enabled: false
   labels: {}
   endpoint: {}  # Merged into the endpoint, such as interval or tlsConfig.
+  openshiftPlatform: false  # Let OpenShift's own Prometheus find the pods (docs/monitoring.md).
 prometheusRule:
   enabled: false
   labels: {}
@@ -67,8 +93,22 @@ resources:
   limits:
     memory: 512Mi
 priorityClassName: system-cluster-critical
+revisionHistoryLimit: 10
+strategy: {}
+podDisruptionBudget:
+  enabled: true
+deploymentAnnotations: {}
 podAnnotations: {}
 podLabels: {}
+# No user ID: the image has one, and OpenShift assigns its own.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+topologySpreadConstraints: []
 nodeSelector: {}
 affinity: {}  # By default, the replicas prefer different nodes.
 tolerations:

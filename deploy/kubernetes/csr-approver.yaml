@@ -60,6 +60,15 @@ rules:
 - apiGroups:
   - ''
   resourceNames:
+  - csr-approver-hosts
+  resources:
+  - configmaps
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resourceNames:
   - csr-controller-ca
   resources:
   - configmaps
@@ -93,8 +102,8 @@ kind: ClusterRole
 metadata:
   name: csr-approver-auditor
   labels:
-    app.kubernetes.io/name: csr-approver
     app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
 rules:
 - apiGroups:
   - certificates.k8s.io
@@ -126,6 +135,7 @@ rules:
   resourceNames:
   - csr-controller-ca
   - csr-approver
+  - csr-approver-hosts
   verbs:
   - get
   - list
@@ -165,10 +175,28 @@ rules:
   - clusterrolebindings
   verbs:
   - list
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  resourceNames:
+  - csr-approver
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  annotations:
+    csr-approver/fleet: 'false'
+    csr-approver/settings: csr-approver
   labels:
     app.kubernetes.io/instance: csr-approver
     app.kubernetes.io/name: csr-approver
@@ -188,10 +216,10 @@ metadata:
   name: csr-approver
   namespace: csr-approver
   labels:
-    app.kubernetes.io/name: csr-approver
     app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
 data:
-  config.yaml: '{}
+  config.yaml: 'hostsConfigMap: kube-system/csr-approver-hosts
 
     '
 ---
@@ -201,10 +229,11 @@ metadata:
   name: csr-approver
   namespace: csr-approver
   labels:
-    app.kubernetes.io/name: csr-approver
     app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
 spec:
   replicas: 2
+  revisionHistoryLimit: 10
   selector:
     matchLabels:
       app.kubernetes.io/name: csr-approver
@@ -253,7 +282,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: csr-approver
-        image: localhost/csr-approver:0.1.0
+        image: localhost/csr-approver:0.2.0
         imagePullPolicy: IfNotPresent
         args:
         - run
@@ -294,10 +323,10 @@ spec:
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
           capabilities:
             drop:
             - ALL
+          readOnlyRootFilesystem: true
         volumeMounts:
         - name: settings
           mountPath: /etc/csr-approver
@@ -319,8 +348,8 @@ metadata:
   name: csr-approver
   namespace: csr-approver
   labels:
-    app.kubernetes.io/name: csr-approver
     app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
 spec:
   maxUnavailable: 1
   selector:
@@ -376,8 +405,8 @@ metadata:
   name: csr-approver
   namespace: csr-approver
   labels:
-    app.kubernetes.io/name: csr-approver
     app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
 spec:
   clusterIP: None
   selector:
@@ -394,5 +423,5 @@ metadata:
   name: csr-approver
   namespace: csr-approver
   labels:
-    app.kubernetes.io/name: csr-approver
     app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver

@@ -9,5 +9,7 @@ config:
 aws:
   credentialsSecret: csr-approver-aws
   credentialsRequest: true
-serviceMonitor: {enabled: true}
+  stsIAMRoleARN: arn:aws:iam::123456789012:role/csr-approver  # Leave it out if the cluster does not use STS.
+# Also: oc label namespace csr-approver openshift.io/cluster-monitoring=true
+serviceMonitor: {enabled: true, openshiftPlatform: true}
 prometheusRule: {enabled: true}

@@ -1,5 +1,22 @@
+{{- /*
+Every template starts with this. It is empty if the chart is switched off. It also fills in the values that an
+older release lacks, since `helm upgrade --reuse-values` leaves the new defaults out.
+*/}}
+{{- define "csr-approver.begin" -}}
+{{- range $key, $default := .Files.Get "files/added-values.yaml" | fromYaml }}
+  {{- if not (hasKey $.Values $key) }}{{ $_ := set $.Values $key $default }}
+  {{- else if kindIs "map" $default }}
+    {{- $given := get $.Values $key }}
+    {{- range $inner, $value := $default }}{{ if not (hasKey $given $inner) }}{{ $_ := set $given $inner $value }}{{ end }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- if ne (toString .Values.enabled) "false" }}on{{ end }}
+{{- end }}
+
 {{- define "csr-approver.name" -}}
-{{ ternary .Release.Name (printf "%s-csr-approver" .Release.Name) (contains "csr-approver" .Release.Name) | trunc 55 | trimSuffix "-" }}
+{{- $chart := .Values.nameOverride | default "csr-approver" }}
+{{- $usual := ternary .Release.Name (printf "%s-%s" .Release.Name $chart) (contains $chart .Release.Name) }}
+{{- .Values.fullnameOverride | default $usual | trunc 55 | trimSuffix "-" }}
 {{- end }}
 
 {{- /* For objects outside our namespace, so that two installs do not collide. */}}
@@ -7,16 +24,26 @@
 {{ list (include "csr-approver.name" .) .Release.Namespace | uniq | join ":" }}
 {{- end }}
 
+{{- define "csr-approver.account" -}}
+{{- if .Values.serviceAccount.create }}{{ .Values.serviceAccount.name | default (include "csr-approver.name" .) }}
+{{- else }}{{ required "Without serviceAccount.create, give serviceAccount.name: that account can approve nodes." .Values.serviceAccount.name }}
+{{- end }}
+{{- end }}
+
 {{- define "csr-approver.selector" -}}
 app.kubernetes.io/name: csr-approver
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "csr-approver.labels" -}}
+{{ merge (include "csr-approver.selector" . | fromYaml) .Values.commonLabels | toYaml }}
 {{- end }}
 
 {{- define "csr-approver.metadata" -}}
 name: {{ include "csr-approver.name" . }}
 namespace: {{ .Release.Namespace | quote }}
 labels:
-  {{- include "csr-approver.selector" . | nindent 2 }}
+  {{- include "csr-approver.labels" . | nindent 2 }}
 {{- end }}
 
 {{- /* `config`, with the files that other values mount. */}}
@@ -31,10 +58,15 @@ labels:
     {{- $_ := set . "kubeconfig" (.kubeconfig | default "/etc/management/kubeconfig") }}
   {{- end }}
 {{- end }}
+{{- /* `admit` makes this ConfigMap, so no upgrade can empty it. In a fleet, each workload cluster has its own. */}}
+{{- if not (hasKey $settings "hostsConfigMap") }}
+  {{- $own := printf "%s/%s-hosts" .Release.Namespace (include "csr-approver.name" .) }}
+  {{- $_ := set $settings "hostsConfigMap" (ternary "kube-system/csr-approver-hosts" $own .Values.fleet.enabled) }}
+{{- end }}
 {{- toYaml $settings }}
 {{- end }}
 
-{{- /* The flags that decide which rights the daemon needs. `run` and `doctor` both take them. */}}
+{{- /* The flags that decide which rights the daemon needs. */}}
 {{- define "csr-approver.duties" -}}
 {{- if .Values.dryRun }}
 - --dry-run
@@ -46,4 +78,17 @@ labels:
 {{- if .Values.metrics.auth }}
 - --metrics-auth
 {{- end }}
+{{- if .Values.fleet.enabled }}
+- --fleet
+{{- range .Values.fleet.namespaces }}
+- --fleet-namespace={{ . }}
+{{- end }}
+{{- with .Values.fleet.selector }}
+- {{ printf "--fleet-selector=%s" . | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "csr-approver.hasScraper" -}}
+{{- if and .Values.metrics.auth (not (pick .Values.serviceMonitor.endpoint "authorization" "bearerTokenFile" "bearerTokenSecret")) }}yes{{ end }}
 {{- end }}

@@ -1,5 +1,54 @@
 {{- /* What the daemon needs with these values. A rule with a namespace is needed only there. */}}
 {{- define "csr-approver.rules" -}}
+{{- if .Values.fleet.enabled }}
+{{- include "csr-approver.fleetRules" . }}
+{{- else }}
+{{- include "csr-approver.clusterRules" . }}
+{{- end }}
+{{- if .Values.metrics.auth }}
+- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+{{- end }}
+{{- if not .Values.dryRun }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+  namespace: {{ .Release.Namespace | quote }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "csr-approver.name" . }}]
+  verbs: [get, update]
+  namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+{{- end }}
+
+{{- /* In a management cluster. Secrets are only ever read by name. */}}
+{{- define "csr-approver.fleetRules" -}}
+{{- $entry := .Values.config.machines | default list | first | default dict }}
+{{- range $namespace := .Values.fleet.namespaces | default (list "") | uniq }}
+- {apiGroups: [cluster.x-k8s.io], resources: [clusters, machines], verbs: [list, watch], namespace: {{ quote $namespace }}}
+- {apiGroups: [""], resources: [secrets], verbs: [get], namespace: {{ quote $namespace }}}
+{{- if $entry.bindTokens }}
+- {apiGroups: [bootstrap.cluster.x-k8s.io], resources: [kubeadmconfigs], verbs: [list, watch], namespace: {{ quote $namespace }}}
+{{- end }}
+{{- if not $.Values.dryRun }}
+- {apiGroups: [""], resources: [events], verbs: [create], namespace: {{ quote $namespace }}}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- /* The kinds that config.resources reads in this cluster. */}}
+{{- define "csr-approver.resourceRules" -}}
+{{- $presets := .Files.Get "files/presets.yaml" | fromYaml }}
+{{- range .Values.config.resources }}
+{{- if not .kubeconfig }}
+{{- $parts := .resource | default (get $presets (.preset | default "")) | splitn "." 3 }}
+- {apiGroups: [{{ quote $parts._2 }}], resources: [{{ quote $parts._0 }}], verbs: [list, watch], namespace: {{ .namespace | default "" | quote }}}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "csr-approver.clusterRules" -}}
 {{- $settings := include "csr-approver.settings" . | fromYaml }}
 {{- $clients := not ($settings.nodeClientCert).disabled }}
 - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch]}
@@ -13,7 +62,17 @@
   resources: [machines]
   verbs: [list, watch]
   namespace: {{ .namespace | default "" | quote }}
+{{- if .bindTokens }}
+- apiGroups: [bootstrap.cluster.x-k8s.io]
+  resources: [kubeadmconfigs]
+  verbs: [list, watch]
+  namespace: {{ .namespace | default "" | quote }}
 {{- end }}
+{{- end }}
+{{- end }}
+{{- include "csr-approver.resourceRules" . }}
+{{- with $settings.hostsConfigMap }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ base . | quote }}], verbs: [list, watch], namespace: {{ dir . | quote }}}
 {{- end }}
 {{- if not ($settings.kubeletCA).file }}
 {{- /* Not a Role, since its namespace exists only on OpenShift. */}}
@@ -21,10 +80,6 @@
 {{- end }}
 {{- if and $clients (or (($settings.policy).recovery).enabled (has "--recover" .Values.extraArgs)) }}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get], namespace: kube-node-lease}
-{{- end }}
-{{- if .Values.metrics.auth }}
-- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
-- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- end }}
 {{- if not .Values.dryRun }}
 - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests/approval], verbs: [update]}
@@ -37,14 +92,5 @@
     {{- end }}
   verbs: [approve]
 - {apiGroups: [""], resources: [events], verbs: [create], namespace: default}
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  verbs: [create]
-  namespace: {{ .Release.Namespace | quote }}
-- apiGroups: [coordination.k8s.io]
-  resources: [leases]
-  resourceNames: [{{ include "csr-approver.name" . }}]
-  verbs: [get, update]
-  namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 {{- end }}

@@ -1,33 +1,40 @@
+{{- if include "csr-approver.begin" . }}
 {{- $name := include "csr-approver.name" . }}
-{{- $secrets := dict "aws" .Values.aws.credentialsSecret "vsphere" .Values.vsphere.credentialsSecret "management" .Values.managementKubeconfig.secret "metrics-tls" .Values.metrics.tlsSecret -}}
+{{- $secrets := dict "aws" .Values.aws.credentialsSecret "vsphere" .Values.vsphere.credentialsSecret "management" .Values.managementKubeconfig.secret "metrics-tls" .Values.metrics.tlsSecret "proxmox" .Values.proxmox.credentialsSecret "hetzner" .Values.hetzner.credentialsSecret }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "csr-approver.metadata" . | nindent 2 }}
+  {{- with .Values.deploymentAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
   replicas: {{ .Values.replicas }}
+  revisionHistoryLimit: {{ .Values.revisionHistoryLimit }}
   selector:
     matchLabels: {{- include "csr-approver.selector" . | nindent 6 }}
-  {{- if .Values.hostNetwork }}
+  {{- if .Values.strategy }}
+  strategy: {{- toYaml .Values.strategy | nindent 4 }}
+  {{- else if .Values.hostNetwork }}
   strategy:
     {{- /* A new pod may need the ports that an old one holds. */}}
     rollingUpdate: {maxUnavailable: 1}
   {{- end }}
   template:
     metadata:
-      labels: {{- merge (include "csr-approver.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      labels: {{- merge (include "csr-approver.selector" . | fromYaml) .Values.podLabels .Values.commonLabels | toYaml | nindent 8 }}
       annotations:
         checksum/config: {{ include "csr-approver.settings" . | sha256sum | quote }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
-      serviceAccountName: {{ $name }}
+      serviceAccountName: {{ include "csr-approver.account" . }}
       {{- /* A Service's variables could pass for our own. */}}
       enableServiceLinks: false
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       dnsPolicy: Default
       {{- end }}
-      {{- range $field := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $field := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $field }}{{ dict $field . | toYaml | nindent 6 }}{{ end }}
       {{- end }}
       {{- if not .Values.affinity }}
@@ -40,10 +47,7 @@ spec:
                 labelSelector:
                   matchLabels: {{- include "csr-approver.selector" . | nindent 20 }}
       {{- end }}
-      {{- /* No user ID: the image has one, and OpenShift assigns its own. */}}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: csr-approver
           {{- with .Values.image }}
@@ -90,13 +94,10 @@ spec:
           resources: {{- toYaml .Values.resources | nindent 12 }}
           {{- /* So that `kubectl describe` shows a bad setting even while `kubectl logs` fails. */}}
           terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
             - {name: settings, mountPath: /etc/csr-approver, readOnly: true}
-            {{- /* The Kubernetes client puts a kubeconfig's embedded certificates into files. */}}
+            {{- /* The home folder, where exec plugins and cloud libraries keep their caches. */}}
             - {name: tmp, mountPath: /tmp}
             {{- range $volume, $secret := $secrets }}{{ if $secret }}
             - {name: {{ $volume }}, mountPath: /etc/{{ $volume }}, readOnly: true}
@@ -124,6 +125,7 @@ spec:
             sources: [{serviceAccountToken: {audience: openshift, path: token}}]
         {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+{{- if .Values.podDisruptionBudget.enabled }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -133,3 +135,5 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels: {{- include "csr-approver.selector" . | nindent 6 }}
+{{- end }}
+{{- end }}

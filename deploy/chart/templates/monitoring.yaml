@@ -1,3 +1,4 @@
+{{- if include "csr-approver.begin" . }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -18,16 +19,16 @@ spec:
   {{- $_ := set $endpoint "scheme" "https" }}
   {{- $_ := set $endpoint "tlsConfig" (dict "serverName" $server "ca" (dict "secret" (dict "name" . "key" "ca.crt"))) }}
 {{- end }}
-{{- if and .Values.metrics.auth (not .Values.serviceMonitor.endpoint.authorization) }}
-  {{- $_ := set $endpoint "bearerTokenFile" "/var/run/secrets/kubernetes.io/serviceaccount/token" }}
+{{- if include "csr-approver.hasScraper" . }}
+  {{- $token := dict "name" (printf "%s-scraper" (include "csr-approver.name" .)) "key" "token" }}
+  {{- $_ := set $endpoint "authorization" (dict "credentials" $token) }}
 {{- end }}
 {{- range $key, $value := .Values.serviceMonitor.endpoint }}{{ $_ := set $endpoint $key $value }}{{ end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "csr-approver.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- merge (dict "labels" (deepCopy .Values.serviceMonitor.labels)) (include "csr-approver.metadata" . | fromYaml) | toYaml | nindent 2 }}
 spec:
   selector:
     matchLabels: {{- include "csr-approver.selector" . | nindent 6 }}
@@ -38,8 +39,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "csr-approver.metadata" . | nindent 2 }}
-    {{- with .Values.prometheusRule.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- merge (dict "labels" (deepCopy .Values.prometheusRule.labels)) (include "csr-approver.metadata" . | fromYaml) | toYaml | nindent 2 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | replace "docs/monitoring.md" .Values.prometheusRule.runbookURL | nindent 2 }}
 {{- end }}
@@ -51,8 +51,9 @@ metadata:
   name: {{ include "csr-approver.name" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "csr-approver.selector" . | nindent 4 }}
+    {{- include "csr-approver.labels" . | nindent 4 }}
     grafana_dashboard: "1"
 data:
   csr-approver.json: {{ .Files.Get "files/dashboard.json" | quote }}
+{{- end }}
 {{- end }}

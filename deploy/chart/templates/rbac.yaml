@@ -1,18 +1,25 @@
+{{- if include "csr-approver.begin" . }}
+{{- if .Values.serviceAccount.create }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "csr-approver.metadata" . | nindent 2 }}
+  name: {{ include "csr-approver.account" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "csr-approver.labels" . | nindent 4 }}
   {{- with .Values.serviceAccount.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
-{{- $byNamespace := dict }}
+{{- end }}
+{{- if .Values.rbac.create }}
+{{- /* There is always a ClusterRoleBinding: it is how commands find this install. */}}
+{{- $byNamespace := dict "" list }}
 {{- range include "csr-approver.rules" . | fromYamlArray }}
-  {{- $where := ternary (.namespace | default "") "" (or $.Values.rbac.otherNamespaces (eq (.namespace | default "") $.Release.Namespace)) }}
+  {{- $where := ternary (.namespace | default "") "" (or $.Values.rbac.otherNamespaces $.Values.fleet.enabled (eq (.namespace | default "") $.Release.Namespace)) }}
   {{- $_ := set $byNamespace $where (append (get $byNamespace $where | default list) (omit . "namespace")) }}
 {{- end }}
 {{- range $namespace, $rules := $byNamespace }}
 {{- $kind := ternary "ClusterRole" "Role" (eq $namespace "") }}
-{{- $metadata := dict "name" (include "csr-approver.wideName" $) "labels" (include "csr-approver.selector" $ | fromYaml) }}
+{{- $metadata := dict "name" (include "csr-approver.wideName" $) "labels" (include "csr-approver.labels" $ | fromYaml) }}
 {{- if $namespace }}{{ $_ := set $metadata "namespace" $namespace }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -22,8 +29,13 @@ rules: {{- toYaml $rules | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
+{{- if not $namespace }}
+  {{- $_ := set $metadata "annotations" (dict "csr-approver/settings" (include "csr-approver.name" $) "csr-approver/fleet" (toString $.Values.fleet.enabled)) }}
+{{- end }}
 metadata: {{- toYaml $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $metadata.name | quote }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ include "csr-approver.name" $ }}, namespace: {{ $.Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ include "csr-approver.account" $ }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+{{- end }}
 {{- end }}

@@ -1,29 +1,38 @@
-{{- $name := include "csr-approver.wideName" . -}}
+{{- if and (include "csr-approver.begin" .) .Values.rbac.create }}
+{{- $name := include "csr-approver.wideName" . }}
+{{- $settings := include "csr-approver.settings" . | fromYaml }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $name }}-auditor
-  labels: {{- include "csr-approver.selector" . | nindent 4 }}
+  labels: {{- include "csr-approver.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [get, list]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
   - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [get, list]}
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [csr-controller-ca, {{ include "csr-approver.name" . }}]
+    resourceNames: [csr-controller-ca, {{ include "csr-approver.name" . }}{{ with $settings.hostsConfigMap }}, {{ base . | quote }}{{ end }}]
     verbs: [get, list]
   - {apiGroups: [machine.openshift.io, cluster.x-k8s.io], resources: [machines], verbs: [get, list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
   - {apiGroups: [k8s.ovn.org], resources: [egressips], verbs: [get, list]}
   - {apiGroups: [network.openshift.io], resources: [hostsubnets], verbs: [get, list]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list]}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list]
+  - {apiGroups: [apps], resources: [deployments], resourceNames: [{{ include "csr-approver.name" . }}], verbs: [get]}
+  {{- range include "csr-approver.resourceRules" . | fromYamlArray }}
+  - {{ merge (dict "verbs" (list "get" "list")) (omit . "namespace") | toJson }}
+  {{- end }}
 {{- with .Values.rbac.auditors }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ $name }}-auditor
-  labels: {{- include "csr-approver.selector" $ | nindent 4 }}
+  labels: {{- include "csr-approver.labels" $ | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "{{ $name }}-auditor"}
 subjects: {{- toYaml . | nindent 2 }}
 {{- end }}
@@ -33,7 +42,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $name }}-metrics-reader
-  labels: {{- include "csr-approver.selector" . | nindent 4 }}
+  labels: {{- include "csr-approver.labels" . | nindent 4 }}
 rules:
   - {nonResourceURLs: [/metrics], verbs: [get]}
+{{- end }}
 {{- end }}

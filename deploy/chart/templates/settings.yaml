@@ -1,3 +1,5 @@
+{{- if include "csr-approver.begin" . }}
+{{- include "csr-approver.checks" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -9,3 +11,4 @@ data:
   hosts.yaml: |
     {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- end }}

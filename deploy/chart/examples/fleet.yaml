@@ -1,0 +1,8 @@
+# One install in a Cluster API management cluster, for all its workload clusters. See docs/fleet.md.
+fleet:
+  enabled: true
+  namespaces: [team-a, team-b]
+config:
+  machines:
+    - api: cluster.x-k8s.io
+      bindTokens: true

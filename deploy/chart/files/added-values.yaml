@@ -1,0 +1,45 @@
+# Made from values.yaml by `make generate`.
+aws:
+  stsIAMRoleARN: ''
+commonLabels: {}
+deploymentAnnotations: {}
+fleet:
+  enabled: false
+  namespaces: []
+  selector: ''
+fullnameOverride: ''
+guard:
+  allowedGroups:
+  - system:masters
+  - kubeadm:cluster-admins
+  - system:cluster-admins
+  allowedUsers: []
+  enabled: false
+  mode: Deny
+hetzner:
+  credentialsSecret: ''
+nameOverride: ''
+podDisruptionBudget:
+  enabled: true
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+proxmox:
+  credentialsSecret: ''
+rbac:
+  create: true
+revisionHistoryLimit: 10
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop:
+    - ALL
+  readOnlyRootFilesystem: true
+serviceAccount:
+  create: true
+  name: ''
+serviceMonitor:
+  openshiftPlatform: false
+strategy: {}
+topologySpreadConstraints: []

@@ -1,0 +1,32 @@
+{{- /* Refuse what the daemon would refuse at start, where the values schema cannot say it. */}}
+{{- define "csr-approver.checks" -}}
+{{- $settings := include "csr-approver.settings" . | fromYaml }}
+{{- range concat (($settings.policy).credentials | default list) (list ($settings.dns).namePattern | compact) }}
+  {{- $_ := mustRegexMatch . "" }}
+{{- end }}
+{{- if .Values.fleet.enabled }}
+  {{- $shared := omit $settings "machines" "policy" "nodeClientCert" "hostsConfigMap" }}
+  {{- $_ := set $shared "policy.floatingNetworks" ($settings.policy).floatingNetworks }}
+  {{- range $key, $value := $shared }}
+    {{- if $value }}{{ fail (printf "A fleet cannot use %s, which would vouch in every cluster at once." $key) }}{{ end }}
+  {{- end }}
+  {{- $machines := ternary $settings.machines (list (dict "api" "cluster.x-k8s.io")) (hasKey $settings "machines") }}
+  {{- $entry := first $machines | default dict }}
+  {{- if or (ne (len $machines) 1) (not (hasPrefix "cluster." $entry.api)) (omit $entry "api" "bindTokens") }}
+    {{- fail "In a fleet, config.machines is one entry for cluster.x-k8s.io, with at most bindTokens." }}
+  {{- end }}
+{{- else if or .Values.fleet.namespaces .Values.fleet.selector }}
+  {{- fail "fleet.namespaces and fleet.selector need fleet.enabled." }}
+{{- end }}
+{{- if .Values.guard.enabled }}
+  {{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
+    {{- fail "The guard is a ValidatingAdmissionPolicy, which needs Kubernetes 1.30 or later." }}
+  {{- end }}
+  {{- if and (eq .Values.guard.mode "Deny") (or .Values.dryRun (has "--dry-run" .Values.extraArgs)) }}
+    {{- fail "With dryRun and a denying guard, nobody would approve new nodes. Set guard.mode to Audit." }}
+  {{- end }}
+  {{- if and (eq .Values.guard.mode "Deny") .Values.fleet.enabled }}
+    {{- fail "A fleet does not approve for the cluster that it runs in, so a denying guard would keep that cluster's nodes out." }}
+  {{- end }}
+{{- end }}
+{{- end }}
