@@ -8,31 +8,34 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import struct
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from lab import tools
 from lab.plane import ControlPlane
 from lab.processes import Process
 
-NODE_IP = "192.0.2.10"
+NODE_IP, SECOND_IP = "192.0.2.10", "192.0.2.11"
 _UNSHARE = ("unshare", "-Urnmpf", "--mount-proc", "--kill-child")
 SANDBOX = (*_UNSHARE, sys.executable, "-m", "lab.kubelet")
 _INSIDE = "CSR_LAB_SANDBOX"
 _SIOCSIFFLAGS, _SIOCSIFADDR, _IFF_UP = 0x8914, 0x8916, 1
 
 _CONTAINERD = """version = 2
-root = "{folder}/root"
+root = "/var/lib/containerd-{name}"
 state = "{folder}/state"
 [grpc]
 address = "{folder}/socket"
 [plugins."io.containerd.internal.v1.opt"]
 path = "{folder}/opt"
 [plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "localhost/pause:lab"
 disable_cgroup = true
 disable_apparmor = true
 restrict_oom_score_adj = true
@@ -66,30 +69,50 @@ def check_available() -> None:
         raise tools.UnavailableError("a kubelet needs unprivileged user namespaces, which this system does not allow")
 
 
+def socket_of(name: str) -> Path:
+    return Path(f"/run/lab-containerd-{name}/socket")
+
+
 @contextmanager
-def running(plane: ControlPlane, name: str, home: Path) -> Iterator[Process]:
-    """Run a kubelet with a bootstrap token. Its certificates stay in `home` for the next run."""
+def running(
+    plane: ControlPlane, name: str, home: Path, bootstrap: Path | None = None, ip: str = NODE_IP, **config: Any
+) -> Iterator[Process]:
+    """Run a kubelet, by default with the lab's bootstrap token. Its certificates stay in `home` for the next run."""
     if not in_sandbox():
         raise RuntimeError("a kubelet must not run outside the sandbox")
-    runtime = Path("/run/lab-containerd")
+    runtime = socket_of(name).parent
     runtime.mkdir(exist_ok=True)
     home.mkdir(exist_ok=True)
-    (runtime / "config.toml").write_text(_CONTAINERD.format(folder=runtime))
-    (home / "config.json").write_text(json.dumps(_KUBELET | {"containerRuntimeEndpoint": f"unix://{runtime}/socket"}))
+    (runtime / "config.toml").write_text(_CONTAINERD.format(folder=runtime, name=name))
+    own = {"containerRuntimeEndpoint": f"unix://{socket_of(name)}", "address": ip}
+    (home / "config.json").write_text(json.dumps(_KUBELET | own | config))
     command = [
         str(tools.find("kubelet")),
         f"--config={home}/config.json",
-        f"--bootstrap-kubeconfig={plane.kubeconfig('kubelet')}",
+        f"--bootstrap-kubeconfig={bootstrap or plane.kubeconfig('kubelet')}",
         f"--kubeconfig={home}/kubeconfig",
         f"--cert-dir={home}/pki",
+        f"--root-dir=/var/lib/kubelet-{name}",
         f"--hostname-override={name}",
-        f"--node-ip={NODE_IP}",
+        f"--node-ip={ip}",
     ]
-    (runtime / "socket").unlink(missing_ok=True)
-    with Process([tools.find("containerd"), "--config", runtime / "config.toml"], home / "containerd.log") as daemon:
-        daemon.wait_until((runtime / "socket").exists, "opening its socket")
+    socket_of(name).unlink(missing_ok=True)
+    containerd = tools.find("containerd")
+    path = {"PATH": f"{containerd.parent}:{containerd.parent.parent}/sbin:{os.environ['PATH']}"}
+    with Process([containerd, "--config", runtime / "config.toml"], home / "containerd.log", path) as daemon:
+        daemon.wait_until(socket_of(name).exists, "opening its socket")
         with Process(command, home / "kubelet.log") as kubelet:
             yield kubelet
+
+
+def served_certificate(plane: ControlPlane, name: str, ip: str = NODE_IP) -> dict[str, Any] | None:
+    """Return what a kubelet serves, if it verifies for the node's name against the cluster's CA."""
+    context = ssl.create_default_context(cafile=plane.ca_file)
+    try:
+        with socket.create_connection((ip, 10250), 5) as plain:
+            return context.wrap_socket(plain, server_hostname=name).getpeercert()
+    except OSError:
+        return None
 
 
 def _prepare() -> None:
@@ -97,8 +120,8 @@ def _prepare() -> None:
         sys.exit("This changes mounts and addresses, so it runs only as the first process of new namespaces.")
     with socket.socket() as control:
         fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-        address = struct.pack("16sH2x4s16x", b"lo:node", socket.AF_INET, socket.inet_aton(NODE_IP))
-        fcntl.ioctl(control, _SIOCSIFADDR, address)
+        for label, ip in ((b"lo:node", NODE_IP), (b"lo:second", SECOND_IP)):
+            fcntl.ioctl(control, _SIOCSIFADDR, struct.pack("16sH2x4s16x", label, socket.AF_INET, socket.inet_aton(ip)))
     for folder in ("/run", "/var/lib", "/var/log"):
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)
     mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())

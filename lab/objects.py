@@ -15,6 +15,7 @@ MACHINE_NAMESPACE = "openshift-machine-api"
 BOOTSTRAPPER = "system:bootstrap:abcdef"
 CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet"
 SERVING_SIGNER = "kubernetes.io/kubelet-serving"
+KUBEADM_API = "bootstrap.cluster.x-k8s.io/v1beta2"
 WITH_STATUS = {"Machine", "BareMetalHost", "Agent", "Hardware", "VirtualMachineInstance"}
 """Custom kinds whose status is dropped unless it is written through its subresource."""
 
@@ -70,6 +71,14 @@ class Objects:
     def bootstrap(self, node: str, *, pem: bytes = b"", **more: Any) -> Json:
         return self.csr(pem or pki.request_pem(pki.node_subject(node)), BOOTSTRAPPER, ["system:bootstrappers"], **more)
 
+    def bootstrap_as(self, node: str, username: str, *groups: str, **more: Any) -> Json:
+        return self.csr(pki.request_pem(pki.node_subject(node)), username, list(groups), **more)
+
+    def with_token(self, node: str, identifier: str = "abcdef", *bound_to: str, **more: Any) -> Json:
+        """Build a bootstrap request from a token, which may be bound to some nodes."""
+        groups = (f"system:bootstrappers:node:{name.replace('.', ':')}" for name in bound_to)
+        return self.bootstrap_as(node, f"system:bootstrap:{identifier}", "system:bootstrappers", *groups, **more)
+
     def renewal(self, node: str, *, pem: bytes = b"", **more: Any) -> Json:
         return self.csr(pem or pki.request_pem(pki.node_subject(node)), f"system:node:{node}", ["system:nodes"], **more)
 
@@ -120,6 +129,15 @@ class Objects:
         if link:
             status["nodeRef"] = {"name": link}
         return self._aged(plain(api, "Machine", name, namespace, spec=spec, status=status), age)
+
+    def machine_with_token(self, name: str, token: str, *addresses: str, **more: Any) -> list[Json]:
+        """Build a Cluster API Machine and its KubeadmConfig."""
+        machine = self.machine(name, *addresses, **{"cluster": "prod"} | more)
+        machine["spec"]["bootstrap"] = {"configRef": {"kind": "KubeadmConfig", "name": name}}
+        spec = {"joinConfiguration": {"discovery": {"bootstrapToken": {"token": token}}}}
+        config = plain(KUBEADM_API, "KubeadmConfig", name, machine["metadata"]["namespace"], spec=spec)
+        config["metadata"]["labels"] = {"cluster.x-k8s.io/cluster-name": machine["spec"]["clusterName"]}
+        return [machine, config]
 
     def joined(self, name: str, *addresses: str, **both: Any) -> list[Json]:
         """Build a Node and its linked Machine."""

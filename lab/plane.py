@@ -14,8 +14,8 @@ from typing import Self
 
 import urllib3
 
-from lab import objects, pki, tools
-from lab.api import CSRS, Api, RefusedError, path_of
+from lab import objects, pki, records, tools
+from lab.api import CSRS, Api, RefusedError, collection_of, path_of
 from lab.objects import Json
 from lab.processes import Process, free_port, is_listening, wait_for
 from lab.relay import Relay
@@ -247,6 +247,7 @@ class ControlPlane:
             for api in ("machine.openshift.io/v1beta1", "cluster.x-k8s.io/v1beta2"):
                 paths.append(f"/apis/{api}/namespaces/{namespace}/machines")
             paths.append(f"/apis/bootstrap.cluster.x-k8s.io/v1beta2/namespaces/{namespace}/kubeadmconfigs")
+        paths += [collection_of(build("any", "")) for build in records.BUILDERS.values()]
         for path in filter(self.api.exists, paths):
             self.api.send("DELETE", path)
         self.forget_requests()

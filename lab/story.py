@@ -38,3 +38,7 @@ def scenes(make: Objects) -> list[Scene]:
         ),
         Scene("worker-4 boots before its Machine exists", [], make.bootstrap("worker-4", name="csr-r5vlp", age=10)),
     ]
+
+
+def cluster(make: Objects) -> list[Json]:
+    return [obj for scene in scenes(make) for obj in (*scene.cluster, scene.request)]

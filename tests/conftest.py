@@ -6,13 +6,14 @@ import subprocess
 import sys
 from collections import namedtuple
 from contextlib import ExitStack
+from uuid import uuid4
 
 import pytest
 import yaml
 from hypothesis import HealthCheck, settings
 
 from approver.cli.main import main
-from lab import kubelet, objects
+from lab import hetzner, kubelet, objects, records
 from lab.daemon import Daemon, run_command, save_settings
 from lab.ec2 import Moto
 from lab.plane import ControlPlane
@@ -58,7 +59,7 @@ def pytest_pyfunc_call(pyfuncitem):
 
 @pytest.fixture(scope="session")
 def shared_plane():
-    with ControlPlane(objects.MACHINE_CRDS + objects.EGRESS_CRDS) as plane:
+    with ControlPlane(objects.MACHINE_CRDS + objects.EGRESS_CRDS + records.CRDS) as plane:
         yield plane
 
 
@@ -162,3 +163,26 @@ def moto(shared_moto):
 def vcenter(tmp_path):
     with Simulator(tmp_path) as simulator:
         yield simulator
+
+
+@pytest.fixture
+def project(tmp_path):
+    with hetzner.Project(tmp_path) as project:
+        yield project
+
+
+@pytest.fixture
+def pve(tmp_path):
+    from lab import proxmox
+
+    with proxmox.Cluster(tmp_path) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def namespace(api):
+    """Make a namespace that enforces the restricted profile, with a name that YAML would take for something else."""
+    created = objects.plain("v1", "Namespace", f"9-odd-{uuid4().hex[:6]}")
+    created["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
+    api.add(created)
+    return created["metadata"]["name"]

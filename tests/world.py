@@ -67,7 +67,8 @@ def flatten(objects):
 
 
 def belongs_to(feed, obj):
-    return (obj["apiVersion"].rpartition("/")[0], obj["kind"]) == (feed.resource.group, feed.resource.kind)
+    is_of_kind = (obj["apiVersion"].rpartition("/")[0], obj["kind"]) == (feed.resource.group, feed.resource.kind)
+    return is_of_kind and feed.resource.includes(obj)
 
 
 class World:

@@ -8,7 +8,7 @@ import click
 
 from approver.audit.report import summarise
 from approver.engine.judging import Judgement
-from approver.model.decision import Verdict
+from approver.model.decision import Fix, Verdict
 from approver.model.request import State
 from approver.model.text import printable, shell_word
 from approver.model.times import format_age
@@ -85,16 +85,21 @@ def _shorten(text: str, width: int) -> str:
 
 
 def _advice(judgements: Sequence[Judgement]) -> list[str]:
-    by_hint: dict[str, dict[str, None]] = defaultdict(dict)
+    by_hint: dict[str, dict[str, Fix | None]] = defaultdict(dict)
     for request, decision in judgements:
         if decision.hint:
-            by_hint[decision.hint][f"{decision.reason} ({request.node or request.name}): {decision.message}"] = None
+            message = f"{decision.reason} ({request.node or request.name}): {decision.message}"
+            by_hint[decision.hint.removeprefix(decision.fix.advice if decision.fix else "").strip()][message] = (
+                decision.fix
+            )
     paragraphs = []
     for hint, messages in by_hint.items():
-        lines = [wrap(message, rest="    ") for message in list(messages)[:_EXAMPLES]]
+        lines = []
+        for message, fix in list(messages.items())[:_EXAMPLES]:
+            lines += [wrap(message, rest="    "), *([wrap(fix.advice, "  Fix: ")] if fix else [])]
         if len(messages) > _EXAMPLES:
             lines.append(f"... and {len(messages) - _EXAMPLES} more")
-        paragraphs.append("\n".join([*lines, wrap(hint, "  Hint: ")]))
+        paragraphs.append("\n".join([*lines, *([wrap(hint, "  Hint: ")] if hint else [])]))
     refused = (request.name for request, decision in judgements if decision.verdict in (Verdict.WAIT, Verdict.DENY))
     if name := next(refused, None):
         command = f"For one in full: csr-approver explain {shell_word(name)}"

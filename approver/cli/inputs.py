@@ -83,10 +83,10 @@ class Inputs:
     @cached_property
     def install(self) -> "Install | None":
         """Return the installed daemon that --config names, or without it the only one."""
-        from approver.audit.installs import find_installs
-
         if self.files or (self.config and not self.config.startswith(_CONFIG_MAP)):
             return None
+        from approver.audit.installs import find_installs
+
         try:
             found = find_installs(self.session)
         except SourceError as error:

@@ -81,17 +81,14 @@ def plan_entry(inquiry: Inquiry, source: Source, wanted: HostEntry) -> Plan:
 
 
 def _own_hosts(inquiry: Inquiry, hosts: Hosts, name: str) -> list[Host]:
-    """Return the node's host, and any that its link or provider ID points to. `_try` refuses one that is taken."""
-    node = inquiry.node(name)
-    pointed = [
-        *hosts.under(keys.link(name)),
-        *(hosts.under(keys.instance(node.instance)) if node and node.instance else ()),
-    ]
-    found = hosts.candidates(name)
-    free = [
-        host for host in pointed if not hosts.is_retired(host) and (not found or not _has_node(inquiry, hosts, host))
-    ]
-    return list(dict.fromkeys([*found, *free]))
+    """Return the node's host, and any without a Node that its link or provider ID points to."""
+    node, found = inquiry.node(name), hosts.candidates(name)
+    pointers = [keys.link(name), *([keys.instance(node.instance)] if node and node.instance else [])]
+    pointed = [host for key in pointers for host in hosts.under(key) if not hosts.is_retired(host)]
+    taken = [host for host in pointed if _has_node(inquiry, hosts, host)]
+    if taken and not found:
+        raise NoEntryError(f"it claims to be {taken[0].label}, which is another Node")
+    return list(dict.fromkeys([*found, *(host for host in pointed if host not in taken)]))
 
 
 def _has_node(inquiry: Inquiry, hosts: Hosts, host: Host) -> bool:
@@ -101,15 +98,15 @@ def _has_node(inquiry: Inquiry, hosts: Hosts, host: Host) -> bool:
 def _check_free(inquiry: Inquiry, hosts: Hosts, own: list[Host], name: str, value: str) -> None:
     if not any(usable([value])):
         raise NoEntryError(f"{show(value)} is not a usable name or IP")
-    if any(host.has_firmly(value) for host in own):
-        return
-    owners = [host.label for host in hosts.rivals(value, own, guests_yield=False)[0]]
-    # A name brings its short form with it.
-    for other in {value, value if is_ip(value) else first_label(value)} - {name}:
+    is_listed = any(host.has_firmly(value) for host in own)
+    owners = [host.label for host in hosts.rivals(value, own, guests_yield=is_listed and is_ip(value))[0]]
+    # A new name brings its short form with it.
+    for other in {value, value if is_listed or is_ip(value) else first_label(value)} - {name}:
         owners += [f"Node {other}"] if inquiry.node(other) else []
     # What a Node says of itself approves nothing, but is reason enough not to give its address away.
-    listers = islice((item for item in inquiry.facts.items(keys.node_address(value)) if isinstance(item, Node)), 4)
-    owners += [f"Node {node.name}" for node in listers if node.name != name and value != name]
+    if not is_listed and value != name:
+        listers = (item for item in inquiry.facts.items(keys.node_address(value)) if isinstance(item, Node))
+        owners += [f"Node {node.name}" for node in islice(listers, 4) if node.name != name]
     if owners:
         raise NoEntryError(f"{show(value)} belongs to {listing(dict.fromkeys(owners))}")
 

@@ -85,7 +85,7 @@ class Policy(Section):
     domains: tuple[Domain, ...] = ()
     allowed_networks: tuple[Network, ...] = ()
     floating_networks: tuple[
-        Annotated[FloatingNetwork, BeforeValidator(_floating, json_schema_input_type=FloatingNetwork | str)], ...
+        Annotated[FloatingNetwork, BeforeValidator(_floating, json_schema_input_type=FloatingNetwork | Network)], ...
     ] = ()
     ignore_networks: tuple[Network, ...] = ()
     """IPs in these are dropped from every source but the host lists."""

@@ -28,6 +28,7 @@ def test_json_has_the_documented_shape_and_yaml_the_same(cli):
                 "hint": "",
                 "findings": [],
                 "evidence": [{"value": "worker-2", "source": machine}, {"value": "192.0.2.12", "source": machine}],
+                "fix": None,
             }
         ],
         "summary": {"approve": 1, "wait": 0, "deny": 0, "ignore": 0},

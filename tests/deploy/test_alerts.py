@@ -43,17 +43,32 @@ CASES = {
     "SourceDown": ({'source_up{source="nodes",': "0x20 1x100"}, {"source": "nodes"}, 14, [16], 22),
     "NodesAtRisk": ({"nodes_at_risk{": "3x70 0x100"}, {}, 59, [61], 72),
     "Bypassed": ({'foreign_approvals_total{reason="Localhost",': "0x5 1x100"}, {"reason": "Localhost"}, 5, [7], 40),
+    "UnverifiedApproval": (
+        {'unverified_approvals_total{reason="NodeExists",': "0x5 1x100"},
+        {"reason": "NodeExists"},
+        5,
+        [7],
+        40,
+    ),
+    "ClusterUnreachable": (
+        {'cluster_up{workload_cluster="a/b",': "0x20 1x100"},
+        {"workload_cluster": "a/b"},
+        14,
+        [16],
+        22,
+    ),
     "Flood": ({f'pending_csrs{{kind="bootstrap",reason="{r}",': "300x20 stale" for r in "AB"}, {}, 9, [11], 22),
     "NoLeader": ({"leader{": "0x10 1x100"}, {}, 4, [6], 12),
     "Absent": ({"build_info{": "_x20 1x100"}, {}, 14, [16], 22),
 }
 
 
-def promtool_test(tmp_path, series, firing):
+def promtool_test(tmp_path, series, firing, clusters=None, rules=FILE):
     """`firing` gives, for some minutes, the labels of each alert that must fire then."""
     inputs = [
-        {"series": f'csr_approver_{start}instance="{replica}"}}', "values": values}
-        for start, values in (HEALTHY | series).items()
+        {"series": f'csr_approver_{start}{cluster}instance="{replica}",pod="{replica}"}}', "values": values}
+        for cluster, own in (clusters or {"": series}).items()
+        for start, values in (HEALTHY | own).items()
         for replica in "ab"
     ]
     expression = 'sum without (alertstate) (ALERTS{alertstate="firing"})'
@@ -67,7 +82,7 @@ def promtool_test(tmp_path, series, firing):
         {"expr": expression, "eval_time": f"{at}m", "exp_samples": samples(alerts)} for at, alerts in firing.items()
     ]
     test = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
-    (tmp_path / "test.yaml").write_text(yaml.dump({"rule_files": [str(FILE)], "tests": [test]}))
+    (tmp_path / "test.yaml").write_text(yaml.dump({"rule_files": [str(rules)], "tests": [test]}))
     return subprocess.run(
         [tools.find("promtool"), "test", "rules", tmp_path / "test.yaml"], capture_output=True, text=True
     )
@@ -83,13 +98,31 @@ def test_each_alert_fires_once_and_alone_and_clears(name, tmp_path):
     assert all(f"$labels.{label} " in RULES[name]["annotations"]["summary"] for label in labels)
 
 
+@pytest.mark.parametrize("name", [name for name in RULES if name != "Absent"])
+def test_a_healthy_cluster_does_not_hide_anothers_alert(name, tmp_path):
+    series, labels, _, during, _ = CASES[name]
+    alert = labels | RULES[name]["labels"] | {"alertname": RULES[name]["alert"], "cluster": "sick"}
+    done = promtool_test(tmp_path, {}, {during[0]: [alert]}, {'cluster="sick",': series, 'cluster="well",': {}})
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_manuals_rule_finds_one_absent_cluster_among_many(tmp_path):
+    (rule,) = re.findall(r"```yaml\n# Prometheus rule\n(.*?)```", (ROOT / "docs/monitoring.md").read_text(), re.DOTALL)
+    (tmp_path / "rules.yaml").write_text(yaml.dump({"groups": [{"name": "own", "rules": yaml.safe_load(rule)}]}))
+    clusters = {'cluster="gone",': {"build_info{": "1x10 stale"}, 'cluster="well",': {}}
+    firing = {10: [], 30: [{"alertname": "CSRApproverAbsent", "cluster": "gone", "severity": "critical"}]}
+    done = promtool_test(tmp_path, {}, firing, clusters, tmp_path / "rules.yaml")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 @pytest.mark.parametrize(
     "series",
     [
         {"build_info{": "_x3 1x200", "leader{": "_x3 0 1x200", 'source_up{source="nodes",': "_x3 0 1x200"},
         {W1: "0+60x6 stale", 'pending_csrs{kind="serving",reason="NoHost",': "1x60"},
+        {'unverified_approvals_total{reason="NoHost",': "0+1x100"},
     ],
-    ids=["a new install", "a spot instance that died"],
+    ids=["a new install", "a spot instance that died", "another approver that admits nodes by design"],
 )
 def test_nothing_fires_for(series, tmp_path):
     done = promtool_test(tmp_path, series, {minute: [] for minute in range(90)})

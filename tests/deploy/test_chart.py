@@ -1,19 +1,23 @@
 """The chart as it renders."""
 
 import json
+import shutil
 
 import pytest
 import yaml
 
 from approver import __version__
 from approver.cli.run import run
+from approver.errors import InputError
 from approver.settings import loading
 from lab.deploy import CHART, GENERATED, helm, render
 
 DEFAULTS = yaml.safe_load((CHART / "values.yaml").read_text())
 EVERYTHING = {
     "config": {"machines": [{"api": "cluster.x-k8s.io"}]},
-    "aws": {"credentialsSecret": "aws"},
+    "aws": {"credentialsSecret": "aws", "credentialsRequest": True},
+    "guard": {"enabled": True, "mode": "Audit"},
+    "serviceAccount": {"name": "ours"},
     "managementKubeconfig": {"secret": "management"},
     "apiServer": {"host": "192.0.2.1"},
     "metrics": {"tlsSecret": "tls"},
@@ -71,21 +75,119 @@ def test_an_example_passes_the_real_parsers_and_mounts_the_files_that_it_names(e
     mounts = {mount["mountPath"] for mount in container["volumeMounts"]}
     files = [entry.kubeconfig for entry in settings.machines]
     files += [file for entry in settings.vsphere for file in (entry.username_file, entry.password_file, entry.ca_file)]
+    files += [entry.token_file for entry in (*settings.proxmox, *settings.hetzner)]
     assert {str(file.parent) for file in files if file} <= mounts
 
 
 def test_every_value_changes_what_is_installed():
     special = {"config": {"hosts": []}, "hosts": [{"name": "w1"}], "logLevel": "error", "digest": "sha256:" + "0" * 64}
+    special |= {"mode": "Deny", "allowedUsers": ["other"], "allowedGroups": ["other"], "namespaces": ["other"]}
     ordinary = {bool: lambda old: not old, int: lambda old: old + 1, str: lambda _: "other"}
     ordinary |= {list: lambda _: [{"name": "other"}], dict: lambda _: {"other": "value"}}
-    before = render(EVERYTHING)
-    for path, default in leaves(DEFAULTS):
-        values = section = json.loads(json.dumps(EVERYTHING))
+    fleet = {"fleet": {"enabled": True}}
+    before = {False: render(EVERYTHING), True: render(fleet)}
+
+    def changes(leaf):
+        path, default = leaf
+        values = section = json.loads(json.dumps(fleet if path[0] == "fleet" else EVERYTHING))
         for key in path[:-1]:
             section = section.setdefault(key, {})
         new = special.get(path[-1]) or ordinary[type(default)](section.get(path[-1], default))
         section[path[-1]] = EVERYTHING["config"] | new if path == ("config",) else new
-        assert render(values) != before, path
+        return render(values) != before[path[0] == "fleet"]
+
+    assert [leaf[0] for leaf in leaves(DEFAULTS) if not changes(leaf)] == []
+
+
+def test_the_usual_values():
+    values = {
+        "fullnameOverride": "gate",
+        "commonLabels": {"team": "a"},
+        "serviceAccount": {"create": False, "name": "theirs"},
+        "rbac": {"create": False},
+        "podSecurityContext": {"runAsUser": 7},
+    }
+    objects = render(values)
+    assert {obj["kind"] for obj in objects} == {"ConfigMap", "Deployment", "Service", "PodDisruptionBudget"}
+    assert {(obj["metadata"]["name"], obj["metadata"]["labels"]["team"]) for obj in objects} == {("gate", "a")}
+    spec = pod(objects)["spec"]
+    assert (spec["serviceAccountName"], spec["securityContext"]["runAsUser"]) == ("theirs", 7)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_as_a_subchart(tmp_path, enabled):
+    shutil.copytree(CHART, tmp_path / "charts/csr-approver")
+    dependency = {"name": "csr-approver", "version": __version__, "condition": "csr-approver.enabled"}
+    parent = {"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": [dependency]}
+    (tmp_path / "Chart.yaml").write_text(yaml.dump(parent))
+    text = helm("template", tmp_path, values={"global": {"any": 1}, "csr-approver": {"enabled": enabled}})
+    assert ("kind: Deployment" in text) == enabled
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"policy": {"joinWindow": "2hours"}},
+        {"policy": {"joinWindow": "never"}},
+        {"policy": {"allowedNetworks": ["10.0.0.0/33"]}},
+        {"policy": {"floatingNetworks": ["10.0.0.256"]}},
+        {"policy": {"floatingNetworks": [{"network": "2001:db8::/129"}]}},
+        {"policy": {"credentials": ["no-group"]}},
+        {"policy": {"credentials": ["(?P<node>"]}},
+        {"policy": {"domains": ["a b"]}},
+        {"dns": {"namePattern": "(", "networks": ["10.0.0.0/8"]}},
+        {"dns": {"namePattern": "a", "networks": ["10.0.0.0/8"], "nameservers": ["ns.example"]}},
+        {"hosts": [{"name": "w1", "joinUntil": "tomorrow"}]},
+        {"hostsConfigMap": "no-namespace"},
+        {"machines": [{"api": "example.com"}]},
+        {"machines": [{"api": "machine.openshift.io", "bindTokens": True}]},
+        {"machines": [{"api": "cluster.x-k8s.io"}] * 2},
+        {"proxmox": [{"server": "pve", "tokenFile": "t"}]},
+        {"proxmox": [{"server": "pve:99999", "tokenFile": "t", "pool": "a"}]},
+        {"proxmox": [{"server": "pve", "tokenFile": "t", "pool": "a", "insecure": True, "caFile": "c"}]},
+        {"resources": [{"preset": "kubevirt"}]},
+        {"resources": [{"preset": "metal3", "resource": "leases.v1.coordination.k8s.io"}]},
+    ],
+    ids=str,
+)
+def test_helm_refuses_what_the_daemon_would(config):
+    with pytest.raises(InputError):
+        loading.validate(config, "config")
+    with pytest.raises(RuntimeError):
+        render({"config": config})
+
+
+def test_helm_takes_every_spelling_that_the_daemon_does():
+    networks = ["10.0.0.1", "10.0.0.0/255.0.0.0", "::/0", "2001:DB8::1/64", "::ffff:10.0.0.1"]
+    policy = {
+        "joinWindow": "1d1.5h",
+        "denyAfter": "never",
+        "allowedNetworks": networks,
+        "credentials": ["(?P<node>.+)"],
+    }
+    config = {"policy": policy, "hosts": [{"name": "w1", "joinUntil": "2026-01-15T12:00:00+01:00"}]}
+    rendered = only(render({"config": config}), "ConfigMap")["data"]["config.yaml"]
+    assert (
+        loading.validate(loading.parse_document(rendered, "it"), "it").policy == loading.validate(config, "it").policy
+    )
+
+
+def test_the_guard_needs_its_api():
+    with pytest.raises(RuntimeError, match=r"Kubernetes 1\.30"):
+        render({"guard": {"enabled": True}}, "--kube-version", "1.29.0")
+
+
+def test_openshift_gets_what_its_operators_accept():
+    objects = render(yaml.safe_load((CHART / "examples/openshift.yaml").read_text()) | {"metrics": {"auth": True}})
+    request, (endpoint,) = (
+        only(objects, "CredentialsRequest")["spec"],
+        only(objects, "ServiceMonitor")["spec"]["endpoints"],
+    )
+    mounts = {mount["mountPath"] for mount in pod(objects)["spec"]["containers"][0]["volumeMounts"]}
+    assert request["providerSpec"]["stsIAMRoleARN"].startswith("arn:")
+    assert request["cloudTokenPath"].removesuffix("/token") in mounts
+    assert "bearerTokenFile" not in endpoint
+    assert endpoint["authorization"]["credentials"]["name"] == only(objects, "Secret")["metadata"]["name"]
 
 
 @pytest.mark.parametrize(
@@ -96,6 +198,10 @@ def test_every_value_changes_what_is_installed():
         ({"config": {"aws": [{"region": "us-east-2"}]}}, "clusterName"),
         ({"hosts": [{"addresses": []}]}, "name"),
         ({"managementKubeconfig": {"secret": "x"}}, "needs config.machines"),
+        ({"guard": {"enabled": True}, "dryRun": True}, "nobody would approve"),
+        ({"fleet": {"enabled": True}, "hosts": [{"name": "w1"}]}, "every cluster at once"),
+        ({"fleet": {"namespaces": ["a"]}}, "need fleet.enabled"),
+        ({"serviceAccount": {"create": False}}, "serviceAccount.name"),
     ],
 )
 def test_a_mistake_in_the_values_is_refused(values, cause):
@@ -132,3 +238,9 @@ def test_rights_follow_the_features():
     }
     without = grants({"config": {"machines": [], "kubeletCA": {"file": "/ca.crt"}}})
     assert {grant[1] for grant in usual - without} == {"machines", "configmaps"}
+    bound = grants({"config": {"machines": [{"api": "cluster.x-k8s.io", "namespace": "a", "bindTokens": True}]}})
+    assert {grant for grant in bound if grant[1] == "kubeadmconfigs"} == {
+        ("a", "kubeadmconfigs", "", v) for v in ("list", "watch")
+    }
+    fleet = grants({"fleet": {"enabled": True, "namespaces": ["a"]}})
+    assert {grant for grant in fleet if grant[1] == "secrets" or not grant[0]} == {("a", "secrets", "", "get")}

@@ -8,40 +8,22 @@ import pytest
 
 from lab import objects, tools
 from lab.api import RefusedError
-from lab.daemon import COMMAND, Daemon, run_command
-from lab.deploy import CHART, DEPLOY, helm
+from lab.daemon import run_command
+from lab.deploy import DEPLOY, FIRST_CHART
 from lab.objects import Objects
+from lab.release import Release, pod_spec, run_as_pod
 
 make = Objects()
 
 
 @pytest.fixture
-def namespace(api, request):
-    name = f"9-odd-{abs(hash(request.node.name)) % 10**6}"
-    created = objects.plain("v1", "Namespace", name)
-    created["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": "restricted"}
-    api.add(created)
-    return name
-
-
-@pytest.fixture
 def run_pod(plane, api, stack, tmp_path):
     def run_pod(namespace, *more):
-        (deployment,) = api.items(f"/apis/apps/v1/namespaces/{namespace}/deployments")
-        spec = deployment["spec"]["template"]["spec"]
+        spec = pod_spec(plane, namespace)
         api.add(objects.plain("v1", "Pod", "accepted", namespace, spec=spec))
         with pytest.raises(RefusedError, match="violates PodSecurity"):
             api.add(objects.plain("v1", "Pod", "refused", namespace, spec=spec | {"securityContext": {}}))
-        settings = api.get(f"/api/v1/namespaces/{namespace}/configmaps/{spec['volumes'][0]['configMap']['name']}")
-        for key, text in settings["data"].items():
-            (tmp_path / key).write_text(text)
-        rendered = [argument.replace("/etc/csr-approver", str(tmp_path)) for argument in spec["containers"][0]["args"]]
-        # The ports are the only other difference: a test listens on loopback.
-        arguments = [argument for argument in rendered if "-bind-address=" not in argument]
-        env = {
-            "KUBECONFIG": str(plane.kubeconfig({"token": plane.account_token(namespace, spec["serviceAccountName"])}))
-        }
-        return stack.enter_context(Daemon(tmp_path / "log", *arguments, *more, env=env, program=COMMAND)).ready()
+        return stack.enter_context(run_as_pod(plane, namespace, tmp_path, *more)).ready()
 
     return run_pod
 
@@ -75,11 +57,8 @@ def assert_works(api, daemon, lease):
 )
 def test_the_chart_works_under_its_own_account(plane, api, namespace, run_pod, stack, values):
     admin = plane.kubeconfig("admin")
-    target = ("--namespace", namespace, "--kubeconfig", admin)
-    notes = helm(
-        "install", "gate", CHART, *target, values=values | {"rbac": {"auditors": [{"kind": "User", "name": "nobody"}]}}
-    )
-    stack.callback(helm, "uninstall", "gate", *target)
+    auditors = {"rbac": {"auditors": [{"kind": "User", "name": "nobody"}]}}
+    notes = stack.enter_context(Release(plane, values | auditors, namespace, "gate")).notes
     daemon = run_pod(namespace)
     assert_works(api, daemon, f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/gate-csr-approver")
 
@@ -99,3 +78,12 @@ def test_the_plain_manifests_work_in_another_namespace(plane, api, namespace, ru
     # In a pod, this comes from the service account's mount.
     daemon = run_pod(namespace, f"--leader-elect-resource-namespace={namespace}")
     assert_works(api, daemon, f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/csr-approver")
+
+
+def test_an_upgrade_from_the_first_release_can_reuse_its_values(plane, api, namespace, run_pod, stack):
+    release = stack.enter_context(Release(plane, {"hosts": [{"name": "metal-1"}]}, namespace, chart=FIRST_CHART))
+    release.upgrade({}, "--reuse-values")
+    daemon = run_pod(namespace)
+    assert_works(api, daemon, f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/csr-approver")
+    api.add(listed := make.bootstrap("metal-1"))
+    daemon.decided(listed, "approve")

@@ -17,7 +17,7 @@ make = Objects()
 
 @pytest.fixture
 def cluster(plane):
-    plane.plant(obj for scene in story.scenes(make) for obj in (*scene.cluster, scene.request))
+    plane.plant(story.cluster(make))
 
 
 @pytest.mark.usefixtures("cluster")
@@ -68,7 +68,7 @@ def test_without_any_rights_a_command_cannot_run(live, command):
 
 
 def test_doctor_prints_missing_rules_and_fails_with_no_host(plane, live):
-    assert "FAIL There is no host and no proof" in live("doctor", user="approver").out
+    assert "FAIL No source lists any host" in live("doctor", user="approver").out
     plane.plant(
         [make.machine("m", "w1"), make.settled(make.renewal("w1", name="lost"), "Approved", age=99, signed=False)]
     )

@@ -147,7 +147,7 @@ def test_of_two_names_racing_for_one_host_only_one_gets_it_even_after_a_restart(
 
 
 def test_a_wait_is_denied_when_it_grows_old(api, start):
-    daemon = start(settings={"policy": {"denyAfter": "3s"}})
+    daemon = start(settings={"policy": {"denyAfter": "3s"}, "hosts": [{"name": "w2"}]})
     api.add(csr := make.bootstrap("w1"))
     daemon.decided(csr, "deny")
     assert api.verdict(csr) == ("Denied", "NoHost")

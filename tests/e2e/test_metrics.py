@@ -90,7 +90,7 @@ def test_a_real_prometheus_fires_the_stuck_alert_once_for_two_replicas(plane, ap
     for expression in (entry["expr"] for entry in rules + [panel["targets"][0] for panel in panels]):
         query(expression)
         (name,) = re.findall(r"csr_approver_\w+", expression)
-        assert query(name), name
+        assert query(name) or name == "csr_approver_cluster_up", name  # Only a fleet has that.
     check = subprocess.run(
         [tools.find("promtool"), "check", "metrics"], input=replicas[0].metrics(), text=True, capture_output=True
     )

@@ -106,7 +106,7 @@ class TestDerivedNames:
         decision = world.decide(make.serving("w1.a.example", "w1", "w1.b.example"))
         assert sources_of(decision, "w1.b.example") == ["Machine openshift-machine-api/w1.a.example (derived name)"]
         assert decision.verdict == "approve"
-        assert "'c.example' is your domain" in world.decide(make.serving("w1.a.example", "w1.c.example")).hint
+        assert '"addresses": ["w1.c.example"]' in world.decide(make.serving("w1.a.example", "w1.c.example")).hint
 
     @pytest.mark.parametrize(("phase", "outcome"), [("Running", "wait NoHost"), ("Failed", "approve HostVerified")])
     def test_are_nobodys_if_two_live_hosts_have_them(self, phase, outcome):
@@ -208,7 +208,7 @@ class TestClouds:
         world = World(make.machine("new", "w5"), vms=[vm("vm-a", "192.0.2.1", hostname="localhost.localdomain")])
         denied = world.decide(make.bootstrap("localhost"))
         assert "The guest of VM vm-a (vm-0) reports this hostname" in denied.hint
-        assert "Without a Node yet: Machine openshift-machine-api/new." in denied.hint
+        assert "Machines that have no Node: Machine openshift-machine-api/new." in denied.hint
         assert denied.polls == ("vsphere/vc/dc/vm",)
         assert World(vms=[vm("vm-a", "192.0.2.1", hostname="w1")]).outcome(make.bootstrap("w1")) == "wait NoHost"
 
@@ -217,7 +217,7 @@ class TestClouds:
         world = World(make.joined("w1", "10.0.0.1", provider_id=f"vsphere://{UUID}"), **settings)
         decision = world.decide(make.serving("w1", "10.0.0.1"))
         assert decision.verdict == verdict
-        assert ("vsphere.networks" in decision.hint) == (verdict == "wait")
+        assert ("vsphere.networks" in decision.message) == (verdict == "wait")
 
     def test_each_vcenter_has_its_own_networks(self):
         other = VSPHERE[0] | {"server": "vc2", "networks": ["10.0.0.0/8"]}

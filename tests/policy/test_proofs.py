@@ -7,6 +7,7 @@ from lab.objects import kubelet_ca
 from tests.world import NOW, World, make
 
 NODE = make.node("node-1", "192.0.2.1", "192.0.2.7")
+OTHER_HOST = make.machine("other", "w9")
 CSR = make.serving("node-1", "node-1", "192.0.2.1")
 SHAKE = Handshake("192.0.2.1", 10250, "the CA")
 CURRENT = Certificate("system:node:node-1", ("node-1", "192.0.2.1", "dropped"), NOW - 1, NOW + 1)
@@ -65,12 +66,14 @@ def test_no_handshake_is_asked_for_with_an_address_that_is_no_hosts(node):
 
 def test_an_unreadable_ca_keeps_the_wait_from_ripening():
     old = make.serving("node-1", "node-1", age=9999)
-    assert World(NODE).outcome(old) == "deny NoHost"
-    assert World(NODE).fail("kubelet-ca").outcome(old) == "wait NoHost"
+    assert World(NODE, OTHER_HOST).outcome(old) == "deny NoHost"
+    assert World(NODE, OTHER_HOST).fail("kubelet-ca").outcome(old) == "wait NoHost"
 
 
 def test_unreadable_egress_objects_keep_the_wait_from_ripening():
-    assert World(NODE).fail("egressips").outcome(make.serving("node-1", "192.0.2.1", age=9999)) == "wait NoHost"
+    old = make.serving("node-1", "192.0.2.1", age=9999)
+    assert World(NODE, OTHER_HOST).outcome(old) == "deny NoHost"
+    assert World(NODE, OTHER_HOST).fail("egressips").outcome(old) == "wait NoHost"
 
 
 def test_no_proof_overrides_a_conflict_a_host_or_require_machine():
@@ -113,6 +116,8 @@ def test_dns_rules_without_resolving(sans, rules, outcome):
         (Addresses(("192.0.2.1", "10.0.0.1")), "deny UnknownAddress"),
         (Addresses(()), "deny UnknownAddress"),
         (Failure("timed out"), "wait SourceUnavailable"),
+        (Addresses(("192.0.2.1",), "AAAA timed out"), "approve DNSVerified"),
+        (Addresses(("192.0.2.5",), "AAAA timed out"), "wait SourceUnavailable"),
     ],
 )
 @pytest.mark.parametrize("sans", [["node-1", "192.0.2.1"], ["192.0.2.1"]])
@@ -134,3 +139,10 @@ def test_all_names_are_looked_up_at_once():
 def test_a_name_that_breaks_a_rule_is_not_looked_up():
     assert World(NODE, dns=DNS).decide(make.serving("node-1", "exfiltrate.example")).needs == ()
     assert World(NODE, dns=DNS).decide(CSR).needs == (Lookup("node-1"),)
+
+
+@pytest.mark.parametrize(("as_written", "verdict"), [(False, "approve"), (True, "wait")])
+def test_the_pattern_can_be_held_to_the_san_as_it_is_written(as_written, verdict):
+    world = World(NODE, dns=DNS | {"resolve": False, "matchAsWritten": as_written})
+    assert world.decide(make.serving("node-1", "NODE-1")).verdict == verdict
+    assert world.decide(make.serving("node-1", "node-1")).verdict == "approve"

@@ -20,11 +20,11 @@ def test_a_nodes_own_addresses_vouch_for_nothing():
     assert decision.message == (
         "192.0.2.9 is not an address of Machine openshift-machine-api/w1 (it has 192.0.2.1, 2001:db8::1)"
     )
-    assert "API server's virtual IP" in decision.hint
+    assert "Find out why the kubelet lists 192.0.2.9" in decision.hint
 
 
 def test_an_unknown_name_points_to_the_host_list():
-    assert "`hosts` entry" in World(W1).decide(make.serving("w1", "other")).hint
+    assert "add to `hosts`" in World(W1).decide(make.serving("w1", "other")).hint
 
 
 @pytest.mark.parametrize("rival", [W2[1], make.node("w2")], ids=["host", "Node"])
@@ -81,3 +81,10 @@ def test_a_floating_ip_may_still_be_reported_by_the_guest_that_had_it():
 def test_unreadable_egress_objects_hold_only_what_may_depend_on_them(ip, outcome):
     world = World(W1, egress_ip("a", "w1", "192.0.2.200")).fail("egressips")
     assert world.outcome(make.serving("w1", ip, age=9999)) == outcome
+
+
+def test_a_shared_address_names_only_a_few_of_its_owners():
+    world = World(*(make.joined(f"w{number}", "172.17.0.1") for number in range(50)))
+    decision = world.decide(make.serving("w1", "172.17.0.1"))
+    assert (decision.reason, decision.message.count("Machine"), decision.fix) == ("AddressConflict", 3, None)
+    assert decision.message.endswith(" and others")

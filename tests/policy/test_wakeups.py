@@ -17,7 +17,7 @@ def listed_again(world, source):
 
 
 def test_a_machine_wakes_the_request_for_its_name_and_no_other():
-    world = World()
+    world = World(make.machine("other", "w9"))
     ours, others = (world.decide(make.bootstrap(name)).keys for name in ("w1", "w2"))
     (record,) = World(make.machine("m", "w1")).index.table(MACHINES).values()
     touched = world.index.apply(Changed(MACHINES, record.key, record))

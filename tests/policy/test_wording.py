@@ -41,7 +41,12 @@ REFUSALS = {
         (World(), make.serving("w1", signerName="a/b"), "signer is a/b, not one of the two", "own approver")
     ],
     "UnknownRequester": [
-        (World(), SERVE | {"spec": SERVE["spec"] | {"username": "eve"}}, "is eve, not a node$", "bootstrapUsers"),
+        (
+            World(),
+            SERVE | {"spec": SERVE["spec"] | {"username": "eve"}},
+            "is eve, not a node$",
+            "^A kubelet asks with its own",
+        ),
         (World(), make.csr(b"", "eve", []), "is eve, not a node or a bootstrap identity", "bootstrapGroups"),
     ],
     "Disabled": [
@@ -79,14 +84,14 @@ REFUSALS = {
     ],
     "ReservedName": [
         (World(), make.serving("w1", "a.svc"), "a.svc belongs to the API server or a Service", "--node-ip"),
-        (World(policy={"reservedNames": ["w1"]}), JOIN, "w1 is in policy.reservedNames", "narrow"),
+        (World(policy={"reservedNames": ["w1"]}), JOIN, "w1 is in policy.reservedNames", "name and address of its own"),
     ],
     "OutsideNetworks": [
         (
             World(policy={"allowedNetworks": ["10.0.0.0/8"]}),
             SERVE,
             "192.0.2.1 is outside .*10.0.0.0/8",
-            "allowedNetworks",
+            "--node-ip",
         )
     ],
     "WeakKey": [
@@ -100,7 +105,7 @@ REFUSALS = {
         )
     ],
     "LifetimeTooLong": [
-        (World(), make.bootstrap("w1", expirationSeconds=400 * 86400), "400d, over the limit of 367d", "maxLifetime")
+        (World(), make.bootstrap("w1", expirationSeconds=400 * 86400), "400d, over the limit of 367d", "shorter")
     ],
     "SourceUnavailable": [
         (World(hosts=[{"name": "w1"}]).fail("static"), JOIN, "the static host list: it is down", "doctor"),
@@ -112,6 +117,17 @@ REFUSALS = {
         ),
         (recovering(Failure("forbidden")), JOIN, "Node w1 and its Lease: forbidden", "doctor"),
         (resolving(Failure("timed out")), SERVE, "Cannot resolve w1: timed out", "dns.nameservers"),
+    ],
+    "CredentialMismatch": [
+        (World(), make.with_token("w1", "abcdef", "w2"), "as w1, but .* for node w2", "made for it")
+    ],
+    "UnboundCredential": [
+        (
+            World(policy={"requireBoundCredential": True}),
+            JOIN,
+            "names no node or host, but policy",
+            "csr-approver token",
+        )
     ],
     "NodeNotFound": [(World(), make.renewal("w1"), "A renewal request .* no Node w1", "restart its kubelet")],
     "NodeExists": [
@@ -164,7 +180,7 @@ REFUSALS = {
             World(make.machine("w1", "w1", provider_id="i-1", age=86400)),
             JOIN,
             "created at 2026-01-15T12:00:00Z, but .* 2h from 2026-01-14T12:00:00Z",
-            "joinWindow.* can show that the instance started later",
+            "joinUntil.* can show that the instance started later",
         )
     ],
     "AddressConflict": [
@@ -175,19 +191,19 @@ REFUSALS = {
             World(HOST),
             make.serving("w1", "other.example"),
             rf"not an address of {MACHINE} \(it has w1\)",
-            "`hosts` entry",
+            "add to `hosts`.*other.example",
         ),
         (World(ON_EC2), SERVE, "192.0.2.1 is not an address", "can vouch for addresses .* configure EC2"),
         (
             World(NODE, vms=[vm("w1", "192.0.2.1", UUID)], vsphere=[VSPHERE[0] | {"networks": ["10.0.0.0/8"]}]),
             SERVE,
             "192.0.2.1 is reported by the guest of VM w1 .* outside vsphere.networks",
-            "vsphere.networks",
+            "add to `hosts`",
         ),
-        (World(NODE, dns=DNS | {"maxNames": 0}), SERVE, "allows 0, but there are 1 DNS SANs: w1", "`dns` settings"),
-        (World(NODE, dns=DNS | {"namePattern": "x"}), SERVE, "w1 does not match dns.namePattern, x", "`dns` settings"),
-        (World(NODE, dns=DNS), make.serving("w1", "w2"), "w2 is not the node's name, w1", "`dns` settings"),
-        (resolving(Addresses(("10.0.0.1",))), SERVE, "w1 resolves to 10.0.0.1, outside", "`dns` settings"),
+        (World(NODE, dns=DNS | {"maxNames": 0}), SERVE, "allows 0, but there are 1 DNS SANs: w1", "DNS records"),
+        (World(NODE, dns=DNS | {"namePattern": "x"}), SERVE, "w1 does not match dns.namePattern, x", "DNS records"),
+        (World(NODE, dns=DNS), make.serving("w1", "w2"), "w2 is not the node's name, w1", "DNS records"),
+        (resolving(Addresses(("10.0.0.1",))), SERVE, "w1 resolves to 10.0.0.1, outside", "DNS records"),
         (
             resolving(Addresses(("192.0.2.2",))),
             SERVE,
@@ -198,7 +214,7 @@ REFUSALS = {
             World(NODE, dns=DNS | {"resolve": False}),
             make.serving("w1", "10.0.0.1"),
             r"\(192.0.2.0/24\)",
-            "`dns` settings",
+            "DNS records",
         ),
     ],
 }

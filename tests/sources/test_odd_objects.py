@@ -11,10 +11,12 @@ from approver.engine.index import Index
 from approver.kube.csr import keep_for_writing, read_request, settled_by
 from approver.policy import decide
 from approver.settings import loading
-from lab import objects
+from lab import objects, records
 from tests.world import NOW, belongs_to, make
 
-SETTINGS = loading.validate({"machines": [{"api": "machine.openshift.io"}, {"api": "cluster.x-k8s.io"}]}, "test")
+MACHINE_APIS = [{"api": "machine.openshift.io"}, {"api": "cluster.x-k8s.io", "bindTokens": True}]
+RESOURCES = [records.settings(preset) for preset in records.BUILDERS]
+SETTINGS = loading.validate({"machines": MACHINE_APIS, "resources": RESOURCES, "hostsConfigMap": "other/hosts"}, "test")
 TIMES = st.sampled_from(
     [
         "0000-03-01T00:00:00Z",
@@ -36,10 +38,12 @@ BUILT_IN = [
     make.node("w1", "w1", "192.0.2.1", provider_id="aws:///a/i-1"),
     objects.plain("v1", "Service", "kubernetes", "default", spec={"clusterIP": "10.0.0.1", "clusterIPs": ["10.0.0.1"]}),
     objects.kubelet_ca("pem"),
+    objects.plain("v1", "ConfigMap", "hosts", "other", data={"hosts.yaml": "- name: w1"}),
 ]
 CUSTOM = [
     make.machine("m", "w1", "192.0.2.1", link="w1", provider_id="x"),
-    make.machine("m", "w1", "192.0.2.1", link="w1", cluster="prod"),
+    *make.machine_with_token("m", "abcdef.0123456789abcdef", "w1", "192.0.2.1", link="w1"),
+    *(build("w1", "192.0.2.1") for build in records.BUILDERS.values()),
     objects.egress_ip("e", "w1", "192.0.2.9"),
     objects.plain("network.openshift.io/v1", "HostSubnet", "w1", egressIPs=["192.0.2.9"], egressCIDRs=["192.0.2.0/28"]),
 ]

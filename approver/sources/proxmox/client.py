@@ -100,7 +100,7 @@ class ProxmoxCluster:
         return due + sorted(booting, key=lambda vm: self._details[vm["vmid"]].read_at)[:_BOOTING_PER_SWEEP]
 
     def _started(self, vm: Json, now: float) -> float:
-        started, old = round(now) - (number(vm, "uptime") or 0), self._details.get(vm["vmid"])
+        started, old = now // 1 - (number(vm, "uptime") or 0), self._details.get(vm["vmid"])
         return old.started if old and abs(old.started - started) < _RESTART_SECONDS else started
 
     def _read(self, vm: Json, now: float) -> _Details | None:

@@ -1,0 +1,61 @@
+"""The chart installed on a control plane, and its daemon run outside a pod, as the pod would run it."""
+
+from pathlib import Path
+from typing import Self
+
+from lab import objects
+from lab.daemon import COMMAND, Daemon
+from lab.deploy import CHART, helm
+from lab.objects import Json
+from lab.plane import ControlPlane
+
+
+def pod_spec(plane: ControlPlane, namespace: str) -> Json:
+    (deployment,) = plane.api.items(f"/apis/apps/v1/namespaces/{namespace}/deployments")
+    spec: Json = deployment["spec"]["template"]["spec"]
+    return spec
+
+
+def run_as_pod(plane: ControlPlane, namespace: str, folder: Path, *more: str) -> Daemon:
+    """Start the daemon with a Deployment's arguments, settings and account."""
+    spec = pod_spec(plane, namespace)
+    settings = plane.api.get(f"/api/v1/namespaces/{namespace}/configmaps/{spec['volumes'][0]['configMap']['name']}")
+    for key, text in settings["data"].items():
+        (folder / key).write_text(text)
+    rendered = [argument.replace("/etc/csr-approver", str(folder)) for argument in spec["containers"][0]["args"]]
+    # The ports are the only other difference: a test listens on loopback.
+    arguments = [argument for argument in rendered if "-bind-address=" not in argument]
+    kubeconfig = plane.kubeconfig({"token": plane.account_token(namespace, spec["serviceAccountName"])})
+    return Daemon(folder / "pod.log", *arguments, *more, env={"KUBECONFIG": str(kubeconfig)}, program=COMMAND)
+
+
+class Release:
+    """Is uninstalled on leaving its context."""
+
+    def __init__(
+        self,
+        plane: ControlPlane,
+        values: Json,
+        namespace: str = "csr-approver",
+        name: str = "csr-approver",
+        chart: Path = CHART,
+    ) -> None:
+        self.namespace = namespace
+        self._plane = plane
+        self._name = name
+        self._target = ("--namespace", namespace, "--kubeconfig", plane.kubeconfig("admin"))
+        if not plane.api.exists(f"/api/v1/namespaces/{namespace}"):
+            plane.api.add(objects.plain("v1", "Namespace", namespace))
+        self.notes = helm("install", name, chart, *self._target, values=values)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        helm("uninstall", self._name, "--ignore-not-found", *self._target)
+
+    def upgrade(self, values: Json, *flags: str) -> None:
+        helm("upgrade", self._name, CHART, *self._target, *flags, values=values)
+
+    def run(self, folder: Path, *more: str) -> Daemon:
+        return run_as_pod(self._plane, self.namespace, folder, *more)

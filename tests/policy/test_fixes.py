@@ -1,0 +1,192 @@
+"""Advice is tested like a verdict: applying it must work, and must give nothing to anyone else."""
+
+import re
+import shlex
+from functools import cache, partial
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from approver.kube.csr import read_request
+from approver.model.sources import Listed
+from approver.policy import decide
+from tests.world import NOW, World, ec2_name, instance, make
+
+LOOSENING = re.compile(r"floatingNetworks|policy\.|`hosts`|csr-approver admit|joinWindow|\.networks")
+NODE = make.node("w1", age=9999)
+
+
+def with_addresses(machine, *addresses):
+    machine["status"]["addresses"] = [{"type": kind, "address": address} for kind, address in addresses]
+    return machine
+
+
+def applied(hosts, fix):
+    (entry,) = fix.settings["hosts"]
+    assert fix.settings.keys() == {"hosts"}
+    return [host for host in hosts if host["name"] != entry["name"]] + [entry]
+
+
+def follow_advice(world_with, csr, hosts=()):
+    """Return the decision after at most two fixes, and the host list that it took."""
+    hosts = list(hosts)
+    for _ in range(2):
+        if fix := world_with(hosts=hosts).decide(csr).fix:
+            hosts = applied(hosts, fix)
+    return world_with(hosts=hosts).decide(csr), hosts
+
+
+STUCK = {
+    "a Machine with only external addresses": (
+        [
+            NODE,
+            with_addresses(
+                make.machine("m", link="w1"), ("ExternalIP", "198.51.100.1"), ("ExternalDNS", "w1.pub.example")
+            ),
+        ],
+        make.serving("w1", "w1", "10.0.0.1", "198.51.100.1"),
+    ),
+    "a Machine with no hostname": (
+        [NODE, make.machine("m", "192.0.2.1", link="w1")],
+        make.serving("w1", "w1", "192.0.2.1"),
+    ),
+    "a Machine with no hostname and no link": (
+        [make.node("w1", provider_id="metal://1"), make.machine("m", "192.0.2.1", provider_id="metal://1")],
+        make.serving("w1", "w1", "192.0.2.1"),
+    ),
+    "a lease left from inspection": (
+        [NODE, make.machine("m", "w1", "172.22.0.40", link="w1")],
+        make.serving("w1", "w1", "192.0.2.1"),
+    ),
+    "a VPN's domain": (make.joined("w1", "192.0.2.1"), make.serving("w1", "w1", "w1.tail1234.ts.net", "100.64.0.1")),
+    "a project's domain": (
+        [make.node("w1.c.project.internal"), make.machine("m", "w1", "192.0.2.1", link="w1.c.project.internal")],
+        make.serving("w1.c.project.internal", "w1.c.project.internal", "192.0.2.1"),
+    ),
+    "a public IP that changed": (
+        make.joined("w1", "10.0.0.1", "198.51.100.1", provider_id="aws:///a/i-1"),
+        make.serving("w1", "10.0.0.1", "198.51.100.2"),
+    ),
+    "a host that is installed hours after its record": ([make.machine("m", "w1", age=86400)], make.bootstrap("w1")),
+    "no inventory, and a node that has joined": ([NODE], make.serving("w1", "w1", "192.0.2.1")),
+    "no inventory, and a new node": ([], make.bootstrap("w1")),
+}
+
+
+@pytest.mark.parametrize(("objects", "csr"), STUCK.values(), ids=STUCK)
+def test_one_fix_ends_the_wait(objects, csr):
+    waiting = World(objects).decide(csr)
+    assert waiting.verdict == "wait"
+    assert waiting.hint.startswith(waiting.fix.advice)
+    assert World(objects, **waiting.fix.settings).outcome(csr) == "approve HostVerified"
+
+
+def test_a_custom_name_on_ec2_is_joined_to_its_instance_and_ends_with_it():
+    node, csr = make.node("w1", provider_id="aws:///a/i-1"), make.serving("w1", "w1", "10.0.0.1", ec2_name("10.0.0.1"))
+    running, stopped = (
+        partial(World, node, instances=[instance("i-1", "10.0.0.1", s)]) for s in ("running", "stopped")
+    )
+    fix = running().decide(csr).fix
+    assert fix.condition == "If you know that w1 is EC2 instance i-1"
+    assert running(**fix.settings).outcome(csr) == "approve HostVerified"
+    assert stopped(**fix.settings).outcome(csr) == "wait InstanceNotRunning"
+
+
+def test_a_fix_for_a_joined_node_lets_nobody_join_under_its_name_later():
+    fix = World(NODE).decide(make.serving("w1", "w1")).fix
+    assert World(**fix.settings).outcome(make.bootstrap("w1")) == "wait OutsideJoinWindow"
+
+
+def test_a_fix_keeps_what_the_nodes_entry_already_has():
+    hosts = [{"name": "w1", "addresses": ["192.0.2.1"], "providerID": "metal://1"}]
+    fix = World(NODE, hosts=hosts).decide(make.serving("w1", "192.0.2.2")).fix
+    assert fix.settings == {"hosts": [hosts[0] | {"addresses": ["192.0.2.1", "192.0.2.2"]}]}
+    assert "replace its entry" in fix.advice
+
+
+NEIGHBOURS = [*make.joined("w1", "192.0.2.1"), *make.joined("w2", "192.0.2.2", provider_id="metal://2")]
+IMPOSTORS = {
+    "a neighbour's IP": (NEIGHBOURS, make.serving("w1", "192.0.2.2")),
+    "a neighbour's name": (NEIGHBOURS, make.serving("w1", "w2")),
+    "a neighbour's name in a domain": (NEIGHBOURS, make.serving("w1", "w2.corp.example")),
+    "the IP of a Node that has no host": ([NODE, make.node("w2", "192.0.2.2")], make.serving("w1", "192.0.2.2")),
+    "a neighbour's provider ID": (
+        [*NEIGHBOURS, make.node("w3", provider_id="metal://2")],
+        make.serving("w3", "192.0.2.2"),
+    ),
+    "a name that has joined": (NEIGHBOURS, make.bootstrap("w2")),
+    "a second name of a joined host": (make.joined("w1", "w1.corp.example"), make.bootstrap("w1.corp.example")),
+    "a name that two hosts have": ([make.machine(name, "w1") for name in "ab"], make.bootstrap("w1")),
+    "another node's token": ([], make.with_token("w1", "abcdef", "w2")),
+    "the API server's name": (NEIGHBOURS, make.serving("w1", "kubernetes.default")),
+    "a hundred names at once": ([NODE], make.serving("w1", *(f"n{number}" for number in range(101)))),
+}
+
+
+@pytest.mark.parametrize(("objects", "csr"), IMPOSTORS.values(), ids=IMPOSTORS)
+def test_an_impostor_gets_no_fix_and_no_hint_to_loosen_the_policy(objects, csr):
+    decision = World(objects).decide(csr)
+    assert (decision.verdict != "approve", decision.fix) == (True, None)
+    assert [finding.hint for finding in decision.findings if LOOSENING.search(finding.hint)] == []
+
+
+def test_the_command_is_offered_where_there_is_a_list_for_it():
+    csr = make.serving("w1", "w1", "192.0.2.1")
+    fix = World(NODE, hostsConfigMap="a/b").decide(csr).fix
+    assert shlex.split(fix.command) == ["csr-approver", "admit", "w1", "--address", "192.0.2.1"]
+    assert fix.command in fix.advice
+    assert "admit" not in World(NODE).decide(csr).fix.advice
+
+
+@pytest.mark.parametrize("hosts_config_map", ["a/b", None])
+def test_in_a_fleet_only_the_command_is_offered(hosts_config_map):
+    world = World(NODE, hostsConfigMap=hosts_config_map)
+    fix = decide(
+        read_request(make.serving("w1", "w1")), world.index, world.settings.for_workload_cluster("a/c"), NOW
+    ).fix
+    assert (fix and (fix.settings, fix.command)) == (hosts_config_map and ({}, "csr-approver admit w1 --cluster a/c"))
+
+
+def test_there_is_no_fix_for_an_address_that_no_entry_can_hold():
+    assert World(NODE).decide(make.serving("w1", "169.254.0.1")).fix is None
+
+
+def test_there_is_no_fix_while_a_source_is_out():
+    world = World(NODE)
+    world.index.apply(Listed("machine.openshift.io", {}, as_of=NOW - 999))
+    assert world.decide(make.serving("w1", "w1")).fix is None
+
+
+NAMES, IPS = ["a", "b", "a.x", "c"], ["10.0.0.1", "10.0.0.2", "10.0.0.3"]
+names, addresses = st.sampled_from(NAMES), st.lists(st.sampled_from(NAMES + IPS), max_size=3, unique=True)
+ids = st.sampled_from(["", "", "aws:///z/i-1", "aws:///z/i-2"])
+machines = st.lists(st.tuples(addresses, st.sampled_from(["", "", *NAMES]), ids), max_size=2)
+entries = st.lists(st.fixed_dictionaries({"name": names, "addresses": addresses}), max_size=1)
+
+
+@cache
+def request(name, sans):
+    return make.serving(name, *sans) if sans else make.bootstrap(name)
+
+
+def granted(world, but):
+    wishes = [(name, sans) for name in NAMES if name != but for sans in [(), *((value,) for value in NAMES + IPS)]]
+    return {wish for wish in wishes if world.decide(request(*wish)).verdict == "approve"}
+
+
+@settings(max_examples=600)
+@given(machines, st.dictionaries(names, ids, max_size=3), entries, names, addresses, st.sampled_from([0, 99999]))
+def test_a_fix_gives_approval_and_gains_no_other_node_anything(machines, nodes, hosts, name, sans, age):
+    objects = [
+        make.machine(f"m{n}", *own, link=link, provider_id=id_, age=age) for n, (own, link, id_) in enumerate(machines)
+    ]
+    objects += [make.node(node, provider_id=id_, age=9999) for node, id_ in nodes.items()]
+    world_with, csr = partial(World, objects), request(name, tuple(sans) if name in nodes else ())
+    if world_with(hosts=hosts).decide(csr).fix is None:
+        return
+    decision, fixed = follow_advice(world_with, csr, hosts)
+    assert decision.verdict == "approve"
+    gained = granted(world_with(hosts=fixed), name) - granted(world_with(hosts=hosts), name)
+    # A new host may join under any one of its own names.
+    assert {other for other, sans in gained if sans or other in nodes or name in nodes} == set()
