@@ -1,7 +1,12 @@
 PYTHON ?= python3
 TOX = .venv/bin/tox
+VERSION = $(shell $(PYTHON) -c 'import approver; print(approver.__version__)')
+DIST ?= dist
+BUILDAH ?= buildah
+PLATFORMS ?= linux/amd64,linux/arm64
+IMAGE = localhost/csr-approver:$(VERSION)
 
-.PHONY: test demo bench fuzz mutation generate lock image-test
+.PHONY: test e2e demo bench fuzz mutation generate lock promise image-test pod-test image dist
 
 test: $(TOX)
 	$(TOX) run
@@ -10,11 +15,26 @@ demo: $(TOX)
 	@echo "Setting up; the first run installs the package and fetches the control plane."
 	@$(TOX) run -qq -e demo
 
-bench fuzz mutation generate lock: $(TOX)
+e2e bench fuzz mutation generate lock: $(TOX)
 	$(TOX) run -q -e $@ -- $(ARGS)
+
+promise: $(TOX)
+	$(TOX) run -q -e $@ -- $(COMMIT)
 
 image-test:
 	sh lab/image.sh
+
+pod-test: $(TOX)
+	$(TOX) run -q -e demo --notest
+	sh lab/image.sh .tox/demo/bin/python
+
+image:
+	mkdir -p $(DIST)
+	$(BUILDAH) build --platform $(PLATFORMS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --manifest $(IMAGE) .
+	$(BUILDAH) manifest push --quiet --all --rm $(IMAGE) oci-archive:$(DIST)/csr-approver-$(VERSION)-image.tar
+
+dist: $(TOX)
+	$(TOX) run -q -e $@ -- $(DIST) $(TAG)
 
 $(TOX): requirements/development.txt
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Build the Containerfile on a local Debian base, and try the image. Needs root, buildah and debootstrap.
+# Given a Python that has the lab, it goes on to run the chart's pod.
 set -eu
 for program in buildah debootstrap; do
     command -v $program >/dev/null || { echo "$program is missing: apt-get install buildah debootstrap" >&2; exit 2; }
@@ -7,7 +8,8 @@ done
 work=$(mktemp -d)
 trap 'rm -rf --one-file-system "$work"' EXIT
 export BUILDAH_ISOLATION=chroot
-buildah() { command buildah --storage-driver vfs --root "$work/storage" --runroot "$work/run" "$@"; }
+own_buildah="buildah --storage-driver vfs --root $work/storage --runroot $work/run"
+buildah() { command $own_buildah "$@"; }
 
 debootstrap --variant=minbase --include=python3-venv,ca-certificates bookworm "$work/base" ${MIRROR:-} >"$work/log" \
     || { tail "$work/log"; exit 1; }
@@ -18,7 +20,8 @@ base=$(buildah from scratch)
 buildah add --quiet "$base" "$work/base" /
 buildah commit --quiet --rm "$base" localhost/lab-base
 
-buildah build --build-arg BASE_IMAGE=localhost/lab-base --tag localhost/csr-approver .
+make image BUILDAH="$own_buildah" BASE_IMAGE=localhost/lab-base PLATFORMS="linux/$(dpkg --print-architecture)" DIST="$work"
+buildah tag "$(buildah pull --quiet "oci-archive:$(echo "$work"/*-image.tar)")" localhost/csr-approver
 container=$(buildah from localhost/csr-approver)
 inside() { buildah run --env AWS_EC2_METADATA_DISABLED=true --volume "$PWD/fixtures:/fixtures:ro" "$@"; }
 
@@ -32,3 +35,16 @@ cat "$work/audit"
 test $status = 1
 grep -q 'deny  *Localhost' "$work/audit"
 echo "The image was built, and ran audit."
+test $# = 0 && exit
+
+mkdir "$work/images"
+go=$("$1" -c 'from lab import tools; print(tools.find("go"))')
+CGO_ENABLED=0 GOCACHE="$work/go" "$go" build -o "$work/pause" lab/pause.go
+pause=$(buildah from scratch)
+buildah add --quiet "$pause" "$work/pause" /pause
+buildah config --entrypoint '["/pause"]' "$pause"
+buildah commit --quiet --rm "$pause" localhost/pause
+for image in pause csr-approver; do
+    buildah push --quiet localhost/$image "docker-archive:$work/images/$image.tar:localhost/$image:lab"
+done
+"$1" -m lab.pod "$work/images"

@@ -31,11 +31,11 @@ _USERS = {
 _READABLE = (
     (
         ",certificates.k8s.io,coordination.k8s.io,machine.openshift.io,cluster.x-k8s.io,k8s.ovn.org,network.openshift.io,"
-        "bootstrap.cluster.x-k8s.io,metal3.io,agent-install.openshift.io,tinkerbell.org,kubevirt.io"
+        "bootstrap.cluster.x-k8s.io,metal3.io,agent-install.openshift.io,tinkerbell.org,kubevirt.io,inventory.example.com"
     ),
     (
         "certificatesigningrequests,nodes,services,configmaps,leases,machines,egressips,hostsubnets,kubeadmconfigs,"
-        "baremetalhosts,agents,hardware,virtualmachineinstances"
+        "baremetalhosts,agents,hardware,virtualmachineinstances,servers"
     ),
 )
 APPROVER_ROLE = objects.role(
@@ -66,7 +66,8 @@ class ControlPlane:
     """Its users are admin, approver, auditor (get and list only), nobody and kubelet (a bootstrap token)."""
 
     def __init__(self, crds: Iterable[Json] = objects.MACHINE_CRDS) -> None:
-        self._programs = {name: tools.find(name) for name in ("etcd", "kube-apiserver", "kube-controller-manager")}
+        for program in ("etcd", "kube-apiserver"):
+            tools.find(program)  # A platform that lacks them is told before anything starts.
         self._crds = tuple(crds)
         self._stack = ExitStack()
         self._etcd_port = free_port()
@@ -101,7 +102,7 @@ class ControlPlane:
 
     def _start(self, program: str, *flags: str) -> Process:
         log = self.folder / f"{program}-{secrets.token_hex(2)}.log"
-        return self._stack.enter_context(Process([self._programs[program], *flags], log))
+        return self._stack.enter_context(Process([tools.find(program), *flags], log))
 
     def _start_etcd(self) -> None:
         client, peer = f"http://127.0.0.1:{self._etcd_port}", f"http://127.0.0.1:{free_port()}"
@@ -191,6 +192,14 @@ class ControlPlane:
             *flags,
         )
 
+    def run_pods(self) -> None:
+        """Start what turns a Deployment into scheduled pods."""
+        shared = (f"--kubeconfig={self.kubeconfig('admin')}", "--secure-port=0", "--leader-elect=false")
+        parts = ("deployment", "replicaset", "serviceaccount", "root-ca-certificate-publisher")
+        controllers = "--controllers=" + ",".join(f"{part}-controller" for part in parts)
+        self._start("kube-controller-manager", *shared, controllers, f"--root-ca-file={self.ca_file}")
+        self._start("kube-scheduler", *shared)
+
     def kubeconfig(self, user: str | Json, server: str = "") -> Path:
         """Write a kubeconfig for one of the lab's users, or with the given credentials."""
         cluster = {"server": server or f"https://127.0.0.1:{self.port}", "certificate-authority": str(self.ca_file)}
@@ -242,6 +251,7 @@ class ControlPlane:
         paths = [CSRS, "/api/v1/nodes", "/api/v1/namespaces/default/events"]
         paths += [f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases" for name in ("kube-node-lease", "other")]
         paths += ["/apis/k8s.ovn.org/v1/egressips", "/apis/network.openshift.io/v1/hostsubnets"]
+        paths.append("/apis/inventory.example.com/v1/namespaces/metal/servers")
         for namespace in _NAMESPACES:
             paths.append(f"/api/v1/namespaces/{namespace}/configmaps")
             for api in ("machine.openshift.io/v1beta1", "cluster.x-k8s.io/v1beta2"):

@@ -8,6 +8,7 @@ CRDS = (
     crd("agent-install.openshift.io", "Agent", "v1beta1", namespaced=True),
     crd("tinkerbell.org", "Hardware", "v1alpha1", namespaced=True),
     crd("kubevirt.io", "VirtualMachineInstance", "v1", namespaced=True),
+    crd("inventory.example.com", "Server", "v1", namespaced=True),
 )
 _MAC = "52:54:00:00:00:01"
 

@@ -98,7 +98,7 @@ def _build_vcsim(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for wanted in ("etcd", "kube-apiserver", "kubectl", "helm", "promtool", "containerd", "vcsim"):
+    for wanted in ("etcd", "kube-apiserver", "kubectl", "helm", "promtool", "containerd", "vcsim", "actionlint"):
         try:
             find(wanted)
         except UnavailableError as error:

@@ -62,7 +62,7 @@ def cluster(command: F) -> F:
         option(
             "--config",
             metavar="FILE",
-            help="Settings file, or configmap:NAMESPACE/NAME. But for `run`, by default the installed daemon's.",
+            help="Settings file, or configmap:NAMESPACE/NAME. Commands other than `run` find an installed daemon's.",
         ),
         option("--kubeconfig", metavar="FILE", help="By default $KUBECONFIG, the pod's account, then ~/.kube/config."),
         option("--context", metavar="NAME", help="Context in the kubeconfig."),

@@ -3,10 +3,10 @@ from collections.abc import Callable
 
 import click
 
-from lab.bench import audit, clouds, flood, handover, scale, speed
+from lab.bench import audit, clouds, fleet, flood, handover, scale, speed
 from lab.bench.results import Results
 
-_PARTS = ("speed", "scale", "finished", "flood", "clouds", "handover", "audit")
+_PARTS = ("speed", "scale", "finished", "shared", "flood", "large", "clouds", "fleet", "handover", "audit")
 
 
 @click.command()
@@ -20,6 +20,9 @@ def main(parts: tuple[str, ...], rounds: int, other: str | None) -> None:
         "speed": lambda: speed.measure(results, rounds, other),
         "scale": lambda: scale.measure(results, rounds),
         "finished": lambda: scale.measure_finished(results),
+        "shared": lambda: scale.measure_shared(results),
+        "large": lambda: flood.measure_large(results),
+        "fleet": lambda: fleet.measure(results),
         "flood": lambda: flood.measure(results),
         "clouds": lambda: clouds.measure(results, rounds),
         "handover": lambda: handover.measure(results, rounds),

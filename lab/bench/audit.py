@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from lab.bench import fleet
+from lab.bench import big_cluster
 from lab.bench.results import Results, spread
 from lab.daemon import COMMAND, run_command
 
@@ -29,7 +29,7 @@ def _seconds(*command: str | Path) -> float:
 
 def measure(results: Results, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        dump, items = Path(folder, "dump.json"), [*fleet.hosts(NODES), *fleet.requests(NODES, NODES)]
+        dump, items = Path(folder, "dump.json"), [*big_cluster.hosts(NODES), *big_cluster.requests(NODES, NODES)]
         dump.write_text(json.dumps({"apiVersion": "v1", "items": items, "kind": "List"}, indent=4))
         commands = (sys.executable, "-c", _FLOOR, dump), (*COMMAND, "audit", "-o", "json", "-f", dump)
         floors, audits = zip(*([_seconds(*command) for command in commands] for _ in range(rounds)), strict=True)

@@ -6,10 +6,10 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-from lab import ec2
+from lab import ec2, hetzner, proxmox
 from lab.api import CSRS
 from lab.bench import timing
-from lab.bench.fleet import ip_of, make
+from lab.bench.big_cluster import ip_of, make
 from lab.bench.results import Results, spread
 from lab.objects import Json
 from lab.plane import ControlPlane
@@ -17,6 +17,7 @@ from lab.vcenter import Simulator
 
 # The simulators share the two cores, and take far longer over a sweep than we do.
 HOSTS = 200
+_SOURCES = ("aws/", "vsphere/", "proxmox/", "hetzner/")
 
 
 def _measure(
@@ -26,6 +27,7 @@ def _measure(
     hosts: Mapping[str, str],
     newcomer: tuple[str, Callable[[], Any]],
     rounds: int,
+    budget: int = 20,
     **daemon: Any,
 ) -> None:
     def requests() -> list[Json]:
@@ -37,7 +39,7 @@ def _measure(
         floors.append(timing.Floor(plane).burst(requests()))
         plane.api.send("DELETE", CSRS)
         with timing.ours(plane, **daemon) as approver:
-            (source,) = {line for line in approver.metrics().split('"') if line.startswith(("aws/", "vsphere/"))}
+            (source,) = {line for line in approver.metrics().split('"') if line.startswith(_SOURCES)}
             approver.reaches("csr_approver_source_up", 1, source=source)
             bursts.append(timing.burst(plane.api, approver, requests()))
             calls.append(approver.metric("csr_approver_source_calls_total", source=source))
@@ -47,7 +49,7 @@ def _measure(
         f"Burst with {cloud}",
         f"{spread(bursts)}, {median(bursts) / median(floors):.2f} times the floor, {memory:.0f} MB",
     )
-    results.check(f"Calls to {cloud}, from start-up to the end of the burst", max(calls), 20)
+    results.check(f"Calls to {cloud}, from start-up to the end of the burst", max(calls), budget)
 
     with timing.ours(plane, **daemon) as approver:
         plane.api.add(early := make.serving(newcomer[0], newcomer[0]))
@@ -70,3 +72,15 @@ def measure(results: Results, rounds: int) -> None:
         newcomer = "newcomer", partial(vcenter.boot, HOSTS, "newcomer", ip_of(HOSTS))
         settings = {"vsphere": [vcenter.settings(networks=["10.0.0.0/8"])]}
         _measure(results, plane, "vSphere", hosts, newcomer, rounds, settings=settings)
+    with ControlPlane() as plane, proxmox.Cluster(plane.folder) as pve:
+        hosts = {f"vm-{number}": ip_of(number) for number in range(500)}
+        for name, ip in hosts.items():
+            pve.add(name, reported=ip)
+        newcomer = "newcomer", partial(pve.add, "newcomer")
+        _measure(results, plane, "Proxmox", hosts, newcomer, rounds, 2400, settings={"proxmox": [pve.settings()]})
+    with ControlPlane() as plane, hetzner.Project(plane.folder) as project:
+        hosts = {f"vm-{number}": ip_of(number) for number in range(50)}
+        for name, ip in list(hosts.items()):
+            project.add(name, ip)
+        newcomer = "newcomer", partial(project.add, "newcomer", ip_of(50))
+        _measure(results, plane, "Hetzner", hosts, newcomer, rounds, 12, settings={"hetzner": [project.settings()]})

@@ -4,7 +4,7 @@ import signal
 import time
 from functools import partial
 
-from lab.bench import fleet, timing
+from lab.bench import big_cluster, timing
 from lab.bench.results import Results
 from lab.daemon import Daemon
 from lab.objects import Json
@@ -17,7 +17,7 @@ def _end(plane: ControlPlane, leader: Daemon, how: signal.Signals, request: Json
 
 
 def measure(results: Results, rounds: int) -> None:
-    with fleet.cluster(1000) as plane:
+    with big_cluster.cluster(1000) as plane:
         for how, limit in ((signal.SIGTERM, 5), (signal.SIGKILL, 20)):
             times = []
             for turn in range(rounds):
@@ -28,7 +28,7 @@ def measure(results: Results, rounds: int) -> None:
                 )
                 with timing.ours(plane, *flags) as leader, timing.ours(plane, *flags):
                     time.sleep(2 * turn / rounds)  # To land on each phase of the standby's polling.
-                    request = fleet.request(0)
+                    request = big_cluster.request(0)
                     times.append(
                         timing.time_until_approved(plane.api, [request], partial(_end, plane, leader, how, request))
                     )

@@ -1,14 +1,14 @@
 """Cost and memory as the cluster grows."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import median
 from uuid import uuid4
 
 from lab import pki
-from lab.api import CSRS
-from lab.bench import fleet, timing
-from lab.bench.fleet import make
+from lab.api import CSRS, in_parallel
+from lab.bench import big_cluster, timing
+from lab.bench.big_cluster import make
 from lab.bench.results import Results
 from lab.objects import Json
 from lab.plane import ControlPlane
@@ -20,7 +20,7 @@ def _turn(plane: ControlPlane, nodes: int) -> tuple[float, float]:
     """Return processor milliseconds per request, and peak memory."""
     with timing.ours(plane) as daemon:
         before = daemon.cpu_seconds()
-        timing.burst(plane.api, daemon, fleet.requests(timing.BURST, nodes))
+        timing.burst(plane.api, daemon, big_cluster.requests(timing.BURST, nodes))
         figures = (daemon.cpu_seconds() - before) * 1000 / timing.BURST, daemon.memory_mb()
     plane.api.send("DELETE", CSRS)
     return figures
@@ -28,7 +28,7 @@ def _turn(plane: ControlPlane, nodes: int) -> tuple[float, float]:
 
 def _finished(nodes: int) -> Iterator[Json]:
     issued = b64encode(pki.issue(pki.authority(), "any", ["any"]).pem.encode()).decode()
-    models = [make.settled(fleet.request(number), "Approved", age=600) for number in range(nodes)]
+    models = [make.settled(big_cluster.request(number), "Approved", age=600) for number in range(nodes)]
     for number in range(FINISHED):
         model = models[number % nodes]
         metadata = {"name": f"done-{number}", "uid": str(uuid4()), "creationTimestamp": make.ago(600 + number % 3000)}
@@ -36,7 +36,7 @@ def _finished(nodes: int) -> Iterator[Json]:
 
 
 def measure(results: Results, rounds: int) -> None:
-    with fleet.cluster(500) as small, fleet.cluster(5000) as large:
+    with big_cluster.cluster(500) as small, big_cluster.cluster(5000) as large:
         turns = [(_turn(small, 500), _turn(large, 5000)) for _ in range(rounds)]
     few, many = (median(turn[size][0] for turn in turns) for size in (0, 1))
     results.note("Processor time per request at 500 and 5,000 nodes", f"{few:.2f} and {many:.2f} ms")
@@ -46,10 +46,37 @@ def measure(results: Results, rounds: int) -> None:
 
 def measure_finished(results: Results) -> None:
     for nodes, limit in ((1000, 100), (5000, 150)):
-        with fleet.cluster(nodes) as plane:
+        with big_cluster.cluster(nodes) as plane:
             plane.plant(_finished(nodes))
             with timing.ours(plane) as daemon:
-                timing.one_by_one(plane.api, [fleet.request(0)])
+                timing.one_by_one(plane.api, [big_cluster.request(0)])
                 results.check(
                     f"Peak memory at {nodes:,} nodes with 100,000 finished CSRs", daemon.memory_mb(), limit, "MB"
                 )
+
+
+def _cost_of_asking(nodes: int, bridge: Callable[[int], str]) -> float:
+    """Return the processor seconds for Machines that gain an address while their nodes wait for it."""
+    names = [big_cluster.name_of(number) for number in range(nodes)]
+    with ControlPlane() as plane:
+        plane.plant(obj for name in names for obj in make.joined(name))
+        with timing.ours(plane) as daemon:
+            before = daemon.cpu_seconds()
+            in_parallel(plane.api.create, [make.serving(name, name, bridge(n)) for n, name in enumerate(names)])
+            machines = [make.machine(name, name, bridge(n), link=name) for n, name in enumerate(names)]
+            in_parallel(lambda machine: plane.api.patch(machine, {"status": machine["status"]}), machines)
+            in_parallel(plane.api.create, [make.serving(name, name, bridge(n)) for n, name in enumerate(names)])
+            timing.wait_until_idle(daemon)
+            return daemon.cpu_seconds() - before
+
+
+def measure_shared(results: Results) -> None:
+    own, shared, tenfold = (
+        _cost_of_asking(nodes, bridge)
+        for nodes, bridge in ((500, big_cluster.ip_of), (500, lambda _: "172.17.0.1"), (5000, lambda _: "172.17.0.1"))
+    )
+    results.note(
+        "Processor time for 500 own, 500 shared and 5,000 shared", f"{own:.2f}, {shared:.2f} and {tenfold:.2f} s"
+    )
+    results.check("500 Machines that share an address, against their own", shared / own, 2, "times")
+    results.check("The same for each Machine, 5,000 against 500", tenfold / shared / 10, 1.25, "times")

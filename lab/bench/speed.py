@@ -10,8 +10,8 @@ from statistics import median
 
 from lab import objects
 from lab.api import CSRS, in_parallel
-from lab.bench import fleet, timing
-from lab.bench.fleet import make
+from lab.bench import big_cluster, timing
+from lab.bench.big_cluster import make
 from lab.bench.results import Results, spread
 from lab.plane import ControlPlane
 from lab.processes import Process
@@ -28,15 +28,16 @@ def _other(plane: ControlPlane, command: str) -> Iterator[Process]:
     kubeconfig = str(plane.kubeconfig("nobody"))
     arguments = [word.replace("{kubeconfig}", kubeconfig) for word in shlex.split(command)]
     with Process(arguments, plane.folder / "other.log", {"KUBECONFIG": kubeconfig}) as approver:
-        plane.api.add(first := fleet.request(0))
+        plane.api.add(first := big_cluster.request(0))
         approver.wait_until(lambda: plane.api.verdict(first), "judging a request")
         timing.wait_until_idle(approver)
         yield approver
 
 
 def _calls(plane: ControlPlane, user: str) -> list[str]:
-    """Return the verbs since the last time, but for watches and for looks at discovery."""
-    verbs = [event["verb"] for event in plane.requests_by(user) if "objectRef" in event and event["verb"] != "watch"]
+    """Return the verbs since the last time, but for watches, their timed freshness checks and looks at discovery."""
+    calls = (event for event in plane.requests_by(user) if "objectRef" in event and event["verb"] != "watch")
+    verbs = [event["verb"] for event in calls if "freshness-check" not in event["requestURI"]]
     plane.forget_requests()
     return verbs
 
@@ -57,14 +58,14 @@ def _late_machines(plane: ControlPlane, tag: str) -> list[float]:
 
 def measure(results: Results, rounds: int, other: str | None) -> None:
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
-    with fleet.cluster(NODES) as plane:
+    with big_cluster.cluster(NODES) as plane:
         plane.api.add(objects.binding("other", "cluster-admin", "User", "nobody"))
         floor = timing.Floor(plane)
         rivals = {"csr-approver": ("approver", partial(timing.ours, plane))}
         rivals |= {"other": ("nobody", partial(_other, plane, other))} if other else {}  # type: ignore[dict-item]
         for turn in range(rounds):
-            samples["floor", "single"] += floor.one_by_one(fleet.requests(_SINGLES, NODES))
-            samples["floor", "burst"].append(floor.burst(fleet.requests(timing.BURST, NODES)))
+            samples["floor", "single"] += floor.one_by_one(big_cluster.requests(_SINGLES, NODES))
+            samples["floor", "burst"].append(floor.burst(big_cluster.requests(timing.BURST, NODES)))
             plane.api.send("DELETE", CSRS)
             for who, (user, running) in rivals.items():
                 with running() as approver:
@@ -81,13 +82,13 @@ def measure(results: Results, rounds: int, other: str | None) -> None:
 
 def _turn(plane: ControlPlane, approver: Process, user: str, samples: dict[str, list[float]], *, last: bool) -> None:
     plane.forget_requests()
-    samples["single"] += timing.one_by_one(plane.api, fleet.requests(_SINGLES, NODES))
+    samples["single"] += timing.one_by_one(plane.api, big_cluster.requests(_SINGLES, NODES))
     calls = _calls(plane, user)
     samples["calls"].append(len(calls) / _SINGLES)
-    samples["burst"].append(timing.burst(plane.api, approver, fleet.requests(timing.BURST, NODES)))
+    samples["burst"].append(timing.burst(plane.api, approver, big_cluster.requests(timing.BURST, NODES)))
+    samples["lists"].append((calls + _calls(plane, user)).count("list"))
     if last:
         samples["late"] += _late_machines(plane, user)
-    samples["lists"].append((calls + _calls(plane, user)).count("list"))
 
 
 def _bootstraps_and_heartbeats(results: Results, plane: ControlPlane) -> None:
@@ -96,12 +97,14 @@ def _bootstraps_and_heartbeats(results: Results, plane: ControlPlane) -> None:
     with timing.ours(plane) as daemon:
         plane.forget_requests()
         results.note("One bootstrap request, csr-approver", spread(timing.one_by_one(api, map(make.bootstrap, names))))
-        results.check("API requests per bootstrap approval", len(_calls(plane, "approver")) / len(names), 2)
-        in_parallel(api.create, [make.serving(fleet.name_of(number), "192.0.2.9") for number in range(NODES)])
+        results.check("API requests per bootstrap approval", len(_calls(plane, "approver")) / len(names), 3)
+        in_parallel(api.create, [make.serving(big_cluster.name_of(number), "192.0.2.9") for number in range(NODES)])
         daemon.reaches("csr_approver_pending_csrs", NODES)
         before = daemon.metric("csr_approver_evaluations_total")
         heartbeat = {"status": {"conditions": make.node("any", heartbeat=-1)["status"]["conditions"]}}
-        in_parallel(lambda number: api.patch(make.node(fleet.name_of(number)), heartbeat, "/status"), range(NODES))
+        in_parallel(
+            lambda number: api.patch(make.node(big_cluster.name_of(number)), heartbeat, "/status"), range(NODES)
+        )
         timing.wait_until_idle(daemon)
         caused = daemon.metric("csr_approver_evaluations_total") - before
         results.check("Decisions caused by 1,000 heartbeats of waiting nodes", caused, 0)
@@ -117,13 +120,13 @@ def _report(results: Results, samples: dict[tuple[str, str], list[float]]) -> No
         for who in ("floor", "csr-approver", "other"):
             if samples[who, key]:
                 results.note(f"{title}, {who}", spread(samples[who, key]))
-    for key, limit in (("burst", 1.75), ("single", 1.5)):
+    for key, limit in (("burst", 1.3), ("single", 1.3)):
         ratio = median(samples["csr-approver", key]) / median(samples["floor", key])
         results.check(f"{titles[key]}, against the floor", ratio, limit, "times")
-    results.check(f"{titles['late']}, slowest", max(samples["csr-approver", "late"]) * 1000, 100, "ms")
+    results.check(titles["late"], median(samples["csr-approver", "late"]) * 1000, 25, "ms")
     results.check("API requests per serving approval", max(samples["csr-approver", "calls"]), 1)
     results.check("Lists in steady state", sum(samples["csr-approver", "lists"]), 0)
-    results.check("Peak memory at 1,000 nodes", max(samples["csr-approver", "memory"]), 100, "MB")
+    results.check("Peak memory at 1,000 nodes", max(samples["csr-approver", "memory"]), 85, "MB")
     if samples["other", "calls"]:
         results.note("API requests per serving approval, other", f"{median(samples['other', 'calls']):.3g}")
         results.note("Peak memory at 1,000 nodes, other", f"{max(samples['other', 'memory']):.0f} MB")

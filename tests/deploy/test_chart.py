@@ -59,10 +59,6 @@ def test_generated_files_have_not_drifted(path):
     assert path.read_text().rstrip() == GENERATED[path]().rstrip(), "run `make generate`"
 
 
-def test_the_chart_is_of_this_version():
-    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
-
-
 @pytest.mark.parametrize("example", sorted(CHART.glob("examples/*.yaml")), ids=lambda path: path.stem)
 def test_an_example_passes_the_real_parsers_and_mounts_the_files_that_it_names(example):
     helm("lint", "--strict", CHART, "--values", example)

@@ -44,10 +44,11 @@ def test_a_snapshot_and_kubectls_dumps_give_the_live_verdicts(plane, api, live, 
         kinds = "csr,nodes,machines.machine.openshift.io"
         command = [tools.find("kubectl"), "--kubeconfig", plane.kubeconfig("admin"), "--cache-dir", tmp_path / "cache"]
         (tmp_path / style).write_bytes(subprocess.check_output([*command, "get", kinds, "-A", "-o", style]))
+    flags = ("-o", "json", "--now", make.ago(0))
     for command in (["audit"], ["forecast"], ["explain", "csr-bn6cg"]):
-        now = live(*command, "-o", "json")
+        now = live(*command, *flags)
         for dump in ("snapshot", "json", "yaml"):
-            assert cli(*command, "-o", "json", "-f", tmp_path / dump)[:2] == now[:2]
+            assert cli(*command, *flags, "-f", tmp_path / dump)[:2] == now[:2]
 
 
 @pytest.mark.usefixtures("cluster")

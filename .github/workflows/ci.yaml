@@ -1,0 +1,44 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    # The lab takes some programs from Debian, and the kubelet tests make namespaces.
+    container: {image: "python:3.11-bookworm", options: --privileged}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {kubernetes: "1.34", command: .ci/run}
+          - {kubernetes: "1.33", command: make e2e}
+          - {kubernetes: "1.31", command: make e2e}
+    env:
+      LAB_KUBERNETES: ${{ matrix.kubernetes }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: ${{ matrix.command }}
+
+  release:
+    if: startsWith(github.ref, 'refs/tags/')
+    needs: test
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - run: sudo apt-get update && sudo apt-get install --yes buildah qemu-user-static
+      - run: make image
+      - run: make dist TAG="$GITHUB_REF_NAME"
+      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file CHANGELOG.md dist/*
+        env:
+          GH_TOKEN: ${{ github.token }}
