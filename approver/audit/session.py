@@ -19,11 +19,11 @@ T = TypeVar("T")
 class Session:
     """Closes every client that it has handed out."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, loop_factory: Callable[[], asyncio.AbstractEventLoop] | None = None) -> None:
         self.client = client
         self.workload: Client | None = None
         """With --cluster, that cluster. `client` is then the management cluster."""
-        self._runner = asyncio.Runner()
+        self._runner = asyncio.Runner(loop_factory=loop_factory)
         self._others: dict[Path, Client] = {}
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:

@@ -22,6 +22,8 @@ from approver.settings import Settings, loading
 from approver.sources.interface import Feed
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
     from approver.audit.installs import Install
     from approver.audit.session import Session
     from approver.cli.compat import Foreign
@@ -55,6 +57,7 @@ class Inputs:
     cluster: tuple[str, str] | None = None
     fleet_too: bool = False
     """Without --cluster, a fleet's install may be the one that is meant."""
+    loop_factory: "Callable[[], AbstractEventLoop] | None" = None
     _search_fault: str = ""
 
     @cached_property
@@ -62,7 +65,7 @@ class Inputs:
         from approver.audit.session import Session
         from approver.kube.client import connect
 
-        session = Session(connect(self.kubeconfig, self.context))
+        session = Session(connect(self.kubeconfig, self.context), self.loop_factory)
         click.get_current_context().call_on_close(session.close)
         return session
 

@@ -46,6 +46,8 @@ def run(**given: Any) -> int:
       csr-approver run --fleet --fleet-namespace team-a
       csr-approver run --once --recover --node 'master-*'
     """
+    import uvloop
+
     from approver.cli import results
     from approver.cli.inputs import Inputs
     from approver.clock import SYSTEM_CLOCK
@@ -57,7 +59,8 @@ def run(**given: Any) -> int:
     output = logs.configure(given["log_format"], given["log_level"] or "info")
     click.get_current_context().call_on_close(output.flush)
     how = _options(given)
-    inputs = Inputs(given["config"], given["kubeconfig"], given["context"])
+    # asyncio's own loop is slower, and fills 256 KB for each TLS connection, of which a fleet has hundreds.
+    inputs = Inputs(given["config"], given["kubeconfig"], given["context"], loop_factory=uvloop.new_event_loop)
     file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
     settings = file.validate().with_recovery() if given["recover"] else file.validate()
     for warning in foreign.warnings:

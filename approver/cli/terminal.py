@@ -48,23 +48,14 @@ def note(text: str) -> None:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    """Show the latest step of work that takes long: as a spinner on a terminal, else as a line now and then."""
+    """Show the latest step of work that takes long, as a line now and then."""
     latest, finished = ["Reading"], threading.Event()
 
     def show() -> None:
-        if finished.wait(_QUIET_SECONDS):
-            return
-        if not sys.stderr.isatty():
+        pause = _QUIET_SECONDS
+        while not finished.wait(pause):
             note(f"{latest[0]}...")
-            while not finished.wait(10):
-                note(f"{latest[0]}...")
-            return
-        from rich.console import Console
-        from rich.text import Text
-
-        with Console(stderr=True).status(Text(latest[0])) as status:
-            while not finished.wait(0.1):
-                status.update(Text(latest[0]))
+            pause = 2 if sys.stderr.isatty() else 10
 
     thread = threading.Thread(target=show, daemon=True)
     thread.start()

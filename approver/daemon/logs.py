@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 import threading
-from queue import Queue
+from collections import deque
 
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, WrappedLogger
@@ -13,6 +13,8 @@ from structlog.typing import EventDict, FilteringBoundLogger, WrappedLogger
 from approver.clock import SYSTEM_CLOCK
 
 _MOST_LINES = 20_000
+_GATHER_SECONDS = 0.02
+"""Waking the thread for each line would cost a tenth of a burst's time."""
 
 log: FilteringBoundLogger = structlog.get_logger()
 
@@ -25,7 +27,9 @@ class LogOutput:
 
     def __init__(self, descriptor: int = 2) -> None:
         self._descriptor = descriptor
-        self._lines: Queue[bytes] = Queue()
+        self._lines: deque[bytes] = deque()
+        """They stay here until they are written."""
+        self._has_lines = threading.Event()
         self._writing_since: float | None = None
         threading.Thread(target=self._drain, name="log", daemon=True).start()
 
@@ -36,30 +40,37 @@ class LogOutput:
 
     @property
     def is_behind(self) -> bool:
-        return self.blocked_for > 0.5 or self._lines.qsize() > _MOST_LINES // 20
+        return self.blocked_for > 0.5 or len(self._lines) > _MOST_LINES // 20
 
     def msg(self, line: str) -> None:
-        if self._lines.qsize() < _MOST_LINES:
-            self._lines.put(line.encode(errors="backslashreplace") + b"\n")
+        if len(self._lines) < _MOST_LINES:
+            self._lines.append(line.encode(errors="backslashreplace") + b"\n")
+            self._has_lines.set()
 
     info = warning = error = exception = msg
 
     def flush(self, timeout: float = 5) -> None:
         deadline = SYSTEM_CLOCK.elapsed() + timeout
-        while self._lines.unfinished_tasks and SYSTEM_CLOCK.elapsed() < deadline:
+        while self._lines and SYSTEM_CLOCK.elapsed() < deadline:
             SYSTEM_CLOCK.block(0.01)
 
     def _drain(self) -> None:
-        while True:
-            data = self._lines.get()
-            self._writing_since = SYSTEM_CLOCK.elapsed()
-            while data:
-                try:
-                    data = data[os.write(self._descriptor, data) :]
-                except OSError:
-                    SYSTEM_CLOCK.block(0.1)
-            self._writing_since = None
-            self._lines.task_done()
+        while self._has_lines.wait():
+            SYSTEM_CLOCK.block(_GATHER_SECONDS)
+            self._has_lines.clear()
+            batch = list(self._lines)
+            self._write(b"".join(batch))
+            for _ in batch:
+                self._lines.popleft()
+
+    def _write(self, data: bytes) -> None:
+        self._writing_since = SYSTEM_CLOCK.elapsed()
+        while data:
+            try:
+                data = data[os.write(self._descriptor, data) :]
+            except OSError:
+                SYSTEM_CLOCK.block(0.1)
+        self._writing_since = None
 
 
 def _as_text(_logger: WrappedLogger, _method: str, event: EventDict) -> str:

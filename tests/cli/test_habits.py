@@ -15,9 +15,9 @@ from tests.world import EXAMPLE
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["--help"], {"aiohttp", "boto3", "pyVmomi", "rich", "cryptography", "pydantic", "dns", "urllib3"}),
-        (["run", "--help"], {"aiohttp", "boto3", "pyVmomi", "rich", "cryptography", "pydantic", "dns", "urllib3"}),
-        (["audit", "-f", EXAMPLE], {"aiohttp", "boto3", "pyVmomi", "rich", "dns", "urllib3"}),
+        (["--help"], {"aiohttp", "boto3", "pyVmomi", "uvloop", "cryptography", "pydantic", "dns", "urllib3"}),
+        (["run", "--help"], {"aiohttp", "boto3", "pyVmomi", "uvloop", "cryptography", "pydantic", "dns", "urllib3"}),
+        (["audit", "-f", EXAMPLE], {"aiohttp", "boto3", "pyVmomi", "uvloop", "dns", "urllib3"}),
     ],
 )
 def test_no_library_is_loaded_that_is_not_used(arguments, unwanted):
