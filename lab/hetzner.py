@@ -1,19 +1,19 @@
 """A stand-in for the one call that we make to Hetzner Cloud. The official library must parse its answers."""
 
 import json
-import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from lab.objects import Json, timestamp
+from lab.processes import InThread
 
 _ERROR_CODES = {401: "unauthorized", 429: "rate_limit_exceeded", 503: "unavailable"}
 
 
-class Project(ThreadingHTTPServer):
+class Project(InThread, ThreadingHTTPServer):
     daemon_threads = True
 
     def __init__(self, folder: Path) -> None:
@@ -25,14 +25,6 @@ class Project(ThreadingHTTPServer):
         self.token = "secret-of-the-project"
         self.token_file = folder / "hetzner-token"
         self.token_file.write_text(self.token + "\n")
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
     def settings(self) -> Json:
         endpoint = f"http://127.0.0.1:{self.server_address[1]}/v1"

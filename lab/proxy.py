@@ -4,13 +4,14 @@ import http.client
 import json
 import socket
 import ssl
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from lab.processes import InThread
 
 _OWN_HEADERS = {"connection", "content-length", "transfer-encoding", "host", "date", "server"}
 
@@ -46,7 +47,7 @@ class LoseAnswer:
 Fault = Refuse | LoseAnswer | None
 
 
-class Proxy(ThreadingHTTPServer):
+class Proxy(InThread, ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, port: int, ca: Path | None = None) -> None:
@@ -61,14 +62,9 @@ class Proxy(ThreadingHTTPServer):
         self._port = port
         self._context = ssl.create_default_context(cafile=ca) if ca else None
 
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
+    def server_close(self) -> None:
         self.drop_watches()
-        self.server_close()
+        super().server_close()
 
     def upstream(self) -> http.client.HTTPConnection:
         if self._context:

@@ -4,10 +4,11 @@ import socket
 import socketserver
 import threading
 from contextlib import suppress
-from typing import Self
+
+from lab.processes import InThread
 
 
-class Relay(socketserver.ThreadingTCPServer):
+class Relay(InThread, socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
 
@@ -22,14 +23,6 @@ class Relay(socketserver.ThreadingTCPServer):
         for client in self.clients:
             with suppress(OSError):
                 client.shutdown(socket.SHUT_RDWR)
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(socketserver.BaseRequestHandler):

@@ -167,6 +167,8 @@ class Inputs:
             settings = member_settings(fleet_settings(settings), ClusterName(*self.cluster))
         admitted = f"; admitted hosts: {settings.hosts_config_map}" if settings.hosts_config_map else ""
         note(f"Settings: {found.name}{admitted}")
+        if self.config and found.document is None:
+            note(f"Warning: {found.name} is empty, so the defaults apply.")
         return settings.with_recovery() if recover else settings
 
     def read_cluster(self, settings: Settings, client: "Client", tap: Tap = lambda *_: None) -> Survey:

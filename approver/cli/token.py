@@ -29,6 +29,7 @@ def token(node: str, ttl: float, output: str, **shared: Any) -> None:
     from approver.kube.resources import SECRETS
     from approver.model.names import is_localhost, is_node_name, normalise
     from approver.model.text import show
+    from approver.settings import loading
 
     name = normalise(node)
     if not is_node_name(name) or is_localhost(name):
@@ -48,6 +49,6 @@ def token(node: str, ttl: float, output: str, **shared: Any) -> None:
         session.run(client.post(replace(SECRETS, namespace=tokens.NAMESPACE).path(), secret))
     except SourceError as error:
         raise ApproverError(f"Cannot create the token's Secret in {tokens.NAMESPACE}: {error}.") from error
-    if warning:
-        note(f"Warning: {warning}")
+    for text in filter(None, [*loading.warnings(settings), warning]):
+        note(f"Warning: {text}")
     emit(made if output == "token" else report.as_yaml(tokens.bootstrap_kubeconfig(client.login.target, made)))

@@ -27,6 +27,7 @@ def as_list(*items):
         ),
         ("policy: {floatingNetworks: [{network: 192.0.2.250/24}]}", "means all of 192.0.2.0/24"),
         ("policy: {reservedNetworks: ['2001:db8::1/64']}", "means all of 2001:db8::/64"),
+        ("", "config.yaml is empty, so the defaults apply"),
         ("policy: {denyAfter: 0}", "write `never`"),
         ("policy: {reservedNames: ['^fedora$']}", "can match no name"),
         ("policy: {ignoreNodes: ['^win-.*']}", "can match no name"),

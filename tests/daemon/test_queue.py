@@ -64,3 +64,10 @@ def test_a_request_with_a_thousand_sans_keeps_no_keys_and_is_still_woken():
         queue.wake([key])
         queue.wake_in_batch()
         assert drain(queue) == woken
+
+
+def test_a_queue_with_a_limit_keeps_the_newest():
+    queue = Queue(on_work=lambda: None, most=2)
+    for name in "abc":
+        queue.add(read_request(make.bootstrap(name, name=name)), "kept", 0)
+    assert sorted(drain(queue)) == ["b", "c"]

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from lab import objects
-from lab.api import Api, RefusedError, in_parallel
+from lab.api import Api, RefusedError, in_parallel, path_of
 from lab.objects import Objects
 from lab.release import Release
 
@@ -125,3 +125,14 @@ def test_the_command_of_a_fix_works_as_it_is_printed(api, start, live):
     result = live(*shlex.split(line)[1:], "--yes", settings=LIST, user="admin")
     assert (result.status, "is Machine openshift-machine-api/m" in result.out) == (0, True)
     daemon.decided(csr, "approve")
+
+
+def test_a_broken_edit_of_the_list_admits_nobody_new_and_is_never_overwritten(api, start, admit):
+    api.add(hosts := objects.plain("v1", "ConfigMap", "hosts", "other", data={"hosts.yaml": "- name: w1\n- name: w2"}))
+    daemon = start(settings=LIST)
+    api.patch(hosts, {"data": {"hosts.yaml": "- nam: w1"}})
+    daemon.logged("source not reloaded", source="admitted")
+    api.add(make.node("w1"), serving := make.serving("w1", "w1"), joining := make.bootstrap("w2"))
+    daemon.decided(serving, "approve")
+    daemon.decided(joining, "wait", "SourceUnavailable")
+    assert (admit("w3", "--yes").status, api.get(path_of(hosts))["data"]) == (2, {"hosts.yaml": "- nam: w1"})

@@ -6,18 +6,19 @@ from contextlib import ExitStack
 
 import pytest
 
-from lab import clusters, kubelet, objects
+from lab import clusters, kubelet, objects, pki
 from lab.api import Api, RefusedError, in_parallel, path_of
 from lab.daemon import run_command
 from lab.kubelet import NODE_IP, served_certificate
 from lab.objects import Objects
 from lab.plane import ControlPlane
 from lab.release import Release
+from tests.servers import tls_server
 
 make = Objects()
 SECRET = "0123456789abcdef"
 VALUES = {
-    "fleet": {"enabled": True, "namespaces": ["team-a", "team-b"]},
+    "fleet": {"enabled": True, "namespaces": ["team-a", "team-b"], "selector": "shard!=other"},
     "config": {"machines": [{"api": "cluster.x-k8s.io", "bindTokens": True}]},
 }
 A, B = "team-a/prod", "team-b/prod"
@@ -119,6 +120,20 @@ def a_paused_cluster_is_left_alone(fleet):
     fleet.daemon.decided(meanwhile, "deny")
 
 
+def silent_and_babbling_clusters_harm_no_other(fleet, stack):
+    files = pki.issue(fleet.b.ca, "impostor", ["127.0.0.1"]).save(fleet.folder / "impostor")
+    answers = {"silent": b"", "babbling": b'HTTP/1.1 200 OK\r\nContent-Length: 14\r\n\r\n{"items": [7]}'}
+    for name, answer in answers.items():
+        server = f"https://127.0.0.1:{stack.enter_context(tls_server(files, answer=answer))}"
+        fleet.api.add(clusters.secret("team-a", name, fleet.b, server=server), clusters.cluster("team-a", name))
+    fleet.daemon.logged("source unavailable", workload_cluster="team-a/babbling")
+    fleet.is_up("team-a/silent", 0)
+    fleet.asks(fleet.a, make.renewal("worker-1"), "approve")
+    for name in answers:
+        fleet.api.patch(clusters.cluster("team-a", name), {"metadata": {"labels": {"shard": "other"}}})
+        fleet.is_up(f"team-a/{name}", None)
+
+
 def a_dead_cluster_harms_no_other(fleet):
     fleet.b.stop_api_server()
     fleet.is_up(B, 0)
@@ -141,6 +156,7 @@ def test_one_daemon_serves_a_fleet(tmp_path):
         the_account_reads_no_other_secret(fleet)
         a_hostile_kubeconfig_is_refused_and_a_rotated_one_followed(fleet)
         a_paused_cluster_is_left_alone(fleet)
+        silent_and_babbling_clusters_harm_no_other(fleet, stack)
         a_dead_cluster_harms_no_other(fleet)
         assert fleet.daemon.stop(signal.SIGTERM) == 0
         secrets = (SECRET, "Traceback", *fleet.a.tokens.values(), *fleet.b.tokens.values())

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from unittest.mock import AsyncMock, Mock
 
 import pytest
@@ -91,3 +92,14 @@ def test_any_failure_is_retried_with_growing_pauses(client, sink, error):
     client.get.side_effect = error
     watch_for(120, client, sink)
     assert 12 <= sink.failed.call_count <= 25
+
+
+def test_more_objects_than_the_limit_make_the_resource_unavailable(client, sink):
+    async def scenario():
+        async with running(Watcher(client, replace(NODES, most=2), sink, CLOCK).run()):
+            for number in range(3):
+                client.events.put_nowait({"type": "ADDED", "object": {"metadata": {"name": f"w{number}"}}})
+            await asyncio.sleep(5)
+
+    run(scenario())
+    assert (sink.changed.call_count, sink.failed.call_args.args) == (2, ("there are over 2 nodes",))

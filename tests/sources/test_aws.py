@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from botocore.session import Session
 from botocore.stub import ANY, Stubber
 
 from approver.errors import SourceError
@@ -147,12 +148,16 @@ def test_instances_can_be_chosen_by_any_tags(moto, source):
     assert not source(tags=tags).sweep().items
 
 
-def test_web_identity_is_exchanged_at_the_regions_own_sts(relay, source, save, monkeypatch):
+@pytest.mark.parametrize("role", [{}, {"roleArn": "arn:aws:iam::123456789012:role/other"}])
+def test_web_identity_is_exchanged_at_the_regions_own_sts(relay, source, save, monkeypatch, role):
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_ROLE_ARN", "arn:aws:iam::123456789012:role/reader")
     monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", str(save("a-token", "token")))
-    cloud = source()
-    cloud.sweep()
+    create, clients = Session.create_client, []
+    monkeypatch.setattr(
+        Session, "create_client", lambda *args, **more: clients.append(create(*args, **more)) or clients[-1]
+    )
+    source(**role).sweep()
     assert actions(relay)[0] == "AssumeRoleWithWebIdentity"
-    assert cloud.client._get_credentials()._refresh_using.__self__._client_creator("sts").meta.region_name == ec2.REGION
+    assert {client.meta.region_name for client in clients} == {ec2.REGION}
