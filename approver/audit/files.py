@@ -9,7 +9,8 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
@@ -19,6 +20,8 @@ from approver.kube.resources import Resource
 from approver.model.text import printable
 
 MAX_ARCHIVE_BYTES = 64 << 30
+_LARGEST_BLOCK = 1 << 20
+"""bzip2 gives nothing until it has read a whole block."""
 _SUFFIXES = (".yaml", ".yml", ".json")
 _NAMESPACED = re.compile(r"(?:^|/)namespaces/([^/]+)/(.*)")
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
@@ -69,9 +72,9 @@ class Finder:
     def _from_stream(self, stream: IO[bytes], name: str) -> Iterator[Text]:
         if not stream.seekable():
             stream = io.BytesIO(stream.read(documents.MAX_BYTES + 1))
-        if tarfile.is_tarfile(stream) and (yield from self._from_tar(stream, name)):
-            return
-        if zipfile.is_zipfile(stream):
+        if _is_tar(stream):
+            yield from self._from_tar(stream, name)
+        elif zipfile.is_zipfile(stream):
             yield from self._from_zip(stream, name)
         else:
             documents.check_size(stream.seek(0, os.SEEK_END), name)
@@ -85,18 +88,14 @@ class Finder:
             if self._may_matter(member := path.relative_to(folder).as_posix()) and path.is_file():
                 yield from self._if_relevant(printable(str(path)), member, documents.read_file(path))
 
-    def _from_tar(self, stream: IO[bytes], name: str) -> Generator[Text, None, bool]:
-        """Say whether it has any member: to tarfile, a file of zeros is an empty archive."""
+    def _from_tar(self, stream: IO[bytes], name: str) -> Iterator[Text]:
         with tarfile.open(fileobj=stream) as archive:
-            if archive.firstmember is None:  # type: ignore[attr-defined]
-                return False
             for member in archive:
                 documents.check_size(member.offset_data + member.size, f"{name}, unpacked", MAX_ARCHIVE_BYTES)
                 if member.isfile() and self._may_matter(member.name) and (content := archive.extractfile(member)):
                     yield from self._from_member(name, member.name, member.size, content)
             while archive.fileobj and archive.fileobj.read(1 << 20):  # Only its end shows that a stream is whole.
                 pass
-        return True
 
     def _from_zip(self, stream: IO[bytes], name: str) -> Iterator[Text]:
         with zipfile.ZipFile(stream) as archive:
@@ -125,6 +124,15 @@ class Finder:
         expected = not self._names.isdisjoint((path.stem, path.parent.name))
         if expected or self._content.search(text):
             yield Text(name, text, expected=expected)
+
+
+def _is_tar(stream: IO[bytes]) -> bool:
+    """Ask for a first member, in the start alone: tarfile would read a file of zeros to its end, and call it a tar."""
+    start = io.BytesIO(stream.read(_LARGEST_BLOCK))
+    stream.seek(0)
+    with suppress(*_DAMAGED), tarfile.open(fileobj=start) as archive:
+        return archive.next() is not None
+    return False
 
 
 def _plain_or_gzipped(stream: IO[bytes], name: str) -> str:

@@ -100,12 +100,14 @@ def a_hostile_kubeconfig_is_refused_and_a_rotated_one_followed(fleet):
     plugin = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [str(planted)]}}
     fleet.set_kubeconfig(clusters.secret("team-b", "prod", fleet.b, plugin))
     fleet.is_up(B, 0)
-    (event,) = fleet.daemon.wait_until(lambda: fleet.api.items("/api/v1/namespaces/team-b/events"), "an Event")
-    assert (event["involvedObject"]["kind"], "has exec" in event["message"], planted.exists()) == (
-        "Cluster",
-        True,
-        False,
-    )
+
+    def refusals():
+        return [
+            event for event in fleet.api.items("/api/v1/namespaces/team-b/events") if "has exec" in event["message"]
+        ]
+
+    (event,) = fleet.daemon.wait_until(refusals, "an Event")
+    assert (event["involvedObject"]["kind"], planted.exists()) == ("Cluster", False)
     fleet.set_kubeconfig(clusters.secret("team-b", "prod", fleet.b, "admin"))
     fleet.asks(fleet.b, make.bootstrap("localhost"), "deny")
 
