@@ -22,7 +22,7 @@ from approver.sources.registry import exports
 HOW_TO_DUMP = "Make a dump with: kubectl get csr,nodes,machines -A -o yaml > dump.yaml (or csr-approver snapshot)."
 _TABLE = re.compile(r"^(NAMESPACE|NAME) {2,}[A-Z]", re.MULTILINE)
 _DESCRIPTION = re.compile(r"Name: {3,}\S")
-_LOG_START = re.compile(r"^==== START (logs for container .*====)", re.MULTILINE)
+_LOG_START = re.compile(r"\n==== START (logs for container .*====)")
 
 
 class _ExportError(InputError):

@@ -20,5 +20,5 @@ class Results:
     def check(self, measure: str, value: float, limit: float, unit: str = "") -> None:
         if value > limit:
             self.missed.append(measure)
-        result, target = f"{value:.3g} {unit}".strip(), f"{limit:g} {unit}".strip()
+        result, target = f"{value:.4g} {unit}".strip(), f"{limit:g} {unit}".strip()
         print(f"| {measure} | {result} | at most {target} | {'MISSED' if value > limit else 'met'} |", flush=True)
