@@ -83,7 +83,7 @@ def propose(survey: Survey, wishes: Sequence[Proposal]) -> list[Proposal]:
         try:
             plan = _plan(survey, wish, askers)
         except NoEntryError as refusal:
-            proposals.append(replace(wish, refusal=str(refusal)))
+            proposals.append(replace(wish, plan=None, refusal=str(refusal)))
         else:
             old = existing_entry(_inquiry(survey), ADMITTED, wish.node)
             key = old.key if old else wish.node

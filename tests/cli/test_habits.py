@@ -18,6 +18,7 @@ from tests.world import EXAMPLE
         (["--help"], {"aiohttp", "boto3", "pyVmomi", "uvloop", "cryptography", "pydantic", "dns", "urllib3"}),
         (["run", "--help"], {"aiohttp", "boto3", "pyVmomi", "uvloop", "cryptography", "pydantic", "dns", "urllib3"}),
         (["audit", "-f", EXAMPLE], {"aiohttp", "boto3", "pyVmomi", "uvloop", "dns", "urllib3"}),
+        (["run", "--once"], {"boto3", "pyVmomi", "hcloud", "proxmoxer", "jmespath", "requests", "kubernetes"}),
     ],
 )
 def test_no_library_is_loaded_that_is_not_used(arguments, unwanted):

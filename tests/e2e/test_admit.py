@@ -2,12 +2,14 @@
 
 import json
 import shlex
+from subprocess import PIPE, Popen
 
 import pytest
 import yaml
 
 from lab import objects
 from lab.api import Api, RefusedError, in_parallel, path_of
+from lab.daemon import COMMAND
 from lab.objects import Objects
 from lab.release import Release
 
@@ -107,6 +109,15 @@ def test_admits_at_the_same_time_lose_nothing_and_give_no_address_twice(api, adm
     )
     assert [result.status == 0 for result in results] in ([True, True, True, False], [True, True, False, True])
     assert sorted(entry["addresses"] for entry in stored(api).values()) == [[f"192.0.2.{n}"] for n in (1, 2, 3)]
+
+
+def test_an_address_that_was_given_away_while_the_operator_was_asked_is_refused(plane, api, admit, save):
+    flags = ("--address", "192.0.2.1", "--config", save(LIST, "own.yaml"), "--kubeconfig", plane.kubeconfig("admin"))
+    with Popen([*COMMAND, "admit", "slow", *flags], stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as slow:
+        assert slow.stdout.readline() == "slow\n"
+        assert admit("quick", "--address", "192.0.2.1", "--yes").status == 0
+        _, error = slow.communicate("y\n")
+    assert (slow.returncode, "belongs to admitted host quick" in error, list(stored(api))) == (2, True, ["quick"])
 
 
 def test_the_command_of_a_fix_works_as_it_is_printed(api, start, live):
