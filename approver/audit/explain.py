@@ -111,7 +111,7 @@ def render(survey: Survey, judgement: Judgement) -> str:
 
 def _what_to_do(survey: Survey, decision: Decision) -> Iterator[str]:
     fix = decision.fix
-    hints = (finding.hint.removeprefix(fix.advice if fix else "").strip() for finding in decision.findings)
+    hints = (decision.without_fix(finding.hint) for finding in decision.findings)
     yield from (wrap(hint, "  - ") for hint in dict.fromkeys(hints) if hint)
     if fix is None:
         return

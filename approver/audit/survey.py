@@ -95,9 +95,6 @@ class Survey:
         judged = self.judge([next_request(node, self.now) for node in self.index.nodes()])
         return sorted(judged, key=lambda judgement: judgement.request.name)
 
-    def wrongly_approved(self) -> list[Judgement]:
-        return self.review_approved().flagged
-
     def review_approved(self) -> Review:
         """Check approved requests by the rules that do not depend on when they were judged."""
         review = Review([], [], [])

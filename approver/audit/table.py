@@ -89,9 +89,7 @@ def _advice(judgements: Sequence[Judgement]) -> list[str]:
     for request, decision in judgements:
         if decision.hint:
             message = f"{decision.reason} ({request.node or request.name}): {decision.message}"
-            by_hint[decision.hint.removeprefix(decision.fix.advice if decision.fix else "").strip()][message] = (
-                decision.fix
-            )
+            by_hint[decision.without_fix(decision.hint)][message] = decision.fix
     paragraphs = []
     for hint, messages in by_hint.items():
         lines = []

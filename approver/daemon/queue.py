@@ -167,10 +167,6 @@ class Queue:
         for name in self.wakeups.woken_in_batch():
             self.enqueue(self.pending[name])
 
-    def wake_all(self) -> None:
-        for one in self.pending.values():
-            self.enqueue(one)
-
     def wake_at(self, one: Pending, moment: float | None) -> None:
         if moment is not None and moment < one.wake_at:
             one.wake_at = moment

@@ -136,3 +136,7 @@ class Decision:
     fix: Fix | None = None
     checked: tuple[Reason, ...] = ()
     """The checks that ran, each named by the reason that it can find."""
+
+    def without_fix(self, hint: str) -> str:
+        """Return what one of its hints says besides the fix, for reports that show the fix apart."""
+        return hint.removeprefix(self.fix.advice if self.fix else "").strip()

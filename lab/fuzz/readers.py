@@ -81,7 +81,7 @@ def read_dump(path: Path, data: bytes) -> None:
         settings = loading.validate(dump.snapshot.settings if dump.snapshot else None, "input")
         survey = offline.survey_dump(dump, settings.with_recovery(), None)
         offline.add_every_machine(survey, dump)
-        _show(survey, survey.audit() + survey.forecast() + survey.wrongly_approved())
+        _show(survey, survey.audit() + survey.forecast() + survey.review_approved().flagged)
         report.draft_hosts(survey.index.nodes(), survey.now)
 
 
