@@ -7,9 +7,9 @@ from approver.cli import options
 from approver.errors import ApproverError, InputError, SourceError
 
 if TYPE_CHECKING:
-    from approver.audit.admitting import Proposal
-    from approver.audit.survey import Survey
     from approver.cli.inputs import Inputs
+    from approver.commands.admitting import Proposal
+    from approver.commands.survey import Survey
     from approver.kube.resources import Resource
 
 
@@ -47,9 +47,9 @@ def admit(
       csr-approver admit worker-7 --address 192.0.2.17
       csr-approver admit --remove worker-7
     """
-    from approver.audit import admitting
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit
+    from approver.commands import admitting
 
     if bool(nodes) == every_node or (remove and every_node) or (addresses and (remove or len(nodes) != 1)):
         raise click.UsageError("Name nodes, or give --all. --remove needs names, and --address exactly one.")
@@ -107,8 +107,8 @@ def _write(
     dry_run: bool,
     confirmed: bool,
 ) -> None:
-    from approver.audit import admitting, report
     from approver.cli.terminal import emit
+    from approver.commands import admitting, report
     from approver.model.names import normalise
     from approver.sources.static import StaticHost
 
@@ -145,8 +145,8 @@ def _confirm(question: str) -> bool:
 
 
 def _remove(inputs: "Inputs", where: "Resource", names: list[str], *, dry_run: bool) -> int:
-    from approver.audit import admitting
     from approver.cli.terminal import emit
+    from approver.commands import admitting
     from approver.model.names import normalise
     from approver.model.text import listing, show
     from approver.sources import admitted

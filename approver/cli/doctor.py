@@ -7,8 +7,8 @@ from approver.cli import options
 from approver.errors import ApiError, ApproverError, SourceError
 
 if TYPE_CHECKING:
-    from approver.audit.doctor.check import Check
     from approver.cli.inputs import Inputs
+    from approver.commands.doctor.check import Check
     from approver.kube.client import Client
     from approver.settings import Settings
 
@@ -34,10 +34,10 @@ def doctor(user: str | None, kubelets: bool, **given: Any) -> int:
       csr-approver doctor --kubelets
       csr-approver doctor --config config.yaml
     """
-    from approver.audit import report, table
-    from approver.audit.doctor.check import Status
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit, progress
+    from approver.commands import report, table
+    from approver.commands.doctor.check import Status
     from approver.model.text import printable
 
     inputs = Inputs(**{key: given[key] for key in _SHARED}, fleet_too=True)
@@ -64,12 +64,12 @@ def doctor(user: str | None, kubelets: bool, **given: Any) -> int:
 def _checks(
     inputs: "Inputs", settings: "Settings", flags: dict[str, Any], user: str | None, *, kubelets: bool
 ) -> Iterator["Check"]:
-    from approver.audit.doctor import fleet, rights
-    from approver.audit.doctor.check import Check, Status
-    from approver.audit.doctor.examination import Doctor
-    from approver.audit.doctor.kubelets import check_kubelets
-    from approver.audit.doctor.running import check_running
     from approver.cli.duties import election_of, fleet_of
+    from approver.commands.doctor import fleet, rights
+    from approver.commands.doctor.check import Check, Status
+    from approver.commands.doctor.examination import Doctor
+    from approver.commands.doctor.kubelets import check_kubelets
+    from approver.commands.doctor.running import check_running
     from approver.engine.fleet import fleet_settings
 
     session, install, scope = inputs.session, inputs.install, fleet_of(flags)

@@ -22,10 +22,10 @@ def explain(name: str, output: str, **shared: Any) -> int:
       csr-approver explain csr-bn6cg
       csr-approver explain node/worker-3 -f snapshot.json
     """
-    from approver.audit import explain as explaining
-    from approver.audit import report
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit, emit_data
+    from approver.commands import explain as explaining
+    from approver.commands import report
     from approver.model.request import State
 
     survey = Inputs(**shared).survey(explaining=True)

@@ -22,11 +22,11 @@ def forecast(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], **s
       csr-approver forecast --config new-policy.yaml
       csr-approver forecast --verdict wait -o hosts > hosts.yaml
     """
-    from approver.audit import report
-    from approver.audit.dump import HOW_TO_DUMP
     from approver.cli import results
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit
+    from approver.commands import report
+    from approver.commands.dump import HOW_TO_DUMP
     from approver.errors import ApproverError
     from approver.model.inventory import Family
 

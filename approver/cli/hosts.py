@@ -20,9 +20,9 @@ def hosts(output: str, **shared: Any) -> None:
       csr-approver hosts
       csr-approver hosts -f snapshot.json -o json
     """
-    from approver.audit import inventory
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit, emit_data
+    from approver.commands import inventory
 
     items = inventory.list_hosts(Inputs(**shared).survey(requests=False))
     if output in ("json", "yaml"):

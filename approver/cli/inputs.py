@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from approver import documents
-from approver.audit import offline
-from approver.audit.dump import Dump
-from approver.audit.survey import Survey
 from approver.cli.terminal import note, progress
+from approver.commands import offline
+from approver.commands.dump import Dump
+from approver.commands.survey import Survey
 from approver.errors import ApproverError, InputError, SourceError
 from approver.kube.fields import Json, dig
 from approver.kube.resources import CONFIG_MAPS
@@ -24,9 +24,9 @@ from approver.sources.interface import Feed
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from approver.audit.installs import Install
-    from approver.audit.session import Session
     from approver.cli.compat import Foreign
+    from approver.commands.installs import Install
+    from approver.commands.session import Session
     from approver.kube.client import Client
 
 Tap = Callable[[Feed | None, Json], None]
@@ -62,7 +62,7 @@ class Inputs:
 
     @cached_property
     def session(self) -> "Session":
-        from approver.audit.session import Session
+        from approver.commands.session import Session
         from approver.kube.client import connect
 
         session = Session(connect(self.kubeconfig, self.context), self.loop_factory)
@@ -88,7 +88,7 @@ class Inputs:
         """Return the installed daemon that --config names, or without it the only one."""
         if self.files or (self.config and not self.config.startswith(_CONFIG_MAP)):
             return None
-        from approver.audit.installs import find_installs
+        from approver.commands.installs import find_installs
 
         try:
             found = find_installs(self.session)
@@ -172,7 +172,7 @@ class Inputs:
         return settings.with_recovery() if recover else settings
 
     def read_cluster(self, settings: Settings, client: "Client", tap: Tap = lambda *_: None) -> Survey:
-        from approver.audit import live
+        from approver.commands import live
 
         # Settings that the user did not choose must not send the user's files anywhere.
         why = f"only the daemon reads it, unless you give --config {self.settings_name} and have its credentials here"
@@ -204,7 +204,7 @@ class Inputs:
         return survey
 
     def _from_cluster(self, step: Callable[[str], None], *, requests: bool, explaining: bool, tap: Tap) -> Survey:
-        from approver.audit import live
+        from approver.commands import live
 
         settings, counts = self.settings(), Counter[str]()
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from approver.audit import report, table
 from approver.cli.terminal import emit, emit_data
+from approver.commands import report, table
 from approver.engine.judging import Judgement
 from approver.policy.screening import matches
 

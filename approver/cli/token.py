@@ -21,10 +21,10 @@ def token(node: str, ttl: float, output: str, **shared: Any) -> None:
       kubeadm join api.example.com:6443 --token "$(csr-approver token worker-7)" ...
       csr-approver token worker-7 -o kubeconfig > bootstrap-kubelet.conf
     """
-    from approver.audit import bypasses, report
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit, note
     from approver.clock import SYSTEM_CLOCK
+    from approver.commands import bypasses, report
     from approver.kube import tokens
     from approver.kube.resources import SECRETS
     from approver.model.names import is_localhost, is_node_name, normalise

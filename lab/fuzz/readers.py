@@ -12,9 +12,9 @@ import yaml
 from cryptography import x509
 
 from approver import documents
-from approver.audit import explain, offline, report, table
-from approver.audit.dump import Dump
-from approver.audit.survey import Survey
+from approver.commands import explain, offline, report, table
+from approver.commands.dump import Dump
+from approver.commands.survey import Survey
 from approver.engine.judging import Judgement
 from approver.errors import InputError
 from approver.kube.csr import read_request

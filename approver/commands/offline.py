@@ -3,9 +3,9 @@
 from functools import partial
 from typing import NoReturn
 
-from approver.audit.dump import HOW_TO_DUMP, Dump
-from approver.audit.survey import Survey
 from approver.clock import SYSTEM_CLOCK
+from approver.commands.dump import HOW_TO_DUMP, Dump
+from approver.commands.survey import Survey
 from approver.engine import catalog
 from approver.engine.index import Index
 from approver.engine.wiring.replay import Recording, replay

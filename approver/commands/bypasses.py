@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from approver.audit.installs import CLUSTER_ROLE_BINDINGS, OUR_LABEL
-from approver.audit.session import Session
+from approver.commands.installs import CLUSTER_ROLE_BINDINGS, OUR_LABEL
+from approver.commands.session import Session
 from approver.errors import ApiError
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts

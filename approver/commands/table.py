@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from approver.audit.report import summarise
+from approver.commands.report import summarise
 from approver.engine.judging import Judgement
 from approver.model.decision import Fix, Verdict
 from approver.model.request import State

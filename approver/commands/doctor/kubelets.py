@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
 
-from approver.audit.doctor.check import Check, Status
-from approver.audit.session import Session
-from approver.audit.survey import Survey
+from approver.commands.doctor.check import Check, Status
+from approver.commands.session import Session
+from approver.commands.survey import Survey
 from approver.errors import SourceError
 from approver.kube.client import Client
 from approver.kube.fields import dig

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from approver.audit.session import Session
-from approver.audit.survey import Survey
 from approver.clock import SYSTEM_CLOCK
+from approver.commands.session import Session
+from approver.commands.survey import Survey
 from approver.engine import catalog
 from approver.engine.fetching import Fetcher
 from approver.engine.index import Index

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from approver.audit import bypasses, live
-from approver.audit.doctor.check import Check, Status
-from approver.audit.doctor.rights import check_right
-from approver.audit.session import Session
-from approver.audit.survey import Survey
+from approver.commands import bypasses, live
+from approver.commands.doctor.check import Check, Status
+from approver.commands.doctor.rights import check_right
+from approver.commands.session import Session
+from approver.commands.survey import Survey
 from approver.engine import catalog
 from approver.errors import ApproverError, SourceError
 from approver.kube.access import Rule, rule_for

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import aclosing
 from dataclasses import replace
 
-from approver.audit.doctor.check import Check, Status
-from approver.audit.session import Session
+from approver.commands.doctor.check import Check, Status
+from approver.commands.session import Session
 from approver.engine import catalog
 from approver.engine.fleet import (
     ClusterName,

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from approver.audit.report import as_yaml
-from approver.audit.survey import Survey
+from approver.commands.report import as_yaml
+from approver.commands.survey import Survey
 from approver.engine.forecast import next_request, request_for
 from approver.errors import ApiError, ApproverError
 from approver.kube.backoff import pause

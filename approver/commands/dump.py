@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from approver import documents
-from approver.audit import snapshot
-from approver.audit.files import Finder, Text
+from approver.commands import snapshot
+from approver.commands.files import Finder, Text
 from approver.engine import catalog
 from approver.errors import InputError
 from approver.kube.fields import Json, entries, moment, optional_moment, qualified_name, revision, text

@@ -1,7 +1,7 @@
 """Every host, as all sources together know it, for the `hosts` command."""
 
-from approver.audit.survey import Survey
-from approver.audit.table import columns
+from approver.commands.survey import Survey
+from approver.commands.table import columns
 from approver.kube.fields import Json
 from approver.model.times import format_time
 from approver.policy.hosts import Host, Hosts

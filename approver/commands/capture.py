@@ -6,9 +6,9 @@ from base64 import b64decode, b64encode
 from collections import defaultdict
 from dataclasses import replace
 
-from approver.audit import snapshot
-from approver.audit.session import Session
-from approver.audit.survey import Survey
+from approver.commands import snapshot
+from approver.commands.session import Session
+from approver.commands.survey import Survey
 from approver.engine import catalog
 from approver.errors import SourceError
 from approver.kube.client import Client

@@ -1,9 +1,9 @@
 """Is the installed daemon at work?"""
 
-from approver.audit.doctor.check import Check, Status
-from approver.audit.installs import Install
-from approver.audit.session import Session
 from approver.clock import SYSTEM_CLOCK
+from approver.commands.doctor.check import Check, Status
+from approver.commands.installs import Install
+from approver.commands.session import Session
 from approver.errors import SourceError
 from approver.kube.fields import moment, number, text
 from approver.kube.lease import Election

@@ -5,9 +5,9 @@ from difflib import get_close_matches
 
 import click
 
-from approver.audit.report import as_yaml
-from approver.audit.survey import Survey
-from approver.audit.table import COLOURS, wrap
+from approver.commands.report import as_yaml
+from approver.commands.survey import Survey
+from approver.commands.table import COLOURS, wrap
 from approver.engine.forecast import next_request
 from approver.engine.judging import Judgement
 from approver.errors import InputError

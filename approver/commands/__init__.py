@@ -1,0 +1,1 @@
+"""The work behind every command but `run`. Flags and the terminal belong to `cli`."""
