@@ -51,7 +51,7 @@ def run(**given: Any) -> int:
     from approver.cli import results
     from approver.cli.inputs import Inputs
     from approver.clock import SYSTEM_CLOCK
-    from approver.daemon import logs
+    from approver.daemon.reporting import logs
     from approver.daemon.start import run_daemon
     from approver.engine.judging import precedence
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from approver.clock import Clock
-from approver.daemon.logs import log
+from approver.daemon.reporting.logs import log
 from approver.errors import ApiError, SourceError, cause_of
 from approver.kube.client import Client
 from approver.kube.lease import Election, Lease

@@ -1,9 +1,9 @@
 """When `run --once` has finished, and what it has to show."""
 
-from approver.daemon.history import NodeHistory, Order
-from approver.daemon.logs import log
-from approver.daemon.queue import Pending
 from approver.daemon.reconciler import Reconciler
+from approver.daemon.reporting.history import NodeHistory, Order
+from approver.daemon.reporting.logs import log
+from approver.daemon.requests.queue import Pending
 from approver.engine.judging import Judgement
 from approver.errors import ApproverError
 from approver.model.decision import Reason, Verdict

@@ -6,19 +6,19 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from approver.clock import Clock
-from approver.daemon.csr_watch import CSR_SOURCE, CsrWatch
-from approver.daemon.events import EventRecorder
 from approver.daemon.leadership import Leadership
-from approver.daemon.logs import LogOutput, log
-from approver.daemon.metrics import Metrics
 from approver.daemon.options import Options
-from approver.daemon.questions import Questions
-from approver.daemon.queue import Queue
-from approver.daemon.reporter import Reporter
-from approver.daemon.risk import RiskForecast
-from approver.daemon.stuck import Departures
-from approver.daemon.worker import Worker
-from approver.daemon.writer import Writer
+from approver.daemon.reporting.events import EventRecorder
+from approver.daemon.reporting.logs import LogOutput, log
+from approver.daemon.reporting.metrics import Metrics
+from approver.daemon.reporting.reporter import Reporter
+from approver.daemon.reporting.risk import RiskForecast
+from approver.daemon.reporting.stuck import Departures
+from approver.daemon.requests.questions import Questions
+from approver.daemon.requests.queue import Queue
+from approver.daemon.requests.watch import CSR_SOURCE, CsrWatch
+from approver.daemon.requests.worker import Worker
+from approver.daemon.requests.writer import Writer
 from approver.engine import catalog
 from approver.engine.fetching import Fetcher
 from approver.engine.index import Index, health_after

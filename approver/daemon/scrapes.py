@@ -9,7 +9,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 
 from approver.clock import Clock
-from approver.daemon.logs import log
+from approver.daemon.reporting.logs import log
 from approver.errors import SourceError
 from approver.kube.access import review_reader
 from approver.kube.client import Client

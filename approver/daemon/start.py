@@ -6,12 +6,12 @@ from functools import partial
 from approver import __version__
 from approver.clock import SYSTEM_CLOCK
 from approver.daemon.fleet.clusters import Fleet
-from approver.daemon.gauges import cluster_metrics
 from approver.daemon.leadership import Leadership
-from approver.daemon.logs import LogOutput, log
 from approver.daemon.once import Once
 from approver.daemon.options import Options
 from approver.daemon.reconciler import Process, Reconciler
+from approver.daemon.reporting.gauges import cluster_metrics
+from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.supervisor import Supervisor
 from approver.engine.fleet import fleet_settings
 from approver.engine.judging import Judgement

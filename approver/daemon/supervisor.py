@@ -10,9 +10,9 @@ from typing import Protocol
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from approver.daemon.endpoints import Endpoint, Tls, probe
-from approver.daemon.logs import log
-from approver.daemon.metrics import process_metrics
 from approver.daemon.reconciler import Process
+from approver.daemon.reporting.logs import log
+from approver.daemon.reporting.metrics import process_metrics
 from approver.daemon.scrapes import MetricsRoute
 from approver.errors import ApproverError
 from approver.kube.client import Client

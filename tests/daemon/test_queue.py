@@ -1,4 +1,4 @@
-from approver.daemon.queue import Priority, Queue, Stage
+from approver.daemon.requests.queue import Priority, Queue, Stage
 from approver.kube.csr import read_request
 from tests.world import World, make
 

@@ -1,7 +1,7 @@
 import pytest
 
-from approver.daemon.history import History
-from approver.daemon.stuck import Departures, Waiting, stuck_nodes
+from approver.daemon.reporting.history import History
+from approver.daemon.reporting.stuck import Departures, Waiting, stuck_nodes
 from approver.kube.csr import read_request
 from tests.world import NOW, World, instance, make
 

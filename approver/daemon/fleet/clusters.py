@@ -9,10 +9,10 @@ from prometheus_client.core import Metric
 
 from approver.clock import Clock
 from approver.daemon.fleet.member import Member
-from approver.daemon.gauges import cluster_metrics, gauge
-from approver.daemon.logs import log
-from approver.daemon.metrics import Metrics
 from approver.daemon.reconciler import Process, Reconciler
+from approver.daemon.reporting.gauges import cluster_metrics, gauge
+from approver.daemon.reporting.logs import log
+from approver.daemon.reporting.metrics import Metrics
 from approver.engine import catalog
 from approver.engine.fleet import ClusterName, Scope, is_in_management_cluster, is_paused, member_settings
 from approver.engine.wiring.follow import Follower, Subscriber, follow

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from structlog.contextvars import bind_contextvars
 
-from approver.daemon.logs import log
 from approver.daemon.reconciler import Process, Reconciler
+from approver.daemon.reporting.logs import log
 from approver.engine.fleet import ClusterName, read_kubeconfig, workload_client
 from approver.errors import SourceError, cause_of
 from approver.kube import events

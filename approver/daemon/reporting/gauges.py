@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from approver.daemon.csr_watch import CSR_SOURCE
 from approver.daemon.reconciler import Reconciler
-from approver.daemon.stuck import WRITE_FAILED, Waiting, stuck_nodes
+from approver.daemon.reporting.stuck import WRITE_FAILED, Waiting, stuck_nodes
+from approver.daemon.requests.watch import CSR_SOURCE
 from approver.model.decision import Verdict
 from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterable, Callable
 from dataclasses import replace
 
 from approver.clock import Clock
-from approver.daemon.history import History
-from approver.daemon.logs import log
-from approver.daemon.queue import Settlement
-from approver.daemon.worker import Worker
+from approver.daemon.reporting.history import History
+from approver.daemon.reporting.logs import log
+from approver.daemon.requests.queue import Settlement
+from approver.daemon.requests.worker import Worker
 from approver.errors import InputError, cause_of
 from approver.kube.csr import keep_for_writing, read_request, settled_by
 from approver.kube.fields import Json, text

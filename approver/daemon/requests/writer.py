@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from approver.clock import Clock
-from approver.daemon.queue import Pending
+from approver.daemon.requests.queue import Pending
 from approver.errors import ApiError, cause_of
 from approver.kube.client import Client
 from approver.kube.csr import with_verdict

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from approver.clock import Clock
 from approver.daemon.leadership import Leadership
-from approver.daemon.logs import log
-from approver.daemon.questions import Questions
-from approver.daemon.queue import Pending, Priority, Queue, Settlement, Stage
-from approver.daemon.reporter import Reporter
-from approver.daemon.writer import Outcome, Writer, WriteResult
+from approver.daemon.reporting.logs import log
+from approver.daemon.reporting.reporter import Reporter
+from approver.daemon.requests.questions import Questions
+from approver.daemon.requests.queue import Pending, Priority, Queue, Settlement, Stage
+from approver.daemon.requests.writer import Outcome, Writer, WriteResult
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
 from approver.engine.wiring.follow import Follower

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-from approver.daemon.wakeups import Wakeups
+from approver.daemon.requests.wakeups import Wakeups
 from approver.engine.judging import precedence
 from approver.model.decision import Decision, Key
 from approver.model.request import Request

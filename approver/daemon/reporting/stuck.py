@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from approver.daemon.history import UNKNOWN_KIND, History, NodeHistory, order_of
+from approver.daemon.reporting.history import UNKNOWN_KIND, History, NodeHistory, order_of
 from approver.engine.index import Index
 from approver.model.decision import Reason
 from approver.model.request import RETRY_SECONDS, Kind, Request

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 
 from approver.clock import Clock
-from approver.daemon.queue import Priority, Queue
-from approver.daemon.silence import Silences
+from approver.daemon.requests.queue import Priority, Queue
+from approver.daemon.requests.silence import Silences
 from approver.engine.fetching import Fetcher
 from approver.engine.index import Index
 from approver.model.evidence import Answer, NodeRead, ObjectRead, Question, Reread, Result

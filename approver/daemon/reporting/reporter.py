@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from approver.daemon.events import EventRecorder
-from approver.daemon.history import UNKNOWN_KIND
-from approver.daemon.logs import log
-from approver.daemon.metrics import Metrics
-from approver.daemon.queue import Pending, Settlement, Stage
+from approver.daemon.reporting.events import EventRecorder
+from approver.daemon.reporting.history import UNKNOWN_KIND
+from approver.daemon.reporting.logs import log
+from approver.daemon.reporting.metrics import Metrics
+from approver.daemon.requests.queue import Pending, Settlement, Stage
 from approver.engine.judging import Judgement
 from approver.model.decision import DENY_REASONS, Decision, Reason, Verdict
 from approver.model.evidence import Silence

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from approver.daemon.logs import log
+from approver.daemon.reporting.logs import log
 from approver.errors import cause_of
 from approver.kube.client import Client
 from approver.kube.events import EVENTS, about_request
