@@ -6,7 +6,7 @@ BUILDAH ?= buildah
 PLATFORMS ?= linux/amd64,linux/arm64
 IMAGE = localhost/csr-approver:$(VERSION)
 
-.PHONY: test e2e demo bench fuzz mutation generate lock promise image-test pod-test image dist
+.PHONY: test e2e simulation demo bench fuzz mutation generate lock promise image-test pod-test image dist
 
 test: $(TOX)
 	$(TOX) run
@@ -15,7 +15,7 @@ demo: $(TOX)
 	@echo "Setting up; the first run installs the package and fetches the control plane."
 	@$(TOX) run -qq -e demo
 
-e2e bench fuzz mutation generate lock: $(TOX)
+e2e simulation bench fuzz mutation generate lock: $(TOX)
 	$(TOX) run -q -e $@ -- $(ARGS)
 
 promise: $(TOX)

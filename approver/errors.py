@@ -1,5 +1,10 @@
 """Errors whose text is a sentence for the operator, with cause and remedy."""
 
+import logging
+import os
+
+BUG_LOGGER = "approver.bugs"
+
 
 class ApproverError(Exception):
     """A command cannot go on. Printed without a traceback, with exit status 2."""
@@ -38,3 +43,21 @@ def cause_of(error: BaseException) -> str:
     if isinstance(error, ApproverError):
         return str(error).rstrip(".")
     return f"its answer could not be read ({type(error).__name__})"
+
+
+def cause_or_bug(error: BaseException) -> str:
+    """Word a failure in our own code. An outside system can only cause an ApproverError, so the rest are bugs."""
+    if isinstance(error, ApproverError):
+        return cause_of(error)
+    logging.getLogger(BUG_LOGGER).error("a bug in csr-approver", exc_info=error)
+    return f"a bug in csr-approver ({type(error).__name__}); please report it, with the traceback in the log"
+
+
+def wants_tracebacks() -> bool:
+    return bool(os.environ.get("CSR_APPROVER_TRACEBACK"))
+
+
+def trace_if_wanted(error: BaseException) -> None:
+    """Show where a plug-in or a cloud's library failed. That can quote a credential, so it must be asked for."""
+    if wants_tracebacks() and not isinstance(error, ApproverError):
+        logging.getLogger(BUG_LOGGER).error("a source raised an exception", exc_info=error)

@@ -28,7 +28,7 @@ class Call:
 
     @property
     def is_verdict(self) -> bool:
-        return self.method == "PUT" and self.path.endswith("/approval")
+        return self.method == "PUT" and self.path.partition("?")[0].endswith("/approval")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import asyncio
 import selectors
 from contextlib import asynccontextmanager
+from functools import wraps
 
 from approver.clock import Clock
 from tests.world import NOW
@@ -51,3 +52,11 @@ async def running(work):
     yield
     assert not task.done(), task.exception()
     task.cancel()
+
+
+def in_virtual_time(test):
+    @wraps(test)
+    def synchronous(*arguments, **fixtures):
+        run(test(*arguments, **fixtures))
+
+    return synchronous

@@ -9,6 +9,7 @@ from approver.daemon.reporting.logs import log
 from approver.errors import ApiError, SourceError, cause_of
 from approver.kube.client import Client
 from approver.kube.lease import Election, Lease
+from approver.model.times import TIMELESS
 
 # A standby looks this often whatever the retry period, so that a released Lease is soon taken.
 _STANDBY_SECONDS = 2
@@ -23,7 +24,10 @@ class Leadership:
         self.has_tried = asyncio.Event()
         self._election = election
         self._lease = Lease(client, election, clock) if election else None
+        self._clock = clock
         self._stepped_down = False
+        self.took_over_at = -TIMELESS
+        """When this process last became the leader by an election."""
 
     @property
     def term(self) -> int:
@@ -40,6 +44,7 @@ class Leadership:
             if bool(term) != bool(self.term):
                 log.info("became the leader" if self.term else "no longer the leader", identity=self._lease.identity)
             if term != (term := self.term):
+                self.took_over_at = self._clock.now()
                 for listener in self.listeners:
                     listener()
             period = self._election.retry_period

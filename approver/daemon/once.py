@@ -3,7 +3,7 @@
 from approver.daemon.reconciler import Reconciler
 from approver.daemon.reporting.history import NodeHistory, Order
 from approver.daemon.reporting.logs import log
-from approver.daemon.requests.queue import Pending
+from approver.daemon.requests.pending import Pending
 from approver.engine.judging import Judgement
 from approver.errors import ApproverError
 from approver.model.decision import Reason, Verdict
@@ -30,7 +30,7 @@ class Once:
             log.info("waiting for the node's serving request", node=node)
 
     def _last_served(self, node: str) -> Order:
-        return self._cluster.csrs.history.of_node.get((node, Kind.SERVING), NodeHistory()).latest
+        return self._cluster.history.of_node.get((node, Kind.SERVING), NodeHistory()).latest
 
     def _unserved(self) -> list[str]:
         """Return the recovered nodes of which no serving request has been settled since, by us or by anyone."""
@@ -40,9 +40,7 @@ class Once:
         cluster = self._cluster
         if self._clock.elapsed() > self._deadline or (cluster.csr_health.error and not cluster.synced):
             return True
-        if not (cluster.synced and cluster.csr_health.up and cluster.worker.is_idle and cluster.events.is_idle):
-            return False
-        return not any(map(self._is_open, cluster.queue.pending.values())) and not self._unserved()
+        return cluster.is_idle and not any(map(self._is_open, cluster.pending)) and not self._unserved()
 
     def result(self) -> tuple[list[Judgement], str]:
         """Return every verdict, and what kept any from being reached or written."""
@@ -51,18 +49,18 @@ class Once:
             raise ApproverError(f"Cannot read CertificateSigningRequests: {cluster.csr_health.error}.")
         for node in self._unserved():
             log.warning("no serving request was settled in time; its old certificate may still be valid", node=node)
-        pending = cluster.queue.pending.values()
-        judgements = self._written + [Judgement(one.request, one.decision) for one in pending if one.decision]
-        faults = [f"The verdict could not be written: {one.error}." for one in pending if one.error]
-        if not cluster.synced or any(map(self._is_unfinished, pending)):
+        left = cluster.pending
+        judgements = self._written + [Judgement(p.request, p.decision) for p in left if p.decision]
+        faults = [f"The verdict could not be written: {pending.error}." for pending in left if pending.error]
+        if not cluster.synced or any(map(self._is_unfinished, left)):
             faults.append("Stopped before every request was settled. Run it again, or raise --timeout.")
         return judgements, faults[0] if faults else ""
 
-    def _is_open(self, one: Pending) -> bool:
-        if one.error and (one.decision is None or one.failures >= _WRITE_ATTEMPTS):
+    def _is_open(self, pending: Pending) -> bool:
+        if pending.error and (pending.decision is None or pending.failures >= _WRITE_ATTEMPTS):
             return False
-        return bool(one.decision and one.decision.needs) or self._is_unfinished(one)
+        return bool(pending.decision and pending.decision.needs) or self._is_unfinished(pending)
 
-    def _is_unfinished(self, one: Pending) -> bool:
+    def _is_unfinished(self, pending: Pending) -> bool:
         to_write = () if self._options.dry_run else (Verdict.APPROVE, Verdict.DENY)
-        return one.decision is None or one.decision.verdict in to_write
+        return pending.decision is None or pending.decision.verdict in to_write

@@ -1,22 +1,27 @@
 """All that the daemon holds for one cluster, and the tasks that keep it moving."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from approver.clock import Clock
+from approver.clock import Clock, ServerClock
 from approver.daemon.leadership import Leadership
 from approver.daemon.options import Options
 from approver.daemon.reporting.events import EventRecorder
+from approver.daemon.reporting.gauges import ClusterState
+from approver.daemon.reporting.history import History
 from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.reporting.metrics import Metrics
 from approver.daemon.reporting.reporter import Reporter
 from approver.daemon.reporting.risk import RiskForecast
-from approver.daemon.reporting.stuck import Departures
+from approver.daemon.reporting.stuck import WRITE_FAILED, Departures, Waiting
+from approver.daemon.requests.news import News
+from approver.daemon.requests.pending import Pending
 from approver.daemon.requests.questions import Questions
 from approver.daemon.requests.queue import Queue
-from approver.daemon.requests.watch import CSR_SOURCE, CsrWatch
+from approver.daemon.requests.rivals import Rivals
+from approver.daemon.requests.watch import RequestWatch
 from approver.daemon.requests.worker import Worker
 from approver.daemon.requests.writer import Writer
 from approver.engine import catalog
@@ -28,7 +33,9 @@ from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name
 from approver.kube.resources import CSRS
 from approver.kube.watch import Watcher
+from approver.model.decision import Verdict
 from approver.model.inventory import Family
+from approver.model.request import CSR_SOURCE
 from approver.model.sources import Changed, Failed, Health, Listed, Meter, Update
 from approver.policy.identity import CLAIM_SECONDS
 from approver.settings import Settings
@@ -36,7 +43,7 @@ from approver.sources.interface import Inventory
 
 Follow = Callable[[Inventory, Client, Subscriber, Meter, Clock], Follower]
 
-_DECISIONS_PER_TURN = 8
+_BLOCKED_LOG_POLL = 0.02
 _TICK_SECONDS = 1
 _TIDY_SECONDS = 30
 _ANSWER_SECONDS = 120
@@ -73,29 +80,34 @@ class Reconciler:
         self._followers = {
             name: follow(one, client, self, metrics.meter(name), clock) for name, one in inventories.items()
         }
+        self.server_clock = server_clock = ServerClock(clock, lambda: client.skew)
         self.departures = Departures(started=int(clock.now()) - 1)
         self.risk = RiskForecast(self.index, settings, clock)
         self.events = EventRecorder(client)
-        self.reporter = Reporter(metrics, None if options.dry_run else self.events)
-        self.queue = Queue(self._wakeup.set, options.most_pending)
+        self.reporter = Reporter(metrics, None if options.dry_run else self.events, server_clock)
 
         csr_client = client.metered(metrics.meter(CSR_SOURCE))
         fetcher = Fetcher(client, settings, lambda read: self._followers[read.source].reread(read.key), metrics.meter)
-        self.worker = Worker(
+        self._queue = queue = Queue(self._wakeup.set, clock)
+        self._questions = Questions(fetcher, self._followers, self.index, queue, options.workers, clock)
+        self._news = News(settings, self.index, self.reporter, clock, server_clock)
+        self._worker = Worker(
             settings,
+            options,
             self.index,
-            self.queue,
-            Questions(fetcher, self.index, self.queue, options.workers, clock),
-            Writer(csr_client, options.workers, clock),
-            self.reporter,
+            queue,
+            self._questions,
+            Rivals(self.index, queue, csr_client, options.workers, clock),
+            Writer(csr_client, clock),
+            self._news,
+            csr_client,
             process.leadership,
-            self._followers,
-            self._spawn,
             clock,
-            options.dry_run,
+            is_current=lambda: self.synced and self.csr_health.up and not process.logs.is_behind,
+            spawn=self._spawn,
         )
-        self.csrs = CsrWatch(self.worker, settings, options.nodes, self.post, clock)
-        self._csr_watcher = Watcher(csr_client, CSRS, self.csrs, clock)
+        self._requests = RequestWatch(self._worker, settings, self.post)
+        self._csr_watcher = Watcher(csr_client, CSRS, self._requests, clock)
 
     @property
     def is_ready(self) -> bool:
@@ -103,7 +115,36 @@ class Reconciler:
 
     @property
     def writes_in_flight(self) -> int:
-        return self.worker.writer.in_flight
+        return self._worker.writes_in_flight
+
+    @property
+    def is_idle(self) -> bool:
+        return self.synced and self.csr_health.up and self._worker.is_idle and self.events.is_idle
+
+    @property
+    def pending(self) -> Collection[Pending]:
+        """Return the pending requests, to be read and not changed."""
+        return self._queue.pending.values()
+
+    @property
+    def history(self) -> History:
+        return self._requests.history
+
+    def state(self) -> ClusterState:
+        return ClusterState(
+            self.settings,
+            self.index,
+            self.metrics,
+            self.history,
+            self.departures,
+            self.csr_health,
+            [_as_waiting(pending) for pending in self.pending],
+            self._worker.evaluations,
+            self.risk.at_risk,
+            bool(self.process.leadership.term),
+            self.process.clock.now(),
+            self.server_clock.now(),
+        )
 
     async def run(self) -> None:
         """Run until cancelled. If any task raises, all are cancelled and this raises."""
@@ -127,61 +168,52 @@ class Reconciler:
         while True:
             self._wakeup.clear()
             term = self.process.leadership.term
-            if self.csr_health.up and term not in (0, relisted_for, self.worker.listed_in_term):
+            if self.csr_health.up and term not in (0, relisted_for, self._worker.listed_in_term):
                 relisted_for = term
                 self._csr_watcher.relist()
-            if (rest := self._turn()) <= 0:
-                await asyncio.sleep(0)
-                continue
-            timer = loop.call_later(min(rest, _TICK_SECONDS), self._wakeup.set)
+            timer = loop.call_later(min(self._turn(), _TICK_SECONDS), self._wakeup.set)
             await self._wakeup.wait()
             timer.cancel()
 
     def _turn(self) -> float:
-        """Judge a few requests, and return how long there is nothing more to do."""
-        if not (self.synced and self.csr_health.up and self.worker.may_write):
-            return _TICK_SECONDS
+        """Give the worker its turn, and return how long there is nothing more to do."""
         if self.process.logs.is_behind:
-            return 0.05
-        now = self.process.clock.now()
-        self.queue.fire_timers(now)
-        if all(self.worker.step() for _ in range(_DECISIONS_PER_TURN)):
-            return 0
-        if self.process.options.metrics_address and self.worker.is_idle and self.risk.is_due:
+            return _BLOCKED_LOG_POLL
+        due, now = self._worker.turn(), self.process.clock.now()
+        is_shown = self.process.options.metrics_address and self.process.leadership.term
+        if is_shown and self.synced and self._worker.is_idle and self.risk.is_due:
             self.risk.step(now)
             return 0.001
-        paused_until = self.worker.writer.paused_until
-        return (paused_until if paused_until > now else self.queue.fire_timers(now)) - now
+        return max(0, due - now)
 
     async def _keep_house(self) -> None:
         clock = self.process.clock
         while True:
             for _ in range(_TIDY_SECONDS):
                 await asyncio.sleep(1)
-                self.queue.wake_in_batch()
-            now = clock.now()
-            self.index.forget(claims_before=now - CLAIM_SECONDS, answers_before=now - _ANSWER_SECONDS)
+                self._queue.wake_in_batch()
+            now, server_now = clock.now(), self.server_clock.now()
+            self.index.forget(claims_before=server_now - CLAIM_SECONDS, answers_before=now - _ANSWER_SECONDS)
             self.departures.forget(now)
-            self.events.forget(now)
-            self.reporter.forget_ended()
-            self.worker.forget()
-            self.worker.questions.silences.forget(clock.elapsed())
-            self.queue.compact()
+            self.events.forget(server_now)
+            self._questions.silences.forget(clock.elapsed())
+            self._queue.compact()
 
     def post(self, update: Update) -> None:
         name = update.source
         if isinstance(update, Failed) and name in (CSR_SOURCE, Family.NODES):
-            self.worker.questions.silences.interrupt()
+            self._questions.silences.interrupt()
         if name == CSR_SOURCE:
             before, self.csr_health = self.csr_health, health_after(self.csr_health, update)
             self._health_changed(name, before, self.csr_health)
+            self.reporter.skew(before.skew, self.csr_health.skew)
             return
         if name == Family.NODES:
             self._note_departures(update)
         for doubt in update.doubts if isinstance(update, Listed) else ():
             log.warning("risky setting", message=doubt)
         before = self.index.health(name)
-        self.queue.wake(self.index.apply(update))
+        self._queue.wake(self.index.apply(update))
         if not isinstance(update, Changed):
             self._health_changed(name, before, self.index.health(name))
 
@@ -191,7 +223,7 @@ class Reconciler:
             log.warning("object set aside", name=name, error=cause_of(error))
 
     def is_awaited(self, source: str) -> bool:
-        return self.queue.wakeups.polls[source] > 0
+        return self._queue.wakeups.polls[source] > 0
 
     def _note_departures(self, update: Update) -> None:
         now = self.process.clock.now()
@@ -208,4 +240,14 @@ class Reconciler:
         watched = (source.name for source in self.index.all_sources.values() if not source.polled)
         if not self.synced and self.csr_health.up and not any(self.index.health(name).loading for name in watched):
             self.synced = True
-            log.info("caches synced", pending=len(self.queue.pending), nodes=len(self.index.table(Family.NODES)))
+            log.info("caches synced", pending=len(self.pending), nodes=len(self.index.table(Family.NODES)))
+            self._news.sources_are_read()
+
+
+def _as_waiting(pending: Pending) -> Waiting:
+    logged, decision = pending.logged, pending.logged or pending.decision
+    reason = WRITE_FAILED if pending.error else logged.reason if logged else None
+    host_vanished = pending.had_host and not (pending.decision and pending.decision.hosts)
+    if decision and decision.kind and (pending.error or decision.verdict in (Verdict.WAIT, Verdict.DENY)):
+        return Waiting(pending.request, reason, host_vanished, (decision.kind, reason or decision.reason))
+    return Waiting(pending.request, reason, host_vanished)

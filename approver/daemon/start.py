@@ -1,7 +1,6 @@
 """Put the daemon together from its settings and flags."""
 
 from contextlib import aclosing
-from functools import partial
 
 from approver import __version__
 from approver.clock import SYSTEM_CLOCK
@@ -32,7 +31,7 @@ async def run_daemon(
         supervisor = Supervisor(process, client, fleet, fleet.metrics)
     else:
         cluster = Reconciler(settings, client, process)
-        supervisor = Supervisor(process, client, cluster, partial(cluster_metrics, cluster))
+        supervisor = Supervisor(process, client, cluster, lambda: cluster_metrics(cluster.state()))
         once = Once(cluster) if options.once else None
     log.info("starting", version=__version__, settings=origin, server=client.server, dry_run=options.dry_run)
     for warning in loading.warnings(settings):

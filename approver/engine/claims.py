@@ -11,7 +11,7 @@ def admitted_node(request: Request) -> str | None:
 
 
 class Claims:
-    """Approvals that the cluster shows, and our own from the moment that they are decided."""
+    """Approvals that the cluster shows, and our own once they are decided. Times are by the API server's clock."""
 
     def __init__(self) -> None:
         self._approved: dict[str, float] = {}

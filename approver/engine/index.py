@@ -89,6 +89,10 @@ class Index(Claims):
             self._unjoined_in_order = sorted(self._unjoined.values(), key=lambda r: (-(r.started or 0), r.label))
         return self._unjoined_in_order
 
+    def claim_keys(self, node: str) -> list[str]:
+        """Return the keys that change when a name is claimed or released."""
+        return [keys.claim(node)]
+
     def table(self, source: str) -> dict[str, Item]:
         return self._tables[source]
 

@@ -1,12 +1,12 @@
 """JSON requests to one API server, with its failures put into our own words. Commands and daemon share it."""
 
+import asyncio
 import json
 import os
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
-from email.utils import parsedate_to_datetime
 from functools import cached_property, partial
 from typing import Any, Self
 from urllib.parse import urlencode
@@ -28,12 +28,14 @@ MAX_OBJECT_BYTES = 24 << 20
 """The server takes 3 MiB, which escaping can make six times as long."""
 _CONNECT_TIMEOUT = 5
 _MAX_RETRY_AFTER = 60
-_DATE_PRECISION = 2
+_RETRIES = 10
+PROGRAM = "csr-approver"
+"""The API server takes this from the User-Agent, and notes it on what we write."""
 _HEADERS = {
     "Accept": "application/json",
     "Accept-Encoding": "identity",
     "Content-Type": "application/json",
-    "User-Agent": f"csr-approver/{__version__}",
+    "User-Agent": f"{PROGRAM}/{__version__}",
 }
 
 
@@ -42,7 +44,6 @@ class _Pool:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self.last_date = ("", 0.0)
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
@@ -60,6 +61,7 @@ class Client:
     login: Login
     meter: Meter = unmetered
     impersonated: str = ""
+    is_patient: bool = True
     pool: _Pool = field(default_factory=partial(_Pool, 100))
 
     @property
@@ -70,14 +72,14 @@ class Client:
     @property
     def skew(self) -> float:
         """Return how far the server's clock was ahead of ours at its last answer."""
-        date, seen = self.pool.last_date
-        with suppress(ValueError):
-            if abs(ahead := parsedate_to_datetime(date).timestamp() - seen) > _DATE_PRECISION:
-                return ahead
-        return 0
+        return self.login.skew
 
     def metered(self, meter: Meter) -> Self:
         return replace(self, meter=meter)
+
+    def without_retries(self) -> Self:
+        """Return a client for a caller that has deadlines and a loop of its own."""
+        return replace(self, is_patient=False)
 
     def acting_as(self, user: str) -> Self:
         return replace(self, impersonated=user)
@@ -88,6 +90,10 @@ class Client:
 
     async def aclose(self) -> None:
         await self.pool.close()
+
+    async def log_in(self) -> None:
+        """Have credentials ready, so that the next call starts at once. Raises SourceError."""
+        await self.login.headers()
 
     async def get(
         self, path: str, query: Json | None = None, timeout: float = TIMEOUT, max_bytes: int = MAX_OBJECT_BYTES
@@ -109,11 +115,27 @@ class Client:
         return _decode(await self.send("POST", path, body))
 
     async def send(
-        self, method: str, path: str, body: Json | None, timeout: float = TIMEOUT, max_bytes: int = MAX_OBJECT_BYTES
+        self,
+        method: str,
+        path: str,
+        body: Json | None,
+        timeout: float = TIMEOUT,
+        max_bytes: int = MAX_OBJECT_BYTES,
+        *,
+        retry: bool = True,
     ) -> bytes:
-        with self._measured(), self._translated():
-            async with await self._open(method, path, body, timeout) as response:
-                return await _read(response, max_bytes)
+        """As client-go does, try again up to 10 times when the server is throttling or names a time to come back."""
+        retries = _RETRIES if retry and self.is_patient else 0
+        while True:
+            try:
+                with self._measured(), self._translated():
+                    async with await self._open(method, path, body, timeout) as response:
+                        return await _read(response, max_bytes)
+            except ApiError as error:
+                if not (retries and (error.status == 429 or (error.status >= 500 and error.retry_after))):
+                    raise
+                retries -= 1
+                await asyncio.sleep(error.retry_after or 1)
 
     @asynccontextmanager
     async def watch(self, path: str, query: Json, timeout: float) -> AsyncIterator[AsyncIterator[Json]]:
@@ -141,7 +163,7 @@ class Client:
             timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_TIMEOUT),
             middlewares=() if method == "GET" else (self._send_once,),
         )
-        self.pool.last_date = response.headers.get("Date", ""), SYSTEM_CLOCK.now()
+        login.note_date(response.headers.get("Date", ""))
         if response.status < 300:
             return response
         if response.status == 401:

@@ -9,6 +9,7 @@ import sys
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,6 +22,7 @@ from approver.model.text import show
 
 Headers = list[tuple[str, str]]
 
+_DATE_PRECISION = 2
 _FILE_SECONDS = 30
 _RELOAD_SECONDS = 2
 _PLUGIN_SECONDS = 120
@@ -41,12 +43,24 @@ class Login:
         self._headers: Headers = []
         self._expires = -math.inf
         self._renewing = asyncio.Lock()
+        self._date = ""
+        self.skew = 0.0
+        """How far the server's clock is ahead of ours, if that is more than its Date header can resolve."""
+
+    def note_date(self, date: str) -> None:
+        if date != self._date:
+            self._date = date
+            with suppress(ValueError, OverflowError):
+                ahead = parsedate_to_datetime(date).timestamp() - SYSTEM_CLOCK.now()
+                self.skew = ahead if abs(ahead) > _DATE_PRECISION else 0
 
     async def headers(self) -> Headers:
         if SYSTEM_CLOCK.now() >= self._expires:
             async with self._renewing:
                 if SYSTEM_CLOCK.now() >= self._expires:
-                    authorization, self._expires = await self._authorize(self.target.user)
+                    authorization, expires = await self._authorize(self.target.user)
+                    # By a clock that is ahead, even a new credential has expired.
+                    self._expires = max(expires, SYSTEM_CLOCK.now() + _RELOAD_SECONDS)
                     self._headers = [("Authorization", authorization)] if authorization else []
                     self._headers += _impersonation(self.target.user)
         return self._headers

@@ -87,6 +87,7 @@ WAIT_REASONS = (
     Reason.ADDRESS_CONFLICT,
     Reason.UNKNOWN_ADDRESS,
 )
+APPROVE_REASONS = tuple(reason for reason in Reason if RANK[reason] >= RANK[Reason.HOST_VERIFIED])
 
 
 @dataclass(frozen=True, slots=True)

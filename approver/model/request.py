@@ -5,6 +5,10 @@ from enum import StrEnum
 
 CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet"
 SERVING_SIGNER = "kubernetes.io/kubelet-serving"
+ANY_CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client"
+"""It signs any subject, a node's included."""
+CSR_SOURCE = "csrs"
+"""The watch of the requests, as logs and metrics name it."""
 NODE_PREFIX = "system:node:"
 NODE_GROUP = "system:nodes"
 TOKEN_USER_PREFIX = "system:bootstrap:"  # noqa: S105 - not a secret
@@ -75,6 +79,8 @@ class Request:
     """The resourceVersion, which orders requests that were created in the same second."""
     hypothetical: bool = False
     """Made up by the forecast, which waives the age of cloud data."""
+    poses_as: str = ""
+    """The node whose identity an approved request for ANY_CLIENT_SIGNER gives away."""
 
     @property
     def is_decoded(self) -> bool:

@@ -15,7 +15,7 @@ from approver.policy.inquiry import Inquiry
 CLOCK_SKEW = 10
 OBSERVATION_SECONDS = 40
 LEASE_POLL_SECONDS = 10
-_JUST_READ = 2
+JUST_READ = 2
 _STILL_ALIVE = "Another host is using this name. If the old one is gone for good, delete its Node."
 
 
@@ -68,7 +68,7 @@ def _confirm_unchanged(inquiry: Inquiry, read: ObjectRead, item: Item | None, la
     """Read an object again if it came from a running watch, which can lag and still look well."""
     if inquiry.facts.source(read.source).polled or inquiry.facts.health(read.source).as_of == TIMELESS:
         return
-    fresh = inquiry.ask(read, Reread, max_age=_JUST_READ)
+    fresh = inquiry.ask(read, Reread, max_age=JUST_READ)
     if not isinstance(fresh, Reread):
         inquiry.unavailable(f"Cannot read {label} again: {fresh.cause if fresh else 'no answer yet'}")
     elif fresh.item != item:
@@ -85,7 +85,7 @@ def _read_node(inquiry: Inquiry, question: NodeRead, max_age: float) -> NodeStat
 
 
 def _confirm_absent(inquiry: Inquiry, name: str) -> None:
-    status = _read_node(inquiry, NodeRead(name), _JUST_READ)
+    status = _read_node(inquiry, NodeRead(name), JUST_READ)
     if status and status.node:
         _report_exists(inquiry, name, "", _STILL_ALIVE)
 
@@ -110,8 +110,8 @@ def _silent_status(inquiry: Inquiry, name: str) -> NodeStatus | None:
     if last_sign is None:
         _report_exists(inquiry, name, ", with no Lease or old heartbeat to show it silent", _STILL_ALIVE)
         return None
-    if inquiry.now - last_sign <= recovery.silent_for:
-        ago, limit = format_age(inquiry.now - last_sign), format_duration(recovery.silent_for)
+    if inquiry.server_now - last_sign <= recovery.silent_for:
+        ago, limit = format_age(inquiry.server_now - last_sign), format_duration(recovery.silent_for)
         _report_exists(inquiry, name, f" and was alive {ago} ago; recovery needs {limit} of silence", _STILL_ALIVE)
         return None
     return status
@@ -119,7 +119,7 @@ def _silent_status(inquiry: Inquiry, name: str) -> NodeStatus | None:
 
 def _wait_out_silence(inquiry: Inquiry, name: str, status: NodeStatus) -> None:
     if status.unchanged_for >= OBSERVATION_SECONDS:
-        _read_node(inquiry, NodeRead(name, with_lease=True), _JUST_READ)
+        _read_node(inquiry, NodeRead(name, with_lease=True), JUST_READ)
         return
     inquiry.needs.add(Silence(name))
     _report_exists(

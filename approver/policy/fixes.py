@@ -29,7 +29,7 @@ def find_fix(asked: Inquiry, request: Request, kind: Kind) -> Fix | None:
     sans, old = owned_sans(inquiry, content, name), existing_entry(inquiry, STATIC, name)
     node = inquiry.node(name)
     if kind is Kind.BOOTSTRAP:
-        join_until: float | None = max(inquiry.now, request.created) + JOIN_SECONDS
+        join_until: float | None = max(inquiry.server_now, request.created) + JOIN_SECONDS
     else:
         # The node has joined, so a new entry lets nobody in.
         join_until = old.join_until if old else node.created if node else 0

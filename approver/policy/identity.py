@@ -111,7 +111,6 @@ def check_not_taken(inquiry: Inquiry, hosts: Hosts, host: Host, name: str, *, fi
         claimed = inquiry.facts.claimed_at(other)
         if inquiry.node(other):
             inquiry.find(Reason.HOST_TAKEN, f"{host.label} has joined as {other}, so cannot be {show(name)}", hint)
-        elif claimed is not None and inquiry.now < claimed + CLAIM_SECONDS:
-            inquiry.recheck(claimed + CLAIM_SECONDS)
+        elif claimed is not None and not inquiry.has_passed(claimed + CLAIM_SECONDS):
             message = f"{host.label} was admitted as {other} at {format_time(claimed)}, so cannot be {show(name)}"
             inquiry.find(Reason.HOST_TAKEN, message, hint)

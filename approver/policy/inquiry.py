@@ -5,7 +5,7 @@ from typing import TypeVar
 from approver.model import keys
 from approver.model.decision import Evidence, Finding, Key, Reason
 from approver.model.evidence import Failure, Need, Question, Sync
-from approver.model.inventory import Node, Role
+from approver.model.inventory import Family, Node, Role
 from approver.model.sources import Source
 from approver.model.text import listing
 from approver.model.times import TIMELESS
@@ -22,6 +22,7 @@ class Inquiry:
         self.settings = settings
         self.policy = settings.policy
         self.now = now
+        """By our own clock, which stamps what we read."""
         self.findings: list[Finding] = []
         self.checked: list[Reason] = []
         self.evidence: list[Evidence] = []
@@ -35,6 +36,18 @@ class Inquiry:
         self.admission: Finding | None = None
         self._seen_at: dict[Sync | Question, float] = {}
         self._oldest_usable = -TIMELESS if waive_age else now - MAX_DATA_AGE
+
+    @property
+    def server_now(self) -> float:
+        """Return the time by the API server's clock, to compare with any time in an API object."""
+        return self.now + self.facts.health(Family.NODES).skew
+
+    def has_passed(self, server_time: float) -> bool:
+        """Say whether the API server's clock has reached a time. If not, the request is judged again when it has."""
+        moment = server_time - self.facts.health(Family.NODES).skew
+        if self.now < moment:
+            self.recheck(moment)
+        return self.now >= moment
 
     def find(self, reason: Reason, message: str, hint: str) -> None:
         self.findings.append(Finding(reason, message, hint))

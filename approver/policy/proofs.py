@@ -61,7 +61,7 @@ def _check_current_certificate(inquiry: Inquiry, name: str, owned: list[str]) ->
     presented = inquiry.ask(Handshake(*address, bundles[0].pem), Certificate, max_age=60, retry=20)
     if presented is None:
         raise _NotProvedError("was not tried yet")
-    if flaw := presented.cause if isinstance(presented, Failure) else _flaw(presented, name, owned, inquiry.now):
+    if flaw := presented.cause if isinstance(presented, Failure) else _flaw(presented, name, owned, inquiry.server_now):
         raise _NotProvedError(f"proves nothing: {flaw}")
 
 

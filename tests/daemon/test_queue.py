@@ -1,4 +1,6 @@
-from approver.daemon.requests.queue import Priority, Queue, Stage
+from approver.clock import SYSTEM_CLOCK
+from approver.daemon.requests.pending import Pending, Priority, Stage
+from approver.daemon.requests.queue import Queue
 from approver.kube.csr import read_request
 from tests.world import World, make
 
@@ -8,21 +10,21 @@ WORLD = World()
 def drain(queue):
     order = []
     while one := queue.peek():
-        queue.judged(one, WORLD.decide(make.bootstrap(one.request.name)))
+        queue.wait(one, WORLD.decide(make.bootstrap(one.request.name)))
         order.append(one.request.name)
     return order
 
 
 def filled(**ages):
-    queue = Queue(on_work=lambda: None)
+    queue = Queue(lambda: None, SYSTEM_CLOCK)
     for name, age in ages.items():
-        queue.add(read_request(make.bootstrap(name, name=name, age=age)), "kept", 0)
+        queue.add(Pending(read_request(make.bootstrap(name, name=name, age=age)), "kept", 0))
     return queue
 
 
 def test_anything_goes_ahead_of_a_denial_and_answers_go_first():
     queue = filled(old=9, denied=0, new=1, answered=99)
-    queue.judged(queue.pending["denied"], WORLD.decide(make.bootstrap("localhost")))
+    queue.wait(queue.pending["denied"], WORLD.decide(make.bootstrap("localhost")))
     queue.enqueue(queue.pending["denied"], Priority.DENIAL)
     queue.enqueue(queue.pending["answered"], Priority.ANSWERED)
     queue.compact()
@@ -59,15 +61,9 @@ def test_only_its_timer_ends_a_back_off():
 def test_a_request_with_a_thousand_sans_keeps_no_keys_and_is_still_woken():
     queue = filled(w1=0)
     decision = World(make.joined("w1")).decide(make.serving("w1", *(f"n{n}.test" for n in range(1000))))
-    assert queue.judged(queue.pending["w1"], decision).keys == ()
+    queue.wait(queue.pending["w1"], decision)
+    assert queue.pending["w1"].decision.keys == ()
     for key, woken in (("address other.test", []), ("address n7.test", ["w1"])):
         queue.wake([key])
         queue.wake_in_batch()
         assert drain(queue) == woken
-
-
-def test_a_queue_with_a_limit_keeps_the_newest():
-    queue = Queue(on_work=lambda: None, most=2)
-    for name in "abc":
-        queue.add(read_request(make.bootstrap(name, name=name)), "kept", 0)
-    assert sorted(drain(queue)) == ["b", "c"]

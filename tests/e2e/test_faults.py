@@ -204,7 +204,7 @@ def test_a_bug_in_a_watcher_makes_its_source_unavailable_and_is_retried(api, sta
 
 
 def test_a_bug_in_any_other_task_ends_the_process(plane, api, stack, tmp_path):
-    program = with_bug("from approver.daemon.requests import worker; worker.Worker._claim = None")
+    program = with_bug("from approver.daemon.requests import worker; worker.Worker._write = None")
     daemon = stack.enter_context(
         Daemon(tmp_path / "log", "--kubeconfig", plane.kubeconfig("approver"), program=program)
     )

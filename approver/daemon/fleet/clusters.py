@@ -146,7 +146,7 @@ class Fleet:
         )
         families = {family.name: family for family in (own, *self._metrics.registry.collect())}
         for name, member in members.items():
-            for family in cluster_metrics(member.reconciler) if member.reconciler else ():
+            for family in cluster_metrics(member.reconciler.state()) if member.reconciler else ():
                 samples = [one._replace(labels=one.labels | {"workload_cluster": name}) for one in family.samples]
                 family.samples = []
                 families.setdefault(family.name, family).samples += samples

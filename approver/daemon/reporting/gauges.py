@@ -2,20 +2,42 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from approver.daemon.reconciler import Reconciler
-from approver.daemon.reporting.stuck import WRITE_FAILED, Waiting, stuck_nodes
-from approver.daemon.requests.watch import CSR_SOURCE
-from approver.model.decision import Verdict
+from approver.daemon.reporting.history import History
+from approver.daemon.reporting.metrics import Metrics
+from approver.daemon.reporting.stuck import Departures, Waiting, stuck_nodes
+from approver.engine.index import Index
 from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
+from approver.model.request import CSR_SOURCE
+from approver.model.sources import Health
 from approver.model.times import TIMELESS
 from approver.policy.inquiry import MAX_DATA_AGE
 from approver.policy.screening import classify
+from approver.settings import Settings
 
 MAX_STUCK_SERIES = 100
+
+
+@dataclass(frozen=True)
+class ClusterState:
+    """What a reconciler shows to a scrape."""
+
+    settings: Settings
+    index: Index
+    metrics: Metrics
+    history: History
+    departures: Departures
+    csr_health: Health
+    waiting: list[Waiting]
+    evaluations: int
+    at_risk: int
+    is_leader: bool
+    now: float
+    server_now: float
 
 
 def gauge(name: str, meaning: str, labels: list[str], values: Mapping[tuple[str, ...], float]) -> Metric:
@@ -25,20 +47,20 @@ def gauge(name: str, meaning: str, labels: list[str], values: Mapping[tuple[str,
     return family
 
 
-def cluster_metrics(cluster: Reconciler) -> Iterator[Metric]:
-    now = cluster.process.clock.now()
+def cluster_metrics(cluster: ClusterState) -> Iterator[Metric]:
+    now = cluster.server_now
     yield from cluster.metrics.registry.collect()
-    yield CounterMetricFamily("csr_approver_evaluations", "Runs of the rules.", cluster.worker.evaluations)
-    yield from _sources(cluster, now)
+    yield CounterMetricFamily("csr_approver_evaluations", "Runs of the rules.", cluster.evaluations)
+    yield from _sources(cluster, cluster.now)
     yield from _machine_approver(cluster, now)
-    unissued = cluster.csrs.history.unissued(now)
+    unissued = cluster.history.unissued(now)
     yield GaugeMetricFamily("csr_approver_unissued_csrs", "Approved over a minute ago and not signed.", unissued)
     # A standby judges nothing, so it has no reasons to give.
-    if cluster.process.leadership.term:
+    if cluster.is_leader:
         yield from _waiting(cluster, now)
 
 
-def _sources(cluster: Reconciler, now: float) -> Iterator[Metric]:
+def _sources(cluster: ClusterState, now: float) -> Iterator[Metric]:
     sources = cluster.index.all_sources
     states = {name: cluster.index.health(name) for name in sources} | {CSR_SOURCE: cluster.csr_health}
     up: dict[tuple[str, ...], float] = {}
@@ -53,17 +75,11 @@ def _sources(cluster: Reconciler, now: float) -> Iterator[Metric]:
     yield gauge("csr_approver_source_age_seconds", "Time since a source was last shown current.", ["source"], ages)
 
 
-def _waiting(cluster: Reconciler, now: float) -> Iterator[Metric]:
-    counts: Counter[tuple[str, ...]] = Counter()
-    waiting = []
-    for one in cluster.queue.pending.values():
-        told = cluster.reporter.last_told(one)
-        reason, decision = WRITE_FAILED if one.error else told.reason if told else None, told or one.decision
-        waiting.append(Waiting(one.request, reason, one.had_host and not (one.decision and one.decision.hosts)))
-        if decision and decision.kind and (one.error or decision.verdict in (Verdict.WAIT, Verdict.DENY)):
-            counts[decision.kind, reason or decision.reason] += 1
+def _waiting(cluster: ClusterState, now: float) -> Iterator[Metric]:
+    waiting = cluster.waiting
+    counts: Counter[tuple[str, ...]] = Counter(entry.counted_as for entry in waiting if entry.counted_as)
     yield gauge("csr_approver_pending_csrs", "CSRs that are waiting now.", ["kind", "reason"], counts)
-    stuck = sorted(stuck_nodes(waiting, cluster.csrs.history, cluster.departures, cluster.index, cluster.settings, now))
+    stuck = sorted(stuck_nodes(waiting, cluster.history, cluster.departures, cluster.index, cluster.settings, now))
     oldest: dict[tuple[str, ...], float] = {
         (node if is_node_name(node) else "(invalid)", kind, reason): max(now - since, 0)
         for since, node, kind, reason in reversed(stuck[:MAX_STUCK_SERIES])
@@ -78,13 +94,13 @@ def _waiting(cluster: Reconciler, now: float) -> Iterator[Metric]:
     yield GaugeMetricFamily(
         "csr_approver_nodes_at_risk",
         "Ready Nodes with a host whose next serving request would not be approved.",
-        cluster.risk.at_risk,
+        cluster.at_risk,
     )
 
 
-def _machine_approver(cluster: Reconciler, now: float) -> Iterator[Metric]:
+def _machine_approver(cluster: ClusterState, now: float) -> Iterator[Metric]:
     """Keep cluster-machine-approver's dashboards and alerts working."""
-    requests = (one.request for one in cluster.queue.pending.values())
+    requests = (waiting.request for waiting in cluster.waiting)
     pending = sum(r.created > now - 3600 and classify(r, cluster.settings) is not None for r in requests)
     yield GaugeMetricFamily("mapi_current_pending_csr", "Pending node CSRs of the last hour.", pending)
     machines = Counter(record.family for record in cluster.index.records_in_role(Role.MACHINE))

@@ -3,7 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Histogram, Info, ProcessCollector, disable_created_metrics
 
 from approver import __version__
-from approver.model.decision import DENY_REASONS, WAIT_REASONS
+from approver.model.decision import DENY_REASONS, WAIT_REASONS, Reason
 from approver.model.sources import Meter
 
 
@@ -40,8 +40,10 @@ class Metrics:
             registry=registry,
         )
         # increase() misses a series' first step unless it starts at 0.
-        for reason in DENY_REASONS + WAIT_REASONS:
-            (self.foreign_approvals if reason in DENY_REASONS else self.unverified_approvals).labels(reason)
+        for reason in (*DENY_REASONS, Reason.OTHER_SIGNER):
+            self.foreign_approvals.labels(reason)
+        for reason in WAIT_REASONS:
+            self.unverified_approvals.labels(reason)
         self.decision_seconds = Histogram(
             "csr_approver_decision_seconds",
             "Time from seeing a CSR to writing its verdict.",

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from approver.daemon.reporting.history import UNKNOWN_KIND, History, NodeHistory, order_of
 from approver.engine.index import Index
 from approver.model.decision import Reason
+from approver.model.inventory import Family
 from approver.model.request import RETRY_SECONDS, Kind, Request
 from approver.policy.hosts import Hosts
 from approver.policy.inquiry import Inquiry
@@ -27,6 +28,8 @@ class Waiting(NamedTuple):
     request: Request
     reason: str | None
     host_vanished: bool = False
+    counted_as: tuple[str, str] | None = None
+    """Its kind and reason, if it counts among the requests that wait."""
 
 
 class Stuck(NamedTuple):
@@ -39,7 +42,7 @@ class Stuck(NamedTuple):
 
 
 class Departures:
-    """When Nodes were deleted."""
+    """When Nodes were deleted, by our own clock."""
 
     def __init__(self, started: float) -> None:
         self._started = started
@@ -60,18 +63,20 @@ class Departures:
 def stuck_nodes(
     entries: Iterable[Waiting], history: History, departures: Departures, index: Index, settings: Settings, now: float
 ) -> Iterator[Stuck]:
+    """`now` is by the API server's clock."""
+    skew = index.health(Family.NODES).skew
     pending: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
     for entry in entries:
         if key := history.key_of(entry.request):
             pending[key].append(entry)
     denied = (key for key, past in history.of_node.items() if past.newest_denial)
-    hosts = Hosts(Inquiry(index, settings, now, waive_age=True))
+    hosts = Hosts(Inquiry(index, settings, now - skew, waive_age=True))
     for node, kind in {*pending, *denied}:
         streak = _streak(pending.get((node, kind), []), history.of_node.get((node, kind)) or NodeHistory(), now)
         if streak is None or matches(node, settings.policy.ignore_nodes):
             continue
         since, asked, reason = streak
-        if not index.node(node) and (kind == UNKNOWN_KIND or departures.left_after(node, kind, asked)):
+        if not index.node(node) and (kind == UNKNOWN_KIND or departures.left_after(node, kind, asked - skew)):
             continue
         found = hosts.of_node(node)
         if not (found and all(map(hosts.is_retired, found))):

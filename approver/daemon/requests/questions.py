@@ -1,15 +1,18 @@
 """Fetch what decisions ask for, and wake them when it has come."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import nullcontext
 
 from approver.clock import Clock
-from approver.daemon.requests.queue import Priority, Queue
+from approver.daemon.requests.pending import Priority
+from approver.daemon.requests.queue import Queue
 from approver.daemon.requests.silence import Silences
 from approver.engine.fetching import Fetcher
 from approver.engine.index import Index
-from approver.model.evidence import Answer, NodeRead, ObjectRead, Question, Reread, Result
+from approver.engine.wiring.follow import Follower
+from approver.model.decision import Decision
+from approver.model.evidence import Answer, NodeRead, ObjectRead, Question, Reread, Result, Sync
 
 _READS = NodeRead | ObjectRead
 
@@ -17,26 +20,43 @@ _READS = NodeRead | ObjectRead
 class Questions:
     """One decision's reads are made together, so that all are equally fresh when it is judged again."""
 
-    def __init__(self, fetcher: Fetcher, index: Index, queue: Queue, at_once: int, clock: Clock) -> None:
+    def __init__(
+        self,
+        fetcher: Fetcher,
+        followers: Mapping[str, Follower],
+        index: Index,
+        queue: Queue,
+        at_once: int,
+        clock: Clock,
+    ) -> None:
         self.silences = Silences()
-        self.answers_used = asyncio.Event()
-        """Set while no answered request queues. Reading faster than we write would only let answers go stale."""
         self._fetcher = fetcher
+        self._followers = followers
         self._index = index
         self._queue = queue
         self._clock = clock
         self._asked: set[Question] = set()
-        self._read_slots = asyncio.Semaphore(at_once)
+        self._readers = asyncio.Semaphore(at_once)
+        self._may_read = asyncio.Event()
 
-    def new_among(self, needs: Iterable[object]) -> list[Question]:
-        """Return the questions that are not being fetched yet. The caller must `fetch` them."""
-        questions = [need for need in needs if isinstance(need, Question) and need not in self._asked]
+    def hold_back(self, answers_are_queued: bool) -> None:
+        """Start no read while answers still queue for a write slot: more would only go stale."""
+        if answers_are_queued:
+            self._may_read.clear()
+        else:
+            self._may_read.set()
+
+    def ask(self, decision: Decision) -> Coroutine[None, None, None] | None:
+        """Hurry the sources that a decision waits for. Return a task's work if there are new questions too."""
+        for source in (*decision.polls, *(need.source for need in decision.needs if isinstance(need, Sync))):
+            self._followers[source].refresh()
+        questions = [need for need in decision.needs if isinstance(need, Question) and need not in self._asked]
         self._asked.update(questions)
-        return questions
+        return self._fetch(questions) if questions else None
 
-    async def fetch(self, questions: list[Question]) -> None:
-        async with self._read_slots if isinstance(questions[0], _READS) else nullcontext():
-            await self.answers_used.wait()
+    async def _fetch(self, questions: list[Question]) -> None:
+        async with self._readers if isinstance(questions[0], _READS) else nullcontext():
+            await self._may_read.wait()
             results = await self._fetcher.answer_all(filter(self._queue.wakeups.is_awaited, questions))
         self._asked.difference_update(questions)
         for question, result in results.items():
@@ -50,7 +70,7 @@ class Questions:
             return Reread(self._index.adopt(question.source, result.item))
         return result
 
-    def spend_reads(self, consulted: Iterable[object]) -> None:
+    def forget_reads(self, consulted: Iterable[object]) -> None:
         """An approval lets the Node appear, so the next request must look again."""
         for key in consulted:
             if isinstance(key, _READS) and not (isinstance(key, NodeRead) and key.with_lease):

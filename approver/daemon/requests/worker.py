@@ -1,214 +1,304 @@
-"""Take one pending request as far as it can go: decide, then fetch, write or wait."""
+"""The owner of every pending request: it judges each one, and then writes, reads more or lets it wait.
+
+There are `--workers` write slots. A request is judged only by a task that holds one, and its verdict is sent in the
+same step, so no verdict ever queues. A request that must wait or read gives the slot back, and is judged again later.
+"""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from approver.clock import Clock
 from approver.daemon.leadership import Leadership
+from approver.daemon.options import Options
 from approver.daemon.reporting.logs import log
-from approver.daemon.reporting.reporter import Reporter
+from approver.daemon.requests.news import News
+from approver.daemon.requests.pending import Pending, Priority, Settled, Stage
 from approver.daemon.requests.questions import Questions
-from approver.daemon.requests.queue import Pending, Priority, Queue, Settlement, Stage
-from approver.daemon.requests.writer import Outcome, Writer, WriteResult
-from approver.engine.claims import admitted_node
+from approver.daemon.requests.queue import Queue
+from approver.daemon.requests.rivals import Rivals, read_again
+from approver.daemon.requests.writer import WRITE_SECONDS, Outcome, Writer, WriteResult
 from approver.engine.index import Index
-from approver.engine.wiring.follow import Follower
-from approver.errors import cause_of
+from approver.errors import cause_or_bug
 from approver.kube.backoff import pause
+from approver.kube.client import Client
 from approver.kube.csr import keep_for_writing, read_request
-from approver.model import keys
 from approver.model.decision import Decision, Verdict
-from approver.model.evidence import Sync
-from approver.model.request import CLIENT_SIGNER, Request, State
+from approver.model.request import Request, State
+from approver.model.times import TIMELESS
 from approver.policy import decide
-from approver.policy.identity import CLAIM_SECONDS
+from approver.policy.bootstrap import JUST_READ
+from approver.policy.screening import matches
 from approver.settings import Settings
 
-RIVAL_HOLD_SECONDS = 1
-"""Another approver may have seen an older rival alone, and be approving it now."""
-_RIVALS_READ = 20
+_DECISIONS_PER_TURN = 8
+_DENIALS_AT_ONCE = 2
 _LOADS_AT_ONCE = 2
 _CRASH_RETRY = 60
 
 
+class _Write(NamedTuple):
+    request: Request
+    kept: str
+    decision: Decision
+
+
 @dataclass(eq=False)
 class Worker:
-    """Moves requests through the queue's stages, and holds a claim on each host that one is about to be given."""
-
     settings: Settings
+    options: Options
     index: Index
     queue: Queue
     questions: Questions
+    rivals: Rivals
     writer: Writer
-    reporter: Reporter
+    news: News
+    client: Client
     leadership: Leadership
-    followers: Mapping[str, Follower]
-    spawn: Callable[[Coroutine[None, None, None]], None]
     clock: Clock
-    dry_run: bool = False
+    is_current: Callable[[], bool]
+    """Says whether the watches are in step and the log is being read."""
+    spawn: Callable[[Coroutine[None, None, None]], None]
+
     listed_in_term: int = 0
     """The term in which the requests were last listed. A new leader must first see what the last one approved."""
     evaluations: int = 0
-    _loading: int = 0
-    _claimed_at: dict[Pending, float] = field(default_factory=dict)
+    _listing_in_term: int = 0
+    _not_listed: set[str] | None = None
+    """While a list is read, the pending requests that it has not shown yet."""
+    _slots: int = 0
+    _writing: dict[Pending, Verdict] = field(default_factory=dict)
+    _loading: set[Pending] = field(default_factory=set)
+    _readers: int = 0
 
     @property
-    def may_write(self) -> bool:
-        return 0 < self.leadership.term == self.listed_in_term
+    def writes_in_flight(self) -> int:
+        return len(self._writing)
 
     @property
     def is_idle(self) -> bool:
-        return not (self.queue.peek() or self.writer.in_flight or self._loading)
+        return not (self.queue.peek() or self._writing or self._readers)
 
-    def step(self) -> bool:
-        """Judge the next request, unless its verdict would have to wait for the writer. Say whether one was."""
-        one = self.queue.peek()
-        if one and one.priority is Priority.ANSWERED:
-            self.questions.answers_used.clear()
-        else:
-            self.questions.answers_used.set()
-        if one is None or not self.writer.has_room(for_denial=one.priority is Priority.DENIAL):
-            return False
-        if one.kept:
-            self._judge(one, one.request, one.kept)
-        elif self._loading < _LOADS_AT_ONCE:
-            self._loading += 1
-            self.queue.start_loading(one)
-            self.spawn(self._load_and_judge(one))
-        else:
-            return False
-        return True
+    # What the watch hands over.
 
-    async def _load_and_judge(self, one: Pending) -> None:
+    def start_list(self) -> None:
+        self._listing_in_term, self._not_listed = self.leadership.term, set(self.queue.pending)
+        self.news.start_list()
+
+    def finish_list(self) -> None:
+        for name in (self._not_listed or set()) & self.queue.pending.keys():
+            self._end(self.queue.pending[name])
+        self.listed_in_term, self._not_listed = self._listing_in_term, None
+        self.news.finish_list()
+
+    def saw_pending(self, request: Request, kept: str) -> None:
+        if pending := self._known(request):
+            # Our writes name the revision that was judged, so none of them can land on a newer one.
+            pending.may_be_approved &= request.revision == pending.request.revision
+            pending.request, pending.kept = request, kept
+            self.queue.enqueue(pending)
+        elif not self.options.nodes or matches(request.node or "", self.options.nodes):
+            self.queue.add(Pending(request, kept, self.clock.now()))
+            if self.options.most_pending and len(self.queue.pending) > self.options.most_pending:
+                self._end(next(old for old in self.queue.pending.values() if old not in self._writing))
+
+    def saw_settled(self, settled: Settled) -> None:
+        pending = self._known(settled.request)
+        self.rivals.note_approved(settled.request, just_now=pending is not None and self._not_listed is None)
+        if pending:
+            pending.settled = settled
+            self._end(pending)
+        else:
+            self.news.saw_settled(settled)
+
+    def saw_deleted(self, request: Request) -> None:
+        if pending := self._known(request):
+            pending.was_deleted = True
+            self._end(pending)
+
+    def _known(self, request: Request) -> Pending | None:
+        """Return what we hold of this very request. A name can be reused, and its last bearer is then gone."""
+        self.news.saw(request)
+        if self._not_listed:
+            self._not_listed.discard(request.name)
+        pending = self.queue.pending.get(request.name)
+        if pending and pending.request.uid != request.uid:
+            self._end(pending)
+            return None
+        return pending
+
+    def _end(self, pending: Pending) -> None:
+        self.queue.remove(pending)
+        self._loading.discard(pending)
+        if pending in self._writing:
+            return  # The write's answer is still to come, and this is called again then.
+        self.news.ended(pending, leads=bool(self.leadership.term))
+        # One that vanished unseen may have been approved first, so its claim is left to expire.
+        if pending.settled or pending.was_deleted:
+            self.rivals.release(pending)
+
+    # Judging and writing.
+
+    def turn(self) -> float:
+        """Start on what is due, and return when to be called again at the latest."""
+        now = self.clock.now()
+        if not self._may_write:
+            return self.writer.paused_until if self.writer.paused_until > now else TIMELESS
+        next_timer = self.queue.fire_timers(now)
+        self._take_slot()
+        return min(next_timer, self._keep_reads_fresh(now))
+
+    @property
+    def _may_write(self) -> bool:
+        leads = 0 < self.leadership.term == self.listed_in_term
+        return leads and self.is_current() and self.clock.now() >= self.writer.paused_until
+
+    def _take_slot(self) -> None:
+        """Take one more slot if there is work, and each slot that is taken is busy with a write."""
+        if self._slots == len(self._writing) < self.options.workers and self._next():
+            self._slots += 1
+            self.spawn(self._use_slot())
+
+    async def _use_slot(self) -> None:
+        judged = 0
         try:
-            obj = await self.writer.read(one.request)
-            request = read_request(obj) if obj else None
-            if obj and request and request.state is State.PENDING and one.stage is Stage.LOADING:
-                self._judge(one, request, keep_for_writing(obj))
-            else:
-                self._retry(one)
-        except Exception as error:  # noqa: BLE001 - one request must not stop the others
-            self._retry(one, f"it cannot be read again: {cause_of(error)}")
+            while await self.writer.log_in() and (pending := self._next()):
+                if write := self._judge(pending):
+                    await self._write(pending, write)
+                elif (judged := judged + 1) % _DECISIONS_PER_TURN == 0:
+                    await asyncio.sleep(0)
         finally:
-            self._loading -= 1
+            self._slots -= 1
 
-    def _judge(self, one: Pending, request: Request, kept: str) -> None:
-        now, was_deferred = self.clock.now(), one.priority >= Priority.DENIAL
+    def _next(self) -> Pending | None:
+        """Return the request that a free slot should judge now."""
+        while self._may_write:
+            pending = self.queue.peek()
+            self.questions.hold_back(pending is not None and pending.priority is Priority.ANSWERED)
+            if pending is None:
+                return None
+            if pending.kept or pending.loaded:
+                is_denial = pending.priority is Priority.DENIAL
+                is_full = is_denial and list(self._writing.values()).count(Verdict.DENY) >= _DENIALS_AT_ONCE
+                return None if is_full else pending
+            if len(self._loading) >= _LOADS_AT_ONCE:
+                return None
+            self._loading.add(pending)
+            self._read(pending, self._load(pending), "it")
+        return None
+
+    def _keep_reads_fresh(self, now: float) -> float:
+        """While slow writes fill every slot, renew the reads of the next join, or it would never be ready for one."""
+        while len(self._writing) == self.options.workers and (pending := self._next()):
+            if pending.priority is not Priority.ANSWERED or pending.loaded:
+                break
+            if now < pending.queued_at + JUST_READ:
+                return pending.queued_at + JUST_READ
+            if self._judge(pending):
+                self.queue.enqueue(pending, Priority.ANSWERED)
+        return TIMELESS
+
+    def _judge(self, pending: Pending) -> _Write | None:
+        """Return what to write, or else leave the request waiting, reading or queued behind others."""
+        (request, kept), pending.loaded = pending.loaded or (pending.request, pending.kept), None
+        self._loading.discard(pending)
+        now, may_deny = self.clock.now(), pending.priority is Priority.DENIAL or not pending.kept
         self.evaluations += 1
         try:
             decision = decide(request, self.index, self.settings, now)
         except Exception:  # noqa: BLE001 - one request must not stop the others
             log.exception("cannot judge this request, so it stays pending", csr=request.name)
-            self.queue.back_off(one, now + _CRASH_RETRY, "judging it failed")
-            return
-        stored = self.queue.judged(one, decision)
-        self._ask_for(decision)
-        self._claim(one, decision, now)
-        if self.dry_run or decision.verdict in (Verdict.WAIT, Verdict.IGNORE):
-            if not decision.needs:
-                self.queue.nothing_to_write(one)
-            self.queue.wake_at(one, self.reporter.unwritten(one, stored, now))
-            self.queue.wake_at(one, decision.recheck_at)
-        elif decision.verdict is Verdict.DENY and not was_deferred:
-            self.queue.enqueue(one, Priority.DENIAL)
+            self._retry(pending, "judging it failed", _CRASH_RETRY)
+            return None
+        self.queue.wait(pending, decision)
+        pending.had_host |= bool(decision.hosts)
+        if fetch := self.questions.ask(decision):
+            self.spawn(fetch)
+        if decision.admission:
+            self.rivals.claim(pending)
+            if not self.options.dry_run and self._must_check_rivals(pending, decision, now):
+                return None
+        elif not pending.may_be_approved:
+            self.rivals.release(pending)
+        if self.options.dry_run or decision.verdict in (Verdict.WAIT, Verdict.IGNORE):
+            pending.error = pending.error if decision.needs else ""
+            self.queue.wake_at(pending, self.news.still_pending(pending, pending.decision or decision))
+            self.queue.wake_at(pending, decision.recheck_at)
+        elif decision.verdict is Verdict.APPROVE or may_deny:
+            return _Write(request, kept, decision)
         else:
-            self.queue.start_writing(one)
-            self.writer.reserve(one, decision)
-            self.spawn(self._write(one, request, kept, decision))
+            self.queue.enqueue(pending, Priority.DENIAL)
+        return None
 
-    def _ask_for(self, decision: Decision) -> None:
-        for source in (*decision.polls, *(need.source for need in decision.needs if isinstance(need, Sync))):
-            self.followers[source].refresh()
-        if questions := self.questions.new_among(decision.needs):
-            self.spawn(self.questions.fetch(questions))
+    def _must_check_rivals(self, pending: Pending, decision: Decision, now: float) -> bool:
+        if now < pending.rivals_read_at + JUST_READ or not (rivals := self.rivals.of(pending, decision)):
+            return False
+        # The last leader may have sent an approval for a rival that has not landed yet.
+        not_before = self.leadership.took_over_at + WRITE_SECONDS
+        self._read(pending, self.rivals.check(pending, rivals, not_before), "its rivals")
+        return True
 
-    def _claim(self, one: Pending, decision: Decision, now: float) -> None:
-        """Hold the host from before the last reads, so that rivals are taken in the queue's order, not the answers'."""
-        node = one.request.node
-        if node and decision.admission:
-            self._claimed_at.setdefault(one, now)
-            if self.index.claim(node, one.request.uid, now):
-                self.queue.wake([keys.claim(node)])
-            if decision.verdict is Verdict.APPROVE:
-                self.questions.spend_reads(decision.keys)
-        elif not one.in_doubt:
-            self._release(one)
+    def _read(self, pending: Pending, reading: Coroutine[None, None, None], what: str) -> None:
+        """Read without a slot. The request is then queued again."""
 
-    def _release(self, one: Pending) -> None:
-        self._claimed_at.pop(one, None)
-        if (node := one.request.node) and self.index.release(node, one.request.uid):
-            self.queue.wake([keys.claim(node)])
+        async def read() -> None:
+            try:
+                await reading
+                self.queue.finish_reading(pending)
+            except Exception as error:  # noqa: BLE001 - one request must not stop the others
+                self._retry(pending, f"{what} cannot be read again: {cause_or_bug(error)}")
+            finally:
+                self._readers -= 1
 
-    async def _write(self, one: Pending, request: Request, kept: str, decision: Decision) -> None:
-        async def is_still_right() -> bool:
-            return (decision.admission is None or await self._rivals_are_out(one, decision)) and self.may_write
+        self._readers += 1
+        self.queue.start_reading(pending)
+        self.spawn(read())
 
-        result = await self.writer.write(one, kept, decision, is_still_right)
-        if result.outcome is Outcome.WRITTEN:
-            self.queue.remove(one)
-            self._claimed_at.pop(one, None)
-            self.reporter.written(one, request, decision, self.clock.now())
+    async def _load(self, pending: Pending) -> None:
+        obj = await read_again(self.client, pending.request)
+        if obj and (request := read_request(obj)).state is State.PENDING:
+            pending.loaded = request, keep_for_writing(obj)
         else:
-            self._not_written(one, decision, result)
+            self._retry(pending)  # The watch will soon show what became of it.
 
-    async def _rivals_are_out(self, one: Pending, decision: Decision) -> bool:
-        """Ask the API server itself whether anyone has approved another name of this host."""
-        names = keys.claimed_names(decision.keys)
-        rivals = [rival for rival in self.queue.of_nodes(names) if rival.request.signer == CLIENT_SIGNER]
-        rivals.sort(key=lambda rival: rival.seen)
-        overtaken = [rival.seen for rival in rivals if rival.seen <= self._claimed_at.get(one, 0)]
-        if overtaken and (hold := max(overtaken) + RIVAL_HOLD_SECONDS - self.clock.now()) > 0:
-            await asyncio.sleep(hold)
-        for obj in filter(None, [await self.writer.read(rival.request) for rival in rivals[:_RIVALS_READ]]):
-            self.note_settled(read_request(obj))
-        since = self.clock.now() - CLAIM_SECONDS
-        return not any((self.index.claimed_at(name) or since) > since for name in names)
-
-    def _not_written(self, one: Pending, decision: Decision, result: WriteResult) -> None:
-        if result.outcome in (Outcome.CONFLICT, Outcome.UNKNOWN):
-            self.queue.doubt(one, decision if result.outcome is Outcome.UNKNOWN else None)
-        if one.stage is Stage.DONE:
-            self._conclude(one)
+    async def _write(self, pending: Pending, write: _Write) -> None:
+        request, kept, decision = write
+        self.queue.start_writing(pending)
+        self._writing[pending] = decision.verdict
+        if decision.admission:
+            self.questions.forget_reads(decision.keys)
+        self._take_slot()
+        try:
+            result = await self.writer.write(request.name, kept, decision)
+        except asyncio.CancelledError:
+            pending.unanswered = decision
+            self.news.ended(pending, leads=True)
+            raise
+        finally:
+            del self._writing[pending]
+        if result.outcome is not Outcome.WRITTEN:
+            self._write_failed(pending, decision, result)
             return
-        if result.error and result.error != one.error:
-            log.error("cannot write the verdict", csr=one.request.name, verdict=decision.verdict, error=result.error)
-        self._retry(one, result.error, result.retry_after)
+        self.queue.remove(pending)
+        self.news.written(pending, request, decision)
+        if decision.admission:
+            self.rivals.note_approved(replace(request, state=State.APPROVED), just_now=True)
+        self.rivals.release(pending)
 
-    def _retry(self, one: Pending, error: str = "", wait: float = 0) -> None:
-        self.queue.back_off(one, self.clock.now() + wait + pause(one.failures), error)
-
-    def ended(self, one: Pending, settlement: Settlement | None) -> None:
-        """Learn a request's fate: it was settled, or else deleted while it was pending."""
-        self.queue.end(one, settlement)
-        if not self.writer.is_writing(one):
-            self._conclude(one)
-
-    def _conclude(self, one: Pending) -> None:
-        settlement, sent = one.settlement, one.unanswered
-        if settlement and sent and sent.reason == settlement.request.settled_reason:
-            self.reporter.written(one, settlement.request, sent, self.clock.now())
-        elif settlement:
-            self.report_foreign(settlement, one.decision)
-        self.reporter.forget(one)
-        if settlement:
-            self.note_settled(settlement.request)
-        if one.fate_known:
-            self._release(one)
-
-    def report_foreign(self, settlement: Settlement, ours: Decision | None) -> None:
-        """Record a verdict of someone else's, with what ours was or would have been."""
-        if not self.leadership.term:
+    def _write_failed(self, pending: Pending, decision: Decision, result: WriteResult) -> None:
+        pending.may_be_approved |= result.outcome is not Outcome.REFUSED
+        pending.unanswered = decision if result.outcome is Outcome.UNKNOWN else pending.unanswered
+        if pending.stage is Stage.DONE:
+            self._end(pending)
             return
-        request = replace(settlement.request, state=State.PENDING)
-        if ours is None or ours.needs or not ours.evidence:
-            ours = decide(request, self.index, self.settings, self.clock.now())
-        self.reporter.settled(settlement, ours)
+        if result.error and result.error != pending.error:
+            log.error(
+                "cannot write the verdict", csr=pending.request.name, verdict=decision.verdict, error=result.error
+            )
+        self._retry(pending, result.error, result.retry_after)
 
-    def note_settled(self, request: Request) -> None:
-        if (node := admitted_node(request)) and request.settled_at > self.clock.now() - CLAIM_SECONDS:
-            self.index.note_approved(node, request.settled_at)
-            self.queue.wake([keys.claim(node)])
-
-    def forget(self) -> None:
-        self._claimed_at = {one: when for one, when in self._claimed_at.items() if one.stage is not Stage.DONE}
+    def _retry(self, pending: Pending, error: str = "", wait: float = 0) -> None:
+        self._loading.discard(pending)
+        self.queue.back_off(pending, self.clock.now() + wait + pause(pending.failures))
+        pending.failures, pending.error = pending.failures + 1, error or pending.error

@@ -1,0 +1,136 @@
+"""Decide what is worth a log line or an Event, and hand that to the reporter.
+
+Every replica logs every approval that it sees and did not write itself. It cannot know whether the writer lived to
+log it, and a line twice is better than none.
+"""
+
+from dataclasses import replace
+
+from approver.clock import Clock
+from approver.daemon.reporting.reporter import Reporter
+from approver.daemon.requests.pending import Pending, Settled
+from approver.engine.hindsight import judge_in_hindsight
+from approver.engine.index import Index
+from approver.kube.client import PROGRAM
+from approver.model.decision import APPROVE_REASONS, DENY_REASONS, WAIT_REASONS, Decision, Reason, Verdict
+from approver.model.evidence import Silence
+from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Request, State
+from approver.settings import Settings
+
+EVENT_AFTER = 10
+_EVENT_RETRY = 30
+_GRACE = 3
+"""A wait for evidence that is on its way is not worth a log line before this."""
+_RESTART_SECONDS = 120
+"""At start, the approvals of this long are logged again, in case the last process died before it logged them."""
+_REMEMBERED = 2000
+_OUR_REASONS = frozenset(APPROVE_REASONS + DENY_REASONS + WAIT_REASONS)
+
+
+def _is_ours(settled: Settled) -> bool:
+    """Say whether some csr-approver wrote the verdict. The API server does not note the program on every request."""
+    return settled.request.settled_reason in _OUR_REASONS and settled.program in (PROGRAM, "")
+
+
+class News:
+    def __init__(self, settings: Settings, index: Index, reporter: Reporter, clock: Clock, server_clock: Clock) -> None:
+        self._settings = settings
+        self._index = index
+        self._reporter = reporter
+        self._clock = clock
+        self._server_clock = server_clock
+        self._logged: dict[str, None] = {}
+        self._newest = (0, 0.0)
+        """The highest revision and the latest creation time that the watch has shown."""
+        self._known_before_list: tuple[int, float] | None = None
+        self._has_listed = False
+        self._from_before_the_start: list[Settled] = []
+
+    def still_pending(self, pending: Pending, decision: Decision) -> float | None:
+        """Report a decision that is not written, if its reason is new. Return when to report on it again."""
+        before, now = pending.logged, self._clock.now()
+        if any(not isinstance(need, Silence) for need in decision.needs):
+            if before is None and now < pending.seen + _GRACE:
+                return pending.seen + _GRACE
+            decision = before or decision
+        if before is None or (before.verdict, before.reason) != (decision.verdict, decision.reason):
+            self._reporter.decided(pending.request, decision)
+        pending.logged = decision
+        if decision.verdict is not Verdict.WAIT or pending.event_reason is decision.reason:
+            return None
+        if now < pending.seen + EVENT_AFTER:
+            return pending.seen + EVENT_AFTER
+        if not self._reporter.post_event(pending.request, decision):
+            return now + _EVENT_RETRY
+        pending.event_reason = decision.reason
+        return None
+
+    def written(self, pending: Pending, request: Request, decision: Decision) -> None:
+        self._remember(request)
+        self._reporter.written(request, decision, self._clock.now() - pending.seen)
+
+    def ended(self, pending: Pending, *, leads: bool) -> None:
+        """Report a request that left the queue without a write that we know to have worked."""
+        settled, sent = pending.settled, pending.unanswered
+        if settled and sent and sent.reason == settled.request.settled_reason:
+            self.written(pending, settled.decoded(), sent)
+        elif settled:
+            self._settled_by_another(settled, pending.decision if leads else None)
+        elif sent and not pending.was_deleted:
+            self._reporter.unconfirmed(pending.request, sent)
+
+    def saw(self, request: Request) -> None:
+        self._newest = max(self._newest[0], request.revision), max(self._newest[1], request.created)
+
+    def start_list(self) -> None:
+        # A list that fails halfway must not make the rest of it old news.
+        self._known_before_list = self._known_before_list or self._newest
+
+    def finish_list(self) -> None:
+        self._known_before_list, self._has_listed = None, True
+
+    def saw_settled(self, settled: Settled) -> None:
+        """Report a settled request that was not in the queue, unless we have seen its verdict before."""
+        request = settled.request
+        if request.signer not in (CLIENT_SIGNER, SERVING_SIGNER) and not request.poses_as:
+            return
+        if not self._has_listed:
+            if request.state is State.APPROVED and request.settled_at > self._server_clock.now() - _RESTART_SECONDS:
+                self._from_before_the_start.append(settled)
+            return
+        if known := self._known_before_list:
+            # The creation time tells when etcd was restored, and revisions went backwards.
+            is_new = request.revision > known[0] or request.created > known[1]
+        else:
+            # Whom another signer's certificate names may show only once it is issued.
+            is_new = bool(request.poses_as) or not (request.signed or request.signer_failed)
+        if is_new:
+            self._settled_by_another(settled, None)
+
+    def sources_are_read(self) -> None:
+        """Log the approvals from just before the start, now that they can be judged. They raise no alert."""
+        while self._from_before_the_start:
+            self._settled_by_another(self._from_before_the_start.pop(), None, counts=False)
+
+    def _settled_by_another(self, settled: Settled, ours: Decision | None, *, counts: bool = True) -> None:
+        request, by_a_peer = settled.request, _is_ours(settled) and not self._reporter.is_dry_run
+        is_kubelets = request.signer in (CLIENT_SIGNER, SERVING_SIGNER) or request.poses_as
+        is_peers_denial = by_a_peer and request.state is not State.APPROVED
+        if not is_kubelets or is_peers_denial or request.uid in self._logged:
+            return
+        self._remember(request)
+        request = settled.decoded()
+        if request.poses_as or ours is None or ours.needs or not ours.evidence:
+            ours = judge_in_hindsight(request, self._index, self._settings, self._clock.now())
+        # Its view was fresher than ours is in hindsight. But what is denied at once is wrong in any view.
+        if by_a_peer and not (ours.verdict is Verdict.DENY or ours.reason in DENY_REASONS):
+            message = "Another csr-approver process approved it"
+            ours = replace(
+                ours, verdict=Verdict.APPROVE, reason=Reason(request.settled_reason), message=message, hint=""
+            )
+        self._reporter.settled(request, settled.program, ours, counts=counts)
+
+    def _remember(self, request: Request) -> None:
+        self._logged[request.uid] = None
+        if len(self._logged) > _REMEMBERED:
+            del self._logged[next(iter(self._logged))]

@@ -1,0 +1,89 @@
+"""All that the daemon knows of one pending request. The worker owns it, and nothing keeps a second copy.
+
+              +-------------- something that it read changes, or a timer fires --------------+
+              v                                                                              |
+(seen) --> QUEUED --> judged with a write slot held --> WAITING -----------------------------+
+            ^  ^                  |          |
+            |  +--- READING <-----+          v
+            +------ BACKING_OFF <-------- WRITING --> DONE <-- (settled by someone else, or deleted)
+"""
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+from approver.kube.csr import read_request, settled_by
+from approver.kube.fields import Json
+from approver.model.decision import Decision, Reason
+from approver.model.request import Request
+from approver.model.times import TIMELESS
+
+
+class Stage(Enum):
+    QUEUED = auto()
+    READING = auto()
+    """Its rivals are being read again, or the request itself, if it is too large to keep in memory."""
+    WAITING = auto()
+    WRITING = auto()
+    BACKING_OFF = auto()
+    """A write or a read failed, and only a timer brings it back."""
+    DONE = auto()
+
+
+class Priority(IntEnum):
+    ANSWERED = 0
+    """What it waited for was just read, and goes stale if it queues."""
+    NORMAL = 1
+    DENIAL = 2
+    """Known to be a denial, which can wait for every approval."""
+    OVERSIZED = 3
+
+
+class Settled(NamedTuple):
+    """A request that has a verdict. There can be very many, so one is decoded only if it is logged."""
+
+    request: Request
+    obj: Json
+
+    def decoded(self) -> Request:
+        return read_request(self.obj, decode_settled=True)
+
+    @property
+    def program(self) -> str:
+        return settled_by(self.obj)
+
+
+@dataclass(slots=True, eq=False)
+class Pending:
+    request: Request
+    kept: str
+    """What a write must send back. Empty if the request is oversized."""
+    seen: float
+
+    stage: Stage = Stage.WAITING
+    priority: Priority = Priority.NORMAL
+    queued_at: float = 0
+    wake_at: float = TIMELESS
+    loaded: tuple[Request, str] | None = None
+    """An oversized request and what a write must send back, from its reading until it is judged."""
+
+    decision: Decision | None = None
+    had_host: bool = False
+    logged: Decision | None = None
+    """The decision that the log shows for it."""
+    event_reason: Reason | None = None
+
+    claimed_at: float | None = None
+    """When it first claimed its node's name."""
+    rivals_read_at: float = -TIMELESS
+
+    failures: int = 0
+    error: str = ""
+    may_be_approved: bool = False
+    """A write met a conflict or got no answer, and the watch has not shown the outcome."""
+    unanswered: Decision | None = None
+    """The last write that may have landed."""
+
+    settled: Settled | None = None
+    was_deleted: bool = False
+    """The watch showed it being deleted while it was pending."""

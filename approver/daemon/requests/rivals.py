@@ -1,0 +1,85 @@
+"""Keep one host from getting two names, when several requests ask for it and other approvers run too.
+
+A join claims its node's name in the index, which holds back this process's other requests for the host. The watch can
+lag behind what someone else has approved, so a join with rivals also reads them from the API server.
+"""
+
+import asyncio
+from dataclasses import replace
+
+from approver.clock import Clock
+from approver.daemon.requests.pending import Pending
+from approver.daemon.requests.queue import Queue
+from approver.engine.claims import admitted_node
+from approver.engine.index import Index
+from approver.kube.client import Client
+from approver.kube.csr import read_request
+from approver.kube.fields import Json, text
+from approver.kube.listing import read_named
+from approver.kube.resources import CSRS
+from approver.model import keys
+from approver.model.decision import Decision
+from approver.model.request import CLIENT_SIGNER, Request
+from approver.policy.identity import CLAIM_SECONDS
+
+HOLD_SECONDS = 1
+"""Another approver may have seen an older rival alone, and be approving it now."""
+_MOST_READ = 20
+
+
+async def read_again(client: Client, request: Request) -> Json | None:
+    """Read a request from the API server itself, or return None if it is gone. Raises SourceError."""
+    objects, _ = await read_named(client, replace(CSRS, name=request.name))
+    return next((obj for obj in objects if text(obj, "metadata", "uid") == request.uid), None)
+
+
+class Rivals:
+    def __init__(self, index: Index, queue: Queue, client: Client, at_once: int, clock: Clock) -> None:
+        self._index = index
+        self._queue = queue
+        self._client = client
+        self._clock = clock
+        self._readers = asyncio.Semaphore(at_once)
+
+    def claim(self, pending: Pending) -> None:
+        """Claim the name before the last reads, so that rivals win in the queue's order and not in the answers'."""
+        now, node = self._clock.now(), pending.request.node
+        pending.claimed_at = pending.claimed_at or now
+        if node and self._index.claim(node, pending.request.uid, now + self._client.skew):
+            self._queue.wake(self._index.claim_keys(node))
+
+    def release(self, pending: Pending) -> None:
+        if pending.claimed_at is None:
+            return
+        pending.claimed_at = None
+        if (node := pending.request.node) and self._index.release(node, pending.request.uid):
+            self._queue.wake(self._index.claim_keys(node))
+
+    def note_approved(self, request: Request, *, just_now: bool) -> None:
+        """Hold the name that a settled request gave away, if it gave one.
+
+        The time on an approval is its approver's, whose clock may be wrong. It cannot be before the request or after
+        this moment.
+        """
+        if node := admitted_node(request):
+            now = self._clock.now() + self._client.skew
+            approved_at = now if just_now else min(max(request.settled_at, request.created), now)
+            if approved_at > now - CLAIM_SECONDS:
+                self._index.note_approved(node, approved_at)
+                self._queue.wake(self._index.claim_keys(node))
+
+    def of(self, pending: Pending, decision: Decision) -> list[Pending]:
+        """Return the other pending joins whose approval would change this decision, oldest first."""
+        asking = self._queue.of_nodes(keys.claimed_names(decision.keys))
+        rivals = (rival for rival in asking if rival is not pending and rival.request.signer == CLIENT_SIGNER)
+        return sorted(rivals, key=lambda rival: (rival.seen, rival.request.name))
+
+    async def check(self, pending: Pending, rivals: list[Pending], not_before: float) -> None:
+        """Wait until anyone who is approving a rival has had time to, then read the rivals. Raises SourceError."""
+        overtaken = (rival.seen + HOLD_SECONDS for rival in rivals if rival.seen <= (pending.claimed_at or 0))
+        await asyncio.sleep(max(0, max(overtaken, default=0) - self._clock.now(), not_before - self._clock.now()))
+        async with self._readers:
+            for rival in rivals[:_MOST_READ]:
+                if obj := await read_again(self._client, rival.request):
+                    self.note_approved(read_request(obj), just_now=False)
+        pending.rivals_read_at = self._clock.now()

@@ -1,0 +1,65 @@
+"""A running fleet, in virtual time."""
+
+import asyncio
+from base64 import b64encode
+
+import pytest
+
+from approver.daemon.fleet import member
+from approver.daemon.fleet.clusters import Fleet
+from approver.engine.fleet import Scope, fleet_settings
+from lab import clusters, objects
+from tests.replicas import Replica, until
+from tests.virtual import in_virtual_time
+from tests.virtual_api import Link, Server
+from tests.world import make
+
+
+@pytest.fixture
+def links(monkeypatch):
+    """By the text of a kubeconfig, the way to the cluster that it stands for."""
+    links = {}
+    monkeypatch.setattr(member, "workload_client", lambda kubeconfig, _name: links[kubeconfig].client())
+    return links
+
+
+def secret(name, kubeconfig):
+    data = {"value": b64encode(kubeconfig.encode()).decode()}
+    return objects.plain("v1", "Secret", f"{name}-kubeconfig", "other", data=data)
+
+
+async def fleet_of(links, *names, **options):
+    management = Server(crds=(*objects.MACHINE_CRDS, clusters.CRD))
+    for name in names:
+        links[name] = Link(Server(make.node("w1"), crds=()))
+        management.add(clusters.cluster("other", name), secret(name, name))
+        management.add(make.machine(f"{name}-1", "w1", link="w1", cluster=name, namespace="other"))
+
+    def build(settings, client, process):
+        return Fleet(fleet_settings(settings), Scope(), client, process)
+
+    return management, await Replica(management, build=build, **options).ready()
+
+
+@in_virtual_time
+async def test_slow_writes_in_one_cluster_hold_up_no_other(links):
+    _, fleet = await fleet_of(links, "slow", "quick")
+    links["slow"].on_write = lambda _: (10, None)
+    links["slow"].server.add([make.serving("w1", "w1") for _ in range(50)])
+    await until(lambda: links["slow"].writes)
+    links["quick"].server.add(csr := make.serving("w1", "w1"))
+    assert (await fleet.decided(csr, "approve", seconds=1))["workload_cluster"] == "other/quick"
+
+
+@in_virtual_time
+async def test_a_machine_that_goes_while_a_join_queues_admits_nobody(links):
+    management, fleet = await fleet_of(links, "a")
+    management.add(machine := make.machine("new", "w2", cluster="a", namespace="other"))
+    links["a"].on_write = lambda _: (7, None)
+    links["a"].server.add([make.serving("w1", "w1") for _ in range(8)])
+    await until(lambda: len(links["a"].writes) == 8)
+    links["a"].server.add(join := make.bootstrap("w2"))
+    await asyncio.sleep(2)
+    management.delete(machine)
+    await fleet.decided(join, "wait", "NoHost")
+    assert len(links["a"].writes) == 8
