@@ -159,6 +159,7 @@ class Reconciler:
                 await self._decide()
         finally:
             listeners.discard(self._wakeup.set)
+            self._news.catch_up(at_once=True)
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         self._tasks.create_task(work).add_done_callback(lambda _: self._wakeup.set())
@@ -236,12 +237,10 @@ class Reconciler:
     def _health_changed(self, name: str, before: Health, after: Health) -> None:
         self.reporter.source(name, before, after)
         self._wakeup.set()
-        # A source that has failed holds back only the requests that need it, and so does a slow cloud.
-        watched = (source.name for source in self.index.all_sources.values() if not source.polled)
-        if not self.synced and self.csr_health.up and not any(self.index.health(name).loading for name in watched):
+        if not self.synced and self.csr_health.up and not self.index.is_loading():
             self.synced = True
             log.info("caches synced", pending=len(self.pending), nodes=len(self.index.table(Family.NODES)))
-            self._news.sources_are_read()
+        self._news.catch_up()
 
 
 def _as_waiting(pending: Pending) -> Waiting:

@@ -78,6 +78,10 @@ class Index(Claims):
     def health(self, source: str) -> Health:
         return self._health[source]
 
+    def is_loading(self) -> bool:
+        """Say whether a watch is listing. A failed source or a slow cloud holds back only the requests that need it."""
+        return any(self._health[name].loading for name, source in self.all_sources.items() if not source.polled)
+
     def clusters(self, source: str) -> Sequence[str]:
         return sorted(self._clusters[source])
 

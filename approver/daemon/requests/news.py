@@ -44,7 +44,8 @@ class News:
         """The highest revision and the latest creation time that the watch has shown."""
         self._known_before_list: tuple[int, float] | None = None
         self._has_listed = False
-        self._from_before_the_start: list[Settled] = []
+        self._unjudged: list[tuple[Settled, bool]] = []
+        """Settled requests that wait for a source to load, each with whether it may raise an alert."""
 
     def still_pending(self, pending: Pending, decision: Decision) -> float | None:
         """Report a decision that is not written, if its reason is new. Return when to report on it again."""
@@ -96,7 +97,7 @@ class News:
             return
         if not self._has_listed:
             if request.state is State.APPROVED and request.settled_at > self._server_clock.now() - _RESTART_SECONDS:
-                self._from_before_the_start.append(settled)
+                self._unjudged.append((settled, False))
             return
         if known := self._known_before_list:
             # The creation time tells when etcd was restored, and revisions went backwards.
@@ -105,12 +106,15 @@ class News:
             # Whom another signer's certificate names may show only once it is issued.
             is_new = bool(request.poses_as) or not (request.signed or request.signer_failed)
         if is_new:
-            self._settled_by_another(settled, None)
+            self._unjudged.append((settled, True))
+            self.catch_up()
 
-    def sources_are_read(self) -> None:
-        """Log the approvals from just before the start, now that they can be judged. They raise no alert."""
-        while self._from_before_the_start:
-            self._settled_by_another(self._from_before_the_start.pop(), None, counts=False)
+    def catch_up(self, *, at_once: bool = False) -> None:
+        """Log the settled requests that were seen, once the sources can say what our verdict would have been."""
+        if self._unjudged and (at_once or not self._index.is_loading()):
+            waited, self._unjudged = self._unjudged, []
+            for settled, counts in waited:
+                self._settled_by_another(settled, None, counts=counts)
 
     def _settled_by_another(self, settled: Settled, ours: Decision | None, *, counts: bool = True) -> None:
         request, by_a_peer = settled.request, _is_ours(settled) and not self._reporter.is_dry_run
