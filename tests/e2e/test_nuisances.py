@@ -5,8 +5,8 @@ import json
 import os
 import socket
 import subprocess
-import time
 from contextlib import suppress
+from itertools import chain
 
 import urllib3
 
@@ -86,14 +86,16 @@ def test_a_log_that_nobody_reads_fails_the_health_check_and_loses_no_approval(pl
         with suppress(urllib3.exceptions.HTTPError):
             return urllib3.request("GET", f"http://127.0.0.1:{port}/healthz", retries=False).status
 
-    api.add(*make.joined("w1"), *(make.serving("w1", "w1") for _ in range(20)))
+    plane.plant([*make.joined("w1"), *(make.serving("w1", "w1") for _ in range(60))])
     wait_for(lambda: health() == 503, "failing the health check")
-    api.add(held := make.serving("w1", "w1"))
-    time.sleep(1)
-    assert api.verdict(held) is None
-    lines = (json.loads(line) for line in stack.enter_context(os.fdopen(reader)))
+    before_reading = api.items(CSRS)
+    api.add(make.serving("w1", "w1"))
+    in_the_pipe = os.read(reader, 4096).decode()
+    written = sum(verdict_of(csr) is not None for csr in before_reading)
+    assert written - in_the_pipe.count('"approve"') <= 8
+    lines = map(json.loads, chain(in_the_pipe.splitlines(), stack.enter_context(os.fdopen(reader))))
     approvals = (line["csr"] for line in lines if line.get("verdict") == "approve")
-    assert {next(approvals) for _ in range(21)} == {
+    assert {next(approvals) for _ in range(61)} == {
         csr["metadata"]["name"] for csr in api.items(CSRS) if verdict_of(csr)
     }
     wait_for(lambda: health() == 200, "recovering")

@@ -3,33 +3,39 @@
 import json
 import logging
 import os
+import select
 import sys
 import threading
 from collections import deque
+from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, WrappedLogger
 
 from approver.clock import SYSTEM_CLOCK
+from approver.errors import BUG_LOGGER
 
-_MOST_LINES = 20_000
-_GATHER_SECONDS = 0.02
-"""Waking the thread for each line would cost a tenth of a burst's time."""
+_MOST_WAITING_LINES = 20_000
+_RECORD_MARK = "key_sha256"
+"""Only the records of certificates have this field."""
 
 log: FilteringBoundLogger = structlog.get_logger()
 
 
 class LogOutput:
-    """Writes from a thread, so that a reader who stops reading cannot stop the event loop.
+    """Writes each line at once if that cannot block, and otherwise from a thread.
 
-    No line is lost meanwhile: the daemon stops deciding, and fails its health check, until they are written.
+    While lines wait for their reader, the daemon sends no verdict, so at most --workers writes are ever ahead of the
+    log. The record of a certificate is never dropped. Other lines are once too many wait, and a line then says so.
     """
 
     def __init__(self, descriptor: int = 2) -> None:
         self._descriptor = descriptor
-        self._lines: deque[bytes] = deque()
-        """They stay here until they are written."""
-        self._has_lines = threading.Event()
+        self._lock = threading.Lock()
+        self._waiting: deque[bytes] = deque()
+        """Lines stay here until they are written."""
+        self._dropped = 0
+        self._has_waiting = threading.Event()
         self._writing_since: float | None = None
         threading.Thread(target=self._drain, name="log", daemon=True).start()
 
@@ -40,28 +46,42 @@ class LogOutput:
 
     @property
     def is_behind(self) -> bool:
-        return self.blocked_for > 0.5 or len(self._lines) > _MOST_LINES // 20
+        return bool(self._waiting)
 
     def msg(self, line: str) -> None:
-        if len(self._lines) < _MOST_LINES:
-            self._lines.append(line.encode(errors="backslashreplace") + b"\n")
-            self._has_lines.set()
+        data = line.encode(errors="backslashreplace") + b"\n"
+        with self._lock:
+            if not self._waiting:
+                data = self._write_without_blocking(data)
+            if len(self._waiting) >= _MOST_WAITING_LINES and _RECORD_MARK not in line:
+                self._dropped += 1
+            elif data:
+                self._waiting.append(data)
+                self._has_waiting.set()
 
     info = warning = error = exception = msg
 
     def flush(self, timeout: float = 5) -> None:
         deadline = SYSTEM_CLOCK.elapsed() + timeout
-        while self._lines and SYSTEM_CLOCK.elapsed() < deadline:
+        while self._waiting and SYSTEM_CLOCK.elapsed() < deadline:
             SYSTEM_CLOCK.block(0.01)
 
+    def _write_without_blocking(self, data: bytes) -> bytes:
+        """Return what is left. A pipe that is writable takes up to PIPE_BUF bytes at once."""
+        with suppress(OSError):
+            if len(data) <= select.PIPE_BUF and select.select((), (self._descriptor,), (), 0)[1]:
+                return data[os.write(self._descriptor, data) :]
+        return data
+
     def _drain(self) -> None:
-        while self._has_lines.wait():
-            SYSTEM_CLOCK.block(_GATHER_SECONDS)
-            self._has_lines.clear()
-            batch = list(self._lines)
-            self._write(b"".join(batch))
-            for _ in batch:
-                self._lines.popleft()
+        while self._has_waiting.wait():
+            self._has_waiting.clear()
+            while self._waiting:
+                self._write(self._waiting[0])
+                if self._dropped and len(self._waiting) < _MOST_WAITING_LINES // 2:
+                    dropped, self._dropped = self._dropped, 0
+                    log.error("log lines dropped", count=dropped, message="Nothing read the log for a while.")
+                self._waiting.popleft()
 
     def _write(self, data: bytes) -> None:
         self._writing_since = SYSTEM_CLOCK.elapsed()
@@ -86,6 +106,9 @@ class _LibraryHandler(logging.Handler):
     """Puts what libraries log into our format."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        if record.name == BUG_LOGGER:
+            log.error(record.getMessage(), exc_info=record.exc_info)
+            return
         log.warning("library", logger=record.name, message=record.getMessage()[:500])
 
 
