@@ -10,10 +10,11 @@ from approver.cli import options
 @options.workload
 @options.dumps
 @options.output("table", "wide", "json", "yaml")
-def hosts(output: str, **shared: Any) -> None:
+def hosts(output: str, **shared: Any) -> int:
     """List every host, with its sources, addresses and Node.
 
-    An entry of a host list whose Node is gone is marked, as it still vouches for its name and addresses.
+    An entry of a host list whose Node is gone is marked, as it still vouches for its name and addresses. Exits with 1
+    if a source could not be read, since hosts may then be missing.
 
     \b
     Examples:
@@ -24,8 +25,10 @@ def hosts(output: str, **shared: Any) -> None:
     from approver.cli.terminal import emit, emit_data
     from approver.commands import inventory
 
-    items = inventory.list_hosts(Inputs(**shared).survey(requests=False))
+    survey = Inputs(**shared).survey(requests=False)
+    items = inventory.list_hosts(survey)
     if output in ("json", "yaml"):
         emit_data({"items": items}, output)
     else:
         emit(inventory.render(items))
+    return int(bool(inventory.unread_sources(survey)))

@@ -1,7 +1,6 @@
 """The entry point: errors become a sentence and an exit status."""
 
 import io
-import os
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -24,7 +23,7 @@ from approver.cli import (
     token,
 )
 from approver.cli.terminal import note
-from approver.errors import ApproverError
+from approver.errors import ApproverError, wants_tracebacks
 
 _COULD_NOT_RUN = 2
 _INTERRUPTED = 130
@@ -81,7 +80,7 @@ def main() -> NoReturn:
         note(f"Error: {error}")
     except Exception as error:
         # Python's own exit status would be 1, which means that a request waits.
-        if os.environ.get("CSR_APPROVER_TRACEBACK"):
+        if wants_tracebacks():
             raise
         note(f"Error: a bug in csr-approver: {error!r}. Set CSR_APPROVER_TRACEBACK=1 for details, and report it.")
     sys.exit(_COULD_NOT_RUN)

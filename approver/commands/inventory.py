@@ -3,6 +3,8 @@
 from approver.commands.survey import Survey
 from approver.commands.table import columns
 from approver.kube.fields import Json
+from approver.model.inventory import Family, Role
+from approver.model.sources import Source
 from approver.model.times import format_time
 from approver.policy.hosts import Host, Hosts
 from approver.policy.inquiry import Inquiry
@@ -16,6 +18,13 @@ def list_hosts(survey: Survey) -> list[Json]:
             nodes[host].append(node.name)
     items = [_item(host, sorted(names), survey.now, is_retired=hosts.is_retired(host)) for host, names in nodes.items()]
     return sorted(items, key=lambda item: (item["name"], item["sources"]))
+
+
+def unread_sources(survey: Survey) -> list[Source]:
+    """Return the sources of hosts and Nodes that could not be read whole."""
+    index = survey.index
+    needed = (one for one in index.all_sources.values() if one.role is not Role.FACT or one.family is Family.NODES)
+    return [source for source in needed if index.health(source.name).error or index.health(source.name).gap]
 
 
 def _item(host: Host, nodes: list[str], now: float, *, is_retired: bool) -> Json:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from approver.clock import Clock
 from approver.daemon.reporting.logs import log
-from approver.errors import ApiError, SourceError, cause_of
+from approver.errors import ApiError, SourceError, cause_or_bug
 from approver.kube.client import Client
 from approver.kube.lease import Election, Lease
 from approver.model.times import TIMELESS
@@ -56,7 +56,7 @@ class Leadership:
             await lease.try_to_hold()
             self.fault = ""
         except Exception as error:  # noqa: BLE001 - the hold then runs out by the clock
-            fault = f"Cannot hold the Lease {election.namespace}/{election.name}: {cause_of(error)}."
+            fault = f"Cannot hold the Lease {election.namespace}/{election.name}: {cause_or_bug(error)}."
             if isinstance(error, ApiError) and error.status == 403:
                 fault += " It needs the RBAC rules {} and {}.".format(*election.rules)
             if fault != self.fault:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 
 from approver.clock import SYSTEM_CLOCK
-from approver.errors import cause_of
+from approver.errors import cause_or_bug
 from approver.kube.client import Client
 from approver.model.evidence import Failure, Handshake, Lookup, NodeRead, ObjectRead, Question, Reread, Result
 from approver.model.inventory import Family, Item
@@ -48,7 +48,7 @@ class Fetcher:
             try:
                 result = await self._fetch(question)
             except Exception as error:  # noqa: BLE001 - the peer may be the requester's choice
-                result = Failure(cause_of(error))
+                result = Failure(cause_or_bug(error))
         if name := _METERED_AS.get(type(question)):
             self._meter(name)(SYSTEM_CLOCK.elapsed() - started, not isinstance(result, Failure))
         return result

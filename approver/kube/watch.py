@@ -12,10 +12,10 @@ from dataclasses import replace
 from typing import Protocol
 
 from approver.clock import Clock
-from approver.errors import ApiError, SourceError, cause_of
+from approver.errors import ApiError, SourceError, cause_or_bug
 from approver.kube.backoff import pause
 from approver.kube.client import Client
-from approver.kube.fields import Json, number, text
+from approver.kube.fields import Json, dig, text
 from approver.kube.listing import Listing, locate, read_named
 from approver.kube.resources import Resource
 from approver.model.text import printable
@@ -97,7 +97,7 @@ class Watcher:
                 if isinstance(error, _ListAgainError) or (isinstance(error, ApiError) and error.status == 410):
                     self._sink.loading()
                 else:
-                    self._sink.failed(cause_of(error))
+                    self._sink.failed(cause_or_bug(error))
                 await asyncio.sleep(getattr(error, "retry_after", 0) + pause(self._failures))
                 self._failures += 1
 
@@ -181,7 +181,9 @@ class Watcher:
     def _handle(self, event: Json) -> None:
         kind, obj = text(event, "type"), event.get("object")
         if kind == "ERROR" or not isinstance(obj, dict):
-            raise ApiError(number(obj, "code") or 500, printable(text(obj, "message"), 500))
+            raise ApiError(
+                code if isinstance(code := dig(obj, "code"), int) else 500, printable(text(obj, "message"), 500)
+            )
         self._count += (kind == "ADDED") - (kind == "DELETED")
         self._resource.check_count(self._count)
         if kind != "BOOKMARK":
@@ -190,4 +192,4 @@ class Watcher:
 
 
 def _revision(version: str) -> int:
-    return int(version) if version.isdecimal() else 0
+    return int(version) if version.isdecimal() and len(version) < 40 else 0

@@ -19,7 +19,7 @@ from pydantic import (
     field_validator,
 )
 
-from approver.errors import SourceError
+from approver.errors import SourceError, trace_if_wanted
 from approver.model.inventory import Item, Record, Role
 from approver.model.names import usable
 from approver.model.sources import Listed, Meter, Source
@@ -95,6 +95,7 @@ def _checked(name: str, entry: dict[str, Any], context: Any) -> Plugin | SourceE
     except ValidationError as error:
         raise ValueError(f"{show(name)}: {describe(error)}") from None
     except Exception as error:  # noqa: BLE001 - a plug-in's fault makes only its own source unavailable
+        trace_if_wanted(error)
         return SourceError(f"the plug-in raised {type(error).__name__} on its settings")
 
 
@@ -115,6 +116,7 @@ def _load(name: str) -> type[Plugin] | SourceError:
         try:
             outcome.append(installed[name].load())
         except BaseException as error:  # noqa: BLE001 - even sys.exit()
+            trace_if_wanted(error)
             outcome.append(SourceError(f"the plug-in raised {type(error).__name__} as it was loaded"))
 
     loader = threading.Thread(target=load, daemon=True)

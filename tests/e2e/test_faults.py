@@ -194,10 +194,13 @@ def with_bug(sabotage):
     return sys.executable, "-c", f"{sabotage}; from approver.cli.main import main; main()", "run"
 
 
-def test_a_bug_in_a_watcher_makes_its_source_unavailable_and_is_retried(api, start):
-    daemon = start(program=with_bug("from approver.engine.wiring import follow; follow.FeedSink.changed = None"))
+def test_a_bug_in_a_watcher_is_logged_as_ours_and_makes_its_source_unavailable(plane, api, stack, tmp_path):
+    program = with_bug("from approver.engine.wiring import follow; follow.FeedSink.changed = None")
+    flags = ("--kubeconfig", plane.kubeconfig("approver"))
+    daemon = stack.enter_context(Daemon(tmp_path / "log", *flags, program=program)).ready()
     api.add(make.node("w1"))
-    assert "TypeError" in daemon.logged("source unavailable", source="nodes")["error"]
+    assert "a bug in csr-approver (TypeError)" in daemon.logged("source unavailable", source="nodes")["error"]
+    assert "watch.py" in daemon.logged("a bug in csr-approver")["exception"]
     daemon.logged("source available again", source="nodes")
     api.add(csr := make.renewal("w1"))
     daemon.decided(csr, "approve")

@@ -56,3 +56,11 @@ def test_a_faulty_plug_in_is_only_unavailable(api, start, faulty):
 def test_a_plug_in_that_the_settings_do_not_name_is_not_loaded(live, faulty):
     result = live("audit", env=faulty | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert (result.status, "no_such_module" in result.err) == (0, False)
+
+
+@pytest.mark.parametrize(("name", "shown"), [("raises", "KeyError: 'hunter2'"), ("broken", "no_such_module")])
+def test_a_plug_ins_traceback_is_shown_on_request_and_hosts_fails_without_it(live, faulty, name, shown):
+    settings = {"plugins": {name: [{}]}}
+    quiet = live("hosts", settings=settings, env=faulty)
+    assert (quiet.status, shown in quiet.err) == (1, False)
+    assert shown in live("hosts", settings=settings, env=faulty | {"CSR_APPROVER_TRACEBACK": "1"}).err

@@ -10,7 +10,7 @@ from structlog.contextvars import bind_contextvars
 from approver.daemon.reconciler import Process, Reconciler
 from approver.daemon.reporting.logs import log
 from approver.engine.fleet import ClusterName, read_kubeconfig, workload_client
-from approver.errors import SourceError, cause_of
+from approver.errors import SourceError, cause_or_bug
 from approver.kube import events
 from approver.kube.client import Client
 from approver.kube.fields import Json
@@ -70,7 +70,7 @@ class Member:
                 self._running = tasks.create_task(self._reconcile(self.reconciler))
             fault = ""
         except Exception as error:  # noqa: BLE001 - one cluster must not end the fleet
-            fault = cause_of(error)
+            fault = cause_or_bug(error)
             # While the management cluster is away, the last kubeconfig still serves.
             if not isinstance(error, SourceError):
                 await self._stop()

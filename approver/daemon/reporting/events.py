@@ -3,7 +3,7 @@
 import asyncio
 
 from approver.daemon.reporting.logs import log
-from approver.errors import cause_of
+from approver.errors import cause_or_bug
 from approver.kube.client import Client
 from approver.kube.events import EVENTS, about_request
 from approver.kube.fields import Json
@@ -66,7 +66,7 @@ class EventRecorder:
             try:
                 await self._client.send("POST", EVENTS.path(), event)
             except Exception as fault:  # noqa: BLE001 - the log has the same news
-                if (error := cause_of(fault)) != last_error:
+                if (error := cause_or_bug(fault)) != last_error:
                     log.warning("cannot post Events", error=error)
             last_error = error
             self._unposted -= 1

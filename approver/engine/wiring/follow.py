@@ -10,7 +10,7 @@ from approver.clock import Clock
 from approver.engine import catalog
 from approver.engine.threads import in_thread
 from approver.engine.wiring.sweeping import Sweeper
-from approver.errors import SourceError, cause_of
+from approver.errors import SourceError, cause_of, cause_or_bug, trace_if_wanted
 from approver.kube.backoff import pause
 from approver.kube.client import Client
 from approver.kube.fields import Json
@@ -154,6 +154,7 @@ class SweepFollower(Follower):
                     update: Update = await sweeper.sweep(self._clock.now())
                     failures = 0
                 except Exception as error:  # noqa: BLE001 - the source is unavailable, and is tried again
+                    trace_if_wanted(error)
                     update, failures = Failed(self._name, cause_of(error)), failures + 1
                     wait = error.retry_after if isinstance(error, SourceError) else 0
                 # Whoever asked until now gets this sweep, and asks again if it was not enough.
@@ -201,5 +202,5 @@ class FileFollower(Follower):
                 return listed
             error = listed.warning
         except Exception as fault:  # noqa: BLE001 - the source says so, and the next edit is tried
-            error = f"{cause_of(fault)}."
+            error = f"{cause_or_bug(fault)}."
         return (Rejected if self._file.keeps_last_good else Failed)(self._file.source.name, error)

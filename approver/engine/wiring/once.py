@@ -6,14 +6,14 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from approver.engine.wiring.sweeping import Sweeper
-from approver.errors import InputError, cause_of
+from approver.errors import InputError, cause_of, cause_or_bug, trace_if_wanted
 from approver.kube.client import Client
 from approver.kube.fields import Json
 from approver.kube.listing import list_all
 from approver.model.inventory import Item
 from approver.model.sources import Failed, Listed, Update, unmetered
 from approver.model.times import TIMELESS
-from approver.sources.interface import Feed, File, Inventory, OnOdd
+from approver.sources.interface import Feed, File, Inventory, OnOdd, Sweep
 
 Tap = Callable[[Feed, Json], None]
 """Is shown each object that is read."""
@@ -35,6 +35,9 @@ async def read_all(
         except Exception as error:
             if strict and isinstance(error, InputError):
                 raise
+            if not isinstance(inventory, Sweep):
+                return Failed(inventory.source.name, cause_or_bug(error))
+            trace_if_wanted(error)
             return Failed(inventory.source.name, cause_of(error))
 
     return await asyncio.gather(*map(read, inventories))

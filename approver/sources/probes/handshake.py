@@ -11,6 +11,7 @@ from approver.model.evidence import Certificate, Handshake
 from approver.model.names import normalise
 
 TIMEOUT = 3
+_ODD_CERTIFICATE = (x509.DuplicateExtension, x509.InvalidVersion, x509.UnsupportedGeneralNameType)
 
 
 @lru_cache(maxsize=2)
@@ -51,7 +52,7 @@ async def _presented(ip: str, port: int, context: ssl.SSLContext) -> Certificate
         raise SourceError(f"the one at {where} does not verify against the CA ({error.verify_message})") from error
     except TimeoutError as error:
         raise SourceError(f"{where} did not answer within {TIMEOUT}s") from error
-    except (OSError, OverflowError, ValueError) as error:
+    except (OSError, OverflowError, ValueError, *_ODD_CERTIFICATE) as error:
         raise SourceError(f"{where} presented none ({type(error).__name__})") from error
 
 
