@@ -40,11 +40,23 @@ def test_whatever_a_sweep_does_wrong_it_is_only_unavailable(sweep):
     assert [type(update) for _, update in follow_sweeps(sweep, 7, awaited=True)] == [Failed, Failed]
 
 
-def test_a_sweep_that_hangs_is_unavailable_and_is_not_called_again():
+def test_a_sweep_that_hangs_once_is_called_again():
     calls, released = [], threading.Event()
-    posts = follow_sweeps(lambda: calls.append(1) or released.wait(), 60, awaited=True)
+
+    def sweep():
+        calls.append(1)
+        return Listed("c", {}) if len(calls) > 1 else released.wait()
+
+    posts = follow_sweeps(sweep, 23, awaited=True)
     released.set()
-    assert (posts[0], calls) == ((20, Failed("c", "it did not answer within 20s")), [1])
+    assert (posts[0], type(posts[1][1])) == ((20, Failed("c", "it did not answer within 20s")), Listed)
+
+
+def test_a_sweep_that_always_hangs_takes_a_bounded_number_of_threads():
+    calls, released = [], threading.Event()
+    posts = follow_sweeps(lambda: calls.append(1) or released.wait(), 300, awaited=True)
+    released.set()
+    assert (len(calls), "8 calls to it still hang" in posts[-1][1].error) == (8, True)
 
 
 def after_edits(file, *edits):
