@@ -1,5 +1,7 @@
 PYTHON ?= python3
 TOX = .venv/bin/tox
+# The tests and the benchmark run on the image's Python, which the lab fetches.
+RUN = python=$$(.venv/bin/python -m lab.tools python) && LAB_PYTHON_PATH=$$python $(TOX) run
 VERSION = $(shell $(PYTHON) -c 'import approver; print(approver.__version__)')
 DIST ?= dist
 BUILDAH ?= buildah
@@ -9,17 +11,17 @@ IMAGE = localhost/csr-approver:$(VERSION)
 .PHONY: test e2e simulation demo bench fuzz mutation generate lock promise image-test pod-test image dist
 
 test: $(TOX)
-	$(TOX) run
+	$(RUN)
 
 demo: $(TOX)
 	@echo "Setting up; the first run installs the package and fetches the control plane."
 	@$(TOX) run -qq -e demo
 
 e2e simulation bench fuzz mutation generate lock: $(TOX)
-	$(TOX) run -q -e $@ -- $(ARGS)
+	$(RUN) -q -e $@ -- $(ARGS)
 
 promise: $(TOX)
-	$(TOX) run -q -e $@ -- $(COMMIT)
+	$(RUN) -q -e $@ -- $(COMMIT)
 
 image-test:
 	sh lab/image.sh
@@ -38,5 +40,5 @@ dist: $(TOX)
 
 $(TOX): requirements/development.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint $< tox
+	.venv/bin/pip install --quiet --constraint $< tox filelock py-rattler
 	@touch $@

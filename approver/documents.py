@@ -26,6 +26,7 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _SPACE = re.compile(r"[\s\ufeff]*")
 _JSON_START = re.compile(r'[\s\ufeff]*(?:\[\s*)?\{\s*"')
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,18})(\.[0-9]+)?")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
 _SLIPS = {
     r"^ *\t": "Indent with spaces, not tabs.",
     r"^```": "Remove the ``` lines around it.",
@@ -80,6 +81,24 @@ def parse(text: str, name: str, *, typed_by_hand: bool = False, keep_types: bool
         raise _too_deep(name) from error
 
 
+def without_deep_values(text: str) -> str:
+    """Replace with null whatever is nested too deep in a JSON text. Raises RecursionError if that never ends.
+
+    The API server stores JSON that is nested 10,000 deep, which Python cannot parse. Nothing that we read lies so
+    deep, and one such object must not make its whole list unreadable.
+    """
+    parts, kept_from, depth = [], 0, 0
+    for token in _JSON_TOKEN.finditer(text):
+        if token[0] in "[{":
+            if (depth := depth + 1) == MAX_DEPTH + 1:
+                parts += [text[kept_from : token.start()], "null"]
+        elif token[0] in "]}" and (depth := depth - 1) == MAX_DEPTH:
+            kept_from = token.end()
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    return "".join([*parts, text[kept_from:]])
+
+
 def _is_cut(error: json.JSONDecodeError) -> bool:
     return error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
 
@@ -90,6 +109,10 @@ def _values(text: str, typed_by_hand: bool, keep_types: bool) -> list[Any]:
     try:
         # The check for repeated keys slows parsing, and only files that people type have them.
         return list(_json_values(text, check_keys=typed_by_hand or len(text) < 1 << 20))
+    except RecursionError:
+        if typed_by_hand:
+            raise
+        return list(_json_values(without_deep_values(text), check_keys=False))
     except json.JSONDecodeError as error:
         if not _is_cut(error):
             with suppress(yaml.YAMLError):  # YAML can start just as JSON does.

@@ -6,7 +6,7 @@ import shutil
 import signal
 import tempfile
 from base64 import b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -221,14 +221,14 @@ class ControlPlane:
         token: str = json.loads(self.api.send("POST", path, {"spec": {}}))["status"]["token"]
         return token
 
-    def plant(self, planted: Iterable[Json]) -> None:
+    def plant(self, planted: Iterable[Json], encode: Callable[[Json], str] = json.dumps) -> None:
         """Write objects straight into etcd: the only way to give them a past, and much faster than the API.
 
         A batch shares one revision, so a running watch that is cut inside one misses the rest of it.
         """
         remaining, last = iter(planted), {}
         while batch := list(islice(remaining, _ETCD_BATCH)):
-            puts = [{"requestPut": {"key": _base64(_etcd_key(o)), "value": _base64(json.dumps(o))}} for o in batch]
+            puts = [{"requestPut": {"key": _base64(_etcd_key(o)), "value": _base64(encode(o))}} for o in batch]
             answer = urllib3.request("POST", f"http://127.0.0.1:{self._etcd_port}/v3/kv/txn", json={"success": puts})
             if answer.status != 200:
                 raise RefusedError(answer.status, answer.data)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,12 @@ from filelock import FileLock
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "csr-approver-lab"
 KUBERNETES = os.environ.get("LAB_KUBERNETES") or "1.34"
+_CONTAINERFILE = Path(__file__).parent.parent / "Containerfile"
+PYTHON = os.environ.get("LAB_PYTHON") or re.findall(r"BASE_IMAGE=python:([0-9.]+)", _CONTAINERFILE.read_text())[0]
+"""The tests run on this version: by default the image's."""
+
 _CONDA = {
+    "python": f"python={PYTHON}",
     "etcd": "etcd=3.4",
     "kube-apiserver": f"kubernetes-server={KUBERNETES}",
     "kube-controller-manager": f"kubernetes-server={KUBERNETES}",
@@ -97,7 +103,18 @@ def _build_vcsim(folder: Path) -> None:
     subprocess.run(command, env=os.environ | settings, check=True)
 
 
+def _python() -> Path:
+    try:
+        return find("python")
+    except UnavailableError as error:
+        print(f"Going on with this Python: {error}", file=sys.stderr)
+        return Path(sys.executable)
+
+
 if __name__ == "__main__":
+    if sys.argv[1:] == ["python"]:
+        print(_python())
+        sys.exit()
     for wanted in ("etcd", "kube-apiserver", "kubectl", "helm", "promtool", "containerd", "vcsim", "actionlint"):
         try:
             find(wanted)

@@ -21,8 +21,12 @@ jobs:
           - {kubernetes: "1.34", command: .ci/run}
           - {kubernetes: "1.33", command: make e2e}
           - {kubernetes: "1.31", command: make e2e}
+          # The others run on the image's Python. These are the oldest and the newest that the package takes.
+          - {kubernetes: "1.34", python: "3.11", command: .ci/run}
+          - {kubernetes: "1.34", python: "3.14", command: make e2e}
     env:
       LAB_KUBERNETES: ${{ matrix.kubernetes }}
+      LAB_PYTHON: ${{ matrix.python }}
     steps:
       - uses: actions/checkout@v4
       - run: ${{ matrix.command }}

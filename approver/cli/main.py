@@ -67,8 +67,6 @@ def main() -> NoReturn:
     program = Path(sys.argv[0]).name
     name = "kubectl csr-approver" if program.startswith("kubectl-") else "csr-approver"
     arguments = compat.as_our_arguments(program, sys.argv[1:], run.run)
-    # The API server stores JSON that is nested 10,000 deep, and one such object must not make its list unreadable.
-    sys.setrecursionlimit(12_000)
     defaults = {"run": compat.defaults_of(program)}
     try:
         sys.exit(cli.main(arguments, name, "_CSR_APPROVER_COMPLETE", standalone_mode=False, default_map=defaults))

@@ -16,6 +16,7 @@ from yarl import URL
 
 from approver import __version__
 from approver.clock import SYSTEM_CLOCK
+from approver.documents import without_deep_values
 from approver.errors import ApiError, SourceError, StalledError, TooLargeError
 from approver.kube.fields import Json, text
 from approver.kube.kubeconfig import find_target
@@ -246,8 +247,12 @@ async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
 
 
 def _decode(data: bytes | bytearray) -> Json:
+    content = data.decode(errors="replace")
     try:
-        value = json.loads(data.decode(errors="replace"))
+        try:
+            value = json.loads(content)
+        except RecursionError:
+            value = json.loads(without_deep_values(content))
     except (ValueError, RecursionError):
         value = None
     if not isinstance(value, dict):

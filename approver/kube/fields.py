@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from approver.documents import MAX_DEPTH
 from approver.model.times import FIRST_SECOND, LAST_SECOND, parse_time
 
 Json = dict[str, Any]
@@ -76,14 +77,16 @@ def qualified_name(obj: Json) -> str:
     return f"{namespace}/{name}" if namespace else name
 
 
-def pick(value: Any, paths: Iterable[tuple[str, ...]]) -> Any:
+def pick(value: Any, paths: Iterable[tuple[str, ...]], depth: int = 0) -> Any:
     """Copy only what lies under these paths. A list on the way keeps all its items."""
     paths = list(paths)
-    if () in paths:
-        return value
-    if isinstance(value, list):
-        return [pick(item, paths) for item in value]
-    if not isinstance(value, dict):
+    if depth > MAX_DEPTH:
         return None
+    if isinstance(value, list):
+        return [pick(item, paths, depth + 1) for item in value]
+    if not isinstance(value, dict):
+        return value if () in paths else None
+    if () in paths:
+        return {key: pick(item, [()], depth + 1) for key, item in value.items()}
     keys_in_order = dict.fromkeys(path[0] for path in paths if path[0] in value)
-    return {key: pick(value[key], [path[1:] for path in paths if path[0] == key]) for key in keys_in_order}
+    return {key: pick(value[key], [path[1:] for path in paths if path[0] == key], depth + 1) for key in keys_in_order}

@@ -36,13 +36,24 @@ def test_a_node_with_a_heartbeat_in_the_year_zero_harms_no_other_and_holds_its_n
     assert live("audit").status == 1
 
 
-def test_a_machine_that_is_nested_thousands_deep_harms_no_other(api, start):
-    api.add(deep := make.machine("deep", "deep"))
-    body = '{"spec":{"x":' + "[" * 5000 + "]" * 5000 + "}}"
-    headers = api._headers | {"Content-Type": "application/merge-patch+json"}
-    assert api._pool.urlopen("PATCH", path_of(deep), body, headers).status == 200
+@pytest.mark.parametrize("depth", [1500, 9993])
+def test_objects_that_are_nested_thousands_deep_harm_no_other(plane, api, start, live, cli, save, depth):
+    def add_deep(obj):
+        fields = {"manager": "deep", "operation": "Update", "apiVersion": obj["apiVersion"], "fieldsType": "FieldsV1"}
+        obj["metadata"]["managedFields"] = [fields | {"fieldsV1": "DEEP"}]
+        return json.dumps(obj).replace('"DEEP"', '{"f:a":' * depth + "{}" + "}" * depth)
+
+    daemon = start()
+    odd = [make.bootstrap("odd"), make.node("odd"), make.machine("deep", "deep")]
+    plane.plant(odd, encode=add_deep)
     api.add(*make.joined("w1"), csr := make.serving("w1", "w1"))
-    start().decided(csr, "approve")
+    daemon.decided(csr, "approve")
+    daemon.decided(odd[0], "wait", "NodeExists")
+    assert not daemon.lines("source unavailable")
+    assert api.send("GET", CSRS).count(b"f:a") == depth
+    start().decided(odd[0], "wait", "NodeExists")
+    assert "NodeExists" in live("audit").out
+    assert "NodeExists" in cli("audit", "-f", save("\n".join(map(add_deep, odd)), "dump.json")).out
 
 
 def test_oversized_requests_are_judged_like_any_other(api, start):

@@ -1,6 +1,7 @@
 """Calls to one Proxmox VE cluster through proxmoxer, each with a time limit and within the budget."""
 
 import re
+import ssl
 import warnings
 from typing import Any
 
@@ -28,6 +29,18 @@ class NoAnswerError(SourceError):
     """The cluster is there, but this hypervisor or guest gave no answer."""
 
 
+class _OwnContext(HTTPAdapter):
+    """From Python 3.13, urllib3's own context refuses a CA that has no key usage, as Proxmox's had before 9.1.2."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self._context = context
+        super().__init__()
+
+    def build_connection_pool_key_attributes(self, *arguments: Any, **keywords: Any) -> tuple[Any, Any]:
+        host, pool = super().build_connection_pool_key_attributes(*arguments, **keywords)
+        return host, {**pool, "ssl_context": self._context}
+
+
 class Api:
     def __init__(self, entry: Proxmox, meter: Meter) -> None:
         self.budget = Budget(meter, CALLS_PER_MINUTE)
@@ -44,14 +57,16 @@ class Api:
             raise SourceError(f"{entry.token_file} should hold user@realm!id=secret")
         self.close()
         host, port = split_address(entry.server, 8006)
-        verify = False if entry.insecure or entry.thumbprint else str(entry.ca_file) if entry.ca_file else True
         login = {"user": parts["user"], "token_name": parts["name"], "token_value": parts["secret"]}
+        verify = False if entry.insecure or entry.thumbprint else str(entry.ca_file) if entry.ca_file else True
         self._api, self._token = ProxmoxAPI(host, port=port, verify_ssl=verify, timeout=TIMEOUT, **login), token
         if entry.thumbprint:
             pinned = HTTPAdapter()
             pinned.init_poolmanager(1, 10, assert_fingerprint=entry.thumbprint)
             self._session.mount("https://", pinned)
             self._session.trust_env = False  # A proxy's pool would not check the thumbprint.
+        elif entry.ca_file:
+            self._session.mount("https://", _OwnContext(entry.tls_context()))
 
     @property
     def _session(self) -> requests.Session:
