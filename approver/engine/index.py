@@ -26,9 +26,6 @@ from approver.model.inventory import (
 from approver.model.names import normalise, within
 from approver.model.sources import Changed, Confirmed, Failed, Health, Listed, Loading, Rejected, Source, Update
 
-_NODE_ADDRESSES = 100
-"""A kubelet writes its own, so no more than this many are indexed."""
-
 
 def _order(item: Item) -> tuple[bool, str, str, str]:
     if isinstance(item, Record):
@@ -210,7 +207,7 @@ class Index(Claims):
             case Node():
                 return {
                     keys.node(item.name),
-                    *(keys.node_address(normalise(value)) for _, value in item.addresses[:_NODE_ADDRESSES]),
+                    *(keys.node_address(normalise(value)) for _, value in item.addresses),
                 }
             case ApiService():
                 return {keys.API_SERVICE}

@@ -8,6 +8,9 @@ from uuid import UUID
 
 from approver.model.names import Network, first_label
 
+MAX_ADDRESSES = 1024
+"""The most that are read of a Node or a Machine. A request has no more SANs, and the largest EC2 instances have 750."""
+
 _EC2_ID = re.compile(r"(?:aws://.*/)?(i-[0-9a-z]+)/?", re.IGNORECASE)
 
 

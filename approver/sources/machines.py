@@ -9,7 +9,7 @@ from pydantic import ConfigDict, model_validator
 
 from approver.kube.fields import Json, dig, entries, moment, qualified_name, text
 from approver.kube.resources import Resource
-from approver.model.inventory import MACHINE_APIS, Family, Record, Role
+from approver.model.inventory import MACHINE_APIS, MAX_ADDRESSES, Family, Record, Role
 from approver.model.names import is_ip, normalise, usable, without_prefix_length
 from approver.model.sources import Source
 from approver.model.text import printable, show
@@ -97,7 +97,7 @@ def _read_machine(source: Source, api: MachineApi, obj: Json) -> Record | None:
     if api.cluster_name not in (None, cluster):
         return None
     internal, external, literal = [], [], []
-    for entry in entries(obj, "status", "addresses"):
+    for entry in entries(obj, "status", "addresses")[:MAX_ADDRESSES]:
         kind, value = text(entry, "type"), without_prefix_length(text(entry, "address"))
         if is_ip(normalise(value)):
             literal.append(value)

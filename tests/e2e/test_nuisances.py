@@ -8,6 +8,7 @@ import subprocess
 from contextlib import suppress
 from itertools import chain
 
+import pytest
 import urllib3
 
 from lab import pki

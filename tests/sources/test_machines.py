@@ -1,5 +1,5 @@
 from approver.sources.machines import UNSCOPED
-from tests.world import make
+from tests.world import World, make
 
 read = UNSCOPED[0].read
 
@@ -25,3 +25,10 @@ def test_a_deletion_counts_before_the_phase_shows_it():
 def test_fields_of_the_wrong_type_count_as_absent():
     record = read(make.machine("m") | {"spec": [], "status": {"addresses": [None, {"address": 5}], "nodeRef": "w1"}})
     assert (record.names, record.ips, record.link, record.provider_id) == ((), (), "", "")
+
+
+def test_only_so_many_addresses_of_a_node_or_a_machine_are_read():
+    ips = [f"10.{n >> 16}.{n >> 8 & 255}.{n & 255}" for n in range(45_000)]
+    world = World(make.joined("w1", *ips))
+    (node,), (machine,) = world.index.nodes(), world.index.records_in_role()
+    assert (len(node.addresses), len(machine.names + machine.ips)) == (1024, 1024)

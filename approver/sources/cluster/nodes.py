@@ -1,8 +1,10 @@
 """The cluster's own Nodes."""
 
+from sys import intern
+
 from approver.kube.fields import Json, entries, is_true, moment, number, text
 from approver.kube.resources import NODES
-from approver.model.inventory import Family, Node
+from approver.model.inventory import MAX_ADDRESSES, Family, Node
 from approver.model.sources import Source
 from approver.sources.interface import Feed, paths
 
@@ -12,13 +14,21 @@ def read_node(obj: Json) -> Node:
     ready = next((condition for condition in entries(status, "conditions") if text(condition, "type") == "Ready"), None)
     return Node(
         name=text(obj, "metadata", "name"),
-        provider_id=text(obj, "spec", "providerID"),
+        provider_id=text(obj, "spec", "providerID")[:1000],
         ready=is_true(ready, "status"),
-        addresses=tuple((text(entry, "type"), text(entry, "address")) for entry in entries(status, "addresses")),
+        addresses=tuple(
+            (intern(text(entry, "type")[:20]), text(entry, "address")[:300])
+            for entry in entries(status, "addresses")[:MAX_ADDRESSES]
+        ),
         kubelet_port=number(status, "daemonEndpoints", "kubeletEndpoint", "Port") or 0,
         created=moment(obj, "metadata", "creationTimestamp") or 0,
         heartbeat=moment(ready, "lastHeartbeatTime"),
     )
+
+
+def _doubt(obj: Json) -> str:
+    too_many = len(entries(obj, "status", "addresses")) > MAX_ADDRESSES
+    return f"lists over {MAX_ADDRESSES:,} addresses, and the rest are left out" if too_many else ""
 
 
 FEED = Feed(
@@ -33,4 +43,5 @@ FEED = Feed(
     ),
     # Whatever its kubelet wrote into it, a Node holds its name against bootstrap requests.
     set_aside=lambda obj: Node(text(obj, "metadata", "name"), ready=True),
+    doubt=_doubt,
 )
