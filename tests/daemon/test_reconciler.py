@@ -245,3 +245,16 @@ async def test_with_a_limit_on_pending_requests_the_newest_are_kept():
         server.add(csr := make.bootstrap(name))
         await replica.decided(csr, "wait")
     assert [pending.request.node for pending in replica.approver.pending] == ["b", "c"]
+
+
+@in_virtual_time
+async def test_a_write_that_never_landed_stops_holding_the_host_once_its_request_is_no_longer_good():
+    server = Server(machine := make.machine("m", "t1.corp"), make.bootstrap("t1"))
+    replica = Replica(server, link=Link(server, on_write=lambda _: (20, None)))
+    await until(lambda: sent(replica))
+    server.delete(machine)
+    await asyncio.sleep(12)
+    replica.link.on_write = lambda _: (0, None)
+    server.add(machine, second := make.bootstrap("t1.corp"))
+    await replica.decided(second, "approve", seconds=10)
+    assert CLOCK.elapsed() > 15

@@ -77,6 +77,7 @@ class Pending:
     """When it first claimed its node's name."""
     rivals_read_at: float = -TIMELESS
 
+    sent_at: float = 0
     failures: int = 0
     error: str = ""
     may_be_approved: bool = False

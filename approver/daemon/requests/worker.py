@@ -5,8 +5,9 @@ same step, so no verdict ever queues. A request that must wait or read gives the
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from approver.clock import Clock
@@ -185,7 +186,7 @@ class Worker:
             if len(self._loading) >= _LOADS_AT_ONCE:
                 return None
             self._loading.add(pending)
-            self._read(pending, self._load(pending), "it")
+            self._read(pending, partial(self._load, pending), "it")
         return None
 
     def _keep_reads_fresh(self, now: float) -> float:
@@ -219,8 +220,8 @@ class Worker:
             self.rivals.claim(pending)
             if not self.options.dry_run and self._must_check_rivals(pending, decision, now):
                 return None
-        elif not pending.may_be_approved:
-            self.rivals.release(pending)
+        elif self._must_learn_fate(pending, now):
+            return None
         if self.options.dry_run or decision.verdict in (Verdict.WAIT, Verdict.IGNORE):
             pending.error = pending.error if decision.needs else ""
             self.queue.wake_at(pending, self.news.still_pending(pending, pending.decision or decision))
@@ -236,15 +237,26 @@ class Worker:
             return False
         # The last leader may have sent an approval for a rival that has not landed yet.
         not_before = self.leadership.took_over_at + WRITE_SECONDS
-        self._read(pending, self.rivals.check(pending, rivals, not_before), "its rivals")
+        self._read(pending, partial(self.rivals.check, pending, rivals, not_before), "its rivals")
         return True
 
-    def _read(self, pending: Pending, reading: Coroutine[None, None, None], what: str) -> None:
+    def _must_learn_fate(self, pending: Pending, now: float) -> bool:
+        """Give up the name of a request that is no longer good, as soon as no write of ours can have approved it."""
+        if not (pending.may_be_approved and pending.claimed_at):
+            self.rivals.release(pending)
+        elif now < (too_late_to_land := pending.sent_at + WRITE_SECONDS + 1):
+            self.queue.wake_at(pending, too_late_to_land)
+        else:
+            self._read(pending, partial(self._confirm_pending, pending), "it")
+            return True
+        return False
+
+    def _read(self, pending: Pending, reading: Callable[[], Awaitable[None]], what: str) -> None:
         """Read without a slot. The request is then queued again."""
 
         async def read() -> None:
             try:
-                await reading
+                await reading()
                 self.queue.finish_reading(pending)
             except Exception as error:  # noqa: BLE001 - one request must not stop the others
                 self._retry(pending, f"{what} cannot be read again: {cause_or_bug(error)}")
@@ -262,10 +274,17 @@ class Worker:
         else:
             self._retry(pending)  # The watch will soon show what became of it.
 
+    async def _confirm_pending(self, pending: Pending) -> None:
+        obj = await read_again(self.client, pending.request)
+        if obj and read_request(obj).state is State.PENDING:
+            pending.may_be_approved, pending.unanswered = False, None
+        else:
+            self._retry(pending)
+
     async def _write(self, pending: Pending, write: _Write) -> None:
         request, kept, decision = write
         self.queue.start_writing(pending)
-        self._writing[pending] = decision.verdict
+        self._writing[pending], pending.sent_at = decision.verdict, self.clock.now()
         if decision.admission:
             self.questions.forget_reads(decision.keys)
         self._take_slot()
