@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from approver.commands.admitting import Proposal
     from approver.commands.survey import Survey
     from approver.kube.resources import Resource
+    from approver.sources.admitted import StoredEntry
 
 
 @click.command()
@@ -121,7 +122,7 @@ def _write(
         raise ApproverError("Not confirmed, so nothing was written. In a script, give --yes.")
     names = {proposal.node for proposal in planned}
 
-    def edit(stored: list[StaticHost]) -> list[StaticHost]:
+    def edit(stored: list["StoredEntry"]) -> list["StoredEntry"]:
         admitting.check_again(survey, stored, planned)
         new = [StaticHost.model_validate(entry | record) for entry in entries]
         return sorted([host for host in stored if normalise(host.name) not in names] + new, key=lambda host: host.name)
@@ -150,16 +151,17 @@ def _remove(inputs: "Inputs", where: "Resource", names: list[str], *, dry_run: b
     from approver.model.names import normalise
     from approver.model.text import listing, show
     from approver.sources import admitted
-    from approver.sources.static import StaticHost
 
-    def edit(stored: list[StaticHost]) -> list[StaticHost]:
+    def edit(stored: list["StoredEntry"]) -> list["StoredEntry"]:
         if unknown := set(names) - {normalise(host.name) for host in stored}:
             raise InputError(f"There is no admitted host {listing(map(show, sorted(unknown)))}. Nothing was removed.")
         return [host for host in stored if normalise(host.name) not in names]
 
     try:
         if dry_run:
-            edit([host for found in inputs.session.items(where, inputs.client) for host in admitted.read_hosts(found)])
+            edit(
+                [host for found in inputs.session.items(where, inputs.client) for host in admitted.read_entries(found)]
+            )
         else:
             inputs.session.run(admitting.edit_hosts(inputs.client, where, edit))
     except SourceError as error:

@@ -25,8 +25,8 @@ from approver.policy.hosts import Hosts
 from approver.policy.inquiry import Inquiry
 from approver.policy.screening import classify, matches
 from approver.policy.serving import owned_sans
-from approver.sources import admitted, static
-from approver.sources.static import StaticHost
+from approver.sources import admitted
+from approver.sources.admitted import StoredEntry
 
 _ATTEMPTS = 10
 
@@ -114,9 +114,9 @@ def _plan(survey: Survey, wish: Proposal, askers: Counter[str]) -> Plan:
     )
 
 
-def check_again(survey: Survey, stored: Sequence[StaticHost], proposals: Sequence[Proposal]) -> None:
+def check_again(survey: Survey, stored: Sequence[StoredEntry], proposals: Sequence[Proposal]) -> None:
     """Plan once more on the list as it is now, which another `admit` may have changed."""
-    survey.index.apply(static.listed(tuple(stored), source=ADMITTED))
+    survey.index.apply(admitted.listed(stored))
     for before, now in zip(proposals, propose(survey, proposals), strict=True):
         if now.plan != before.plan:
             raise ApproverError(
@@ -124,14 +124,13 @@ def check_again(survey: Survey, stored: Sequence[StaticHost], proposals: Sequenc
             )
 
 
-async def edit_hosts(client: Client, where: Resource, edit: Callable[[list[StaticHost]], list[StaticHost]]) -> None:
+async def edit_hosts(client: Client, where: Resource, edit: Callable[[list[StoredEntry]], list[StoredEntry]]) -> None:
     """Apply an edit to the newest list, and again if someone else wrote first. Raises SourceError or InputError."""
     for attempt in range(_ATTEMPTS):
         current: Json = await client.find(where.path(where.name)) or {
             "metadata": {"name": where.name, "namespace": where.namespace}
         }
-        hosts = edit(list(admitted.read_hosts(current)))
-        listed = [host.model_dump(mode="json", by_alias=True, exclude_defaults=True) for host in hosts]
+        listed = list(map(admitted.as_written, edit(admitted.read_entries(current))))
         body = current | {"data": (current.get("data") or {}) | {admitted.KEY: as_yaml(listed) + "\n"}}
         try:
             await (

@@ -56,7 +56,8 @@ class Survey:
         self.index.apply(update)
         health = self.index.health(update.source)
         gap = health.gap and f"Cannot read all of {self.index.source(update.source).scope}: {health.gap}"
-        if isinstance(update, Listed) and (doubts := list(filter(None, (health.warning, gap, *update.doubts)))):
+        if isinstance(update, Listed):
+            doubts = list(filter(None, (health.warning, gap, *update.doubts, *update.set_aside)))
             self.warnings += doubts
             self.list_doubts += doubts
         if health.error:

@@ -34,7 +34,7 @@ from approver.kube.fields import Json, qualified_name
 from approver.kube.resources import CSRS
 from approver.kube.watch import Watcher
 from approver.model.decision import Verdict
-from approver.model.inventory import Family
+from approver.model.inventory import Family, Item
 from approver.model.request import CSR_SOURCE
 from approver.model.sources import Changed, Failed, Health, Listed, Meter, Update
 from approver.policy.identity import CLAIM_SECONDS
@@ -44,6 +44,7 @@ from approver.sources.interface import Inventory
 Follow = Callable[[Inventory, Client, Subscriber, Meter, Clock], Follower]
 
 _BLOCKED_LOG_POLL = 0.02
+_MOST_FAULTS_NAMED = 20
 _TICK_SECONDS = 1
 _TIDY_SECONDS = 30
 _ANSWER_SECONDS = 120
@@ -211,8 +212,11 @@ class Reconciler:
             return
         if name == Family.NODES:
             self._note_departures(update)
-        for doubt in update.doubts if isinstance(update, Listed) else ():
-            log.warning("risky setting", message=doubt)
+        if isinstance(update, Listed):
+            for doubt in update.doubts:
+                log.warning("risky setting", message=doubt)
+            for fault in update.set_aside[:_MOST_FAULTS_NAMED]:
+                log.warning("object set aside", source=name, error=fault)
         before = self.index.health(name)
         self._queue.wake(self.index.apply(update))
         if not isinstance(update, Changed):
@@ -222,6 +226,9 @@ class Reconciler:
         if (name := qualified_name(obj)) not in self._set_aside and len(self._set_aside) < 1000:
             self._set_aside.add(name)
             log.warning("object set aside", name=name, error=cause_of(error))
+
+    def item(self, source: str, key: str) -> Item | None:
+        return self.index.table(source).get(key)
 
     def is_awaited(self, source: str) -> bool:
         return self._queue.wakeups.polls[source] > 0

@@ -128,6 +128,8 @@ class Record:
     guest_reported: bool = field(default=False, compare=False)
     respelled: tuple[Instance, ...] = field(default=(), compare=False)
     """Its provider IDs, as a configured source spells them. The index fills in these three."""
+    fault: str = ""
+    """Why its entry could not be read. It then holds its name, and vouches for nothing."""
     instance: Instance | None = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

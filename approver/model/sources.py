@@ -71,6 +71,8 @@ class Listed:
     """Why some hosts may be missing. Those that are listed count, but the absence of one proves nothing."""
     doubts: tuple[str, ...] = ()
     """What to tell the operator of values that were accepted."""
+    set_aside: tuple[str, ...] = ()
+    """Why each entry that could not be read is left out."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,10 @@ def find_host(inquiry: Inquiry, hosts: Hosts, name: str, *, optional: bool = Fal
         )
         return None, found
     (host,) = found
+    if all(record.fault for record in host.records):
+        inquiry.unavailable(host.records[0].fault, f"Correct the entry, or run `csr-approver admit --remove {name}`.")
+        return None, found
+    inquiry.unsure |= any(record.fault for record in host.records)
     if hosts.bears(host, name):
         inquiry.evidence += vouch(host, name, inquiry.policy.domains)
     _check_provider_id(inquiry, host, name)

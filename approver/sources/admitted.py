@@ -1,36 +1,94 @@
-"""The hosts that `csr-approver admit` keeps in a ConfigMap."""
+"""The hosts that `csr-approver admit` keeps in a ConfigMap.
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Annotated
+People edit it by hand too. An entry with a mistake is set aside alone, and still holds its name.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
+
+from pydantic import ValidationError
 
 from approver.errors import InputError
 from approver.kube.fields import Json, qualified_name, text
 from approver.kube.resources import CONFIG_MAPS, Resource
-from approver.model.entries import ADMITTED
-from approver.model.sources import Rejected, Update
+from approver.model.entries import ADMITTED, HostEntry
+from approver.model.names import normalise
+from approver.model.sources import Listed, Rejected, Update
+from approver.model.text import show
+from approver.model.times import FIRST_SECOND
 from approver.sections.base import Section
+from approver.sections.reading import describe
 from approver.sections.values import shaped
 from approver.sources import static
 from approver.sources.interface import Feed, Inventory, OnOdd, unreported
+from approver.sources.static import StaticHost
 
 KEY = "hosts.yaml"
 
 
-def read_hosts(config_map: Json) -> tuple[static.StaticHost, ...]:
-    """Raises InputError."""
-    return static.parse_hosts(text(config_map, "data", KEY), f"ConfigMap {qualified_name(config_map)}, key {KEY}") or ()
+@dataclass(frozen=True)
+class BadEntry:
+    """An entry that cannot be read. `admit` writes it back as it was."""
+
+    written: Any
+    name: str
+    fault: str
+
+
+StoredEntry = StaticHost | BadEntry
+
+
+def read_entries(config_map: Json) -> list[StoredEntry]:
+    """Raises InputError if the text is not a list at all."""
+    where = f"ConfigMap {qualified_name(config_map)}, key {KEY}"
+    document = static.parse_list(text(config_map, "data", KEY), where) or []
+    if not isinstance(document, list):
+        raise InputError(f"{where}: should be a list of hosts.")
+    return [_read_entry(written, number, where) for number, written in enumerate(document, 1)]
+
+
+def _read_entry(written: Any, number: int, where: str) -> StoredEntry:
+    try:
+        return StaticHost.model_validate(written)
+    except ValidationError as error:
+        name = normalise((written if isinstance(written, str) else text(written, "name")).strip())
+        what = f"entry {number} ({show(name)})" if name else f"entry {number}"
+        return BadEntry(written, name, f"{where}: {what} is set aside: {describe(error)}")
+
+
+def as_written(entry: StoredEntry) -> Any:
+    if isinstance(entry, BadEntry):
+        return entry.written
+    return entry.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def listed(entries: Sequence[StoredEntry]) -> Listed:
+    good = static.listed(tuple(entry for entry in entries if isinstance(entry, StaticHost)), source=ADMITTED)
+    bad = [entry for entry in entries if isinstance(entry, BadEntry)]
+    items = dict(good.items)
+    for entry in bad:
+        if entry.name:
+            record = HostEntry(entry.name, join_until=FIRST_SECOND).as_record(ADMITTED, f"{entry.name} #set-aside")
+            items[record.key] = replace(record, fault=entry.fault)
+    return replace(good, items=items, set_aside=tuple(entry.fault for entry in bad))
 
 
 @dataclass(frozen=True)
 class _HostsFeed(Feed):
-    """One object that holds every record."""
+    """One object that holds every record. It is read again before each join, so its last parse is kept."""
+
+    _parsed: dict[str, Update] = field(default_factory=dict, compare=False)
 
     def listed(self, objects: Iterable[Json], on_odd: OnOdd = unreported) -> Update:
-        try:
-            return static.listed(tuple(host for obj in objects for host in read_hosts(obj)), source=ADMITTED)
-        except InputError as error:
-            return Rejected(ADMITTED.name, str(error))
+        config_map = next(iter(objects), {})
+        if (content := text(config_map, "data", KEY)) not in self._parsed:
+            self._parsed.clear()
+            try:
+                self._parsed[content] = listed(read_entries(config_map))
+            except InputError as error:
+                self._parsed[content] = Rejected(ADMITTED.name, str(error))
+        return self._parsed[content]
 
     def changed(self, obj: Json, *, deleted: bool, on_odd: OnOdd = unreported) -> Update:
         return self.listed([] if deleted else [obj])

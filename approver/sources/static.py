@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field
 
@@ -60,11 +60,15 @@ class HostLists(_HostList):
         return self.model_copy(update={"hosts": self.hosts + more, "hosts_file": None})
 
 
-def parse_hosts(text: str, name: str) -> tuple[StaticHost, ...] | None:
-    """Read a host list, bare or under the key `hosts`. A file with no list in it gives None."""
+def parse_list(text: str, name: str) -> Any:
+    """Return the list in a file, which may be bare or under the key `hosts`."""
     document = parse_document(text, name)
-    if isinstance(document, dict) and document.keys() == {"hosts"}:
-        document = document["hosts"]
+    return document["hosts"] if isinstance(document, dict) and document.keys() == {"hosts"} else document
+
+
+def parse_hosts(text: str, name: str) -> tuple[StaticHost, ...] | None:
+    """Read a host list. A file with no list in it gives None."""
+    document = parse_list(text, name)
     return None if document is None else read_section(_HostList, {"hosts": document}, name).hosts
 
 

@@ -3,10 +3,10 @@ from collections.abc import Callable
 
 import click
 
-from lab.bench import audit, clouds, fleet, flood, handover, scale, speed
+from lab.bench import admitted, audit, clouds, fleet, flood, handover, scale, speed
 from lab.bench.results import Results
 
-_PARTS = ("speed", "scale", "finished", "shared", "flood", "large", "clouds", "fleet", "handover", "audit")
+_PARTS = ("speed", "scale", "finished", "shared", "flood", "large", "clouds", "fleet", "handover", "audit", "admitted")
 
 
 @click.command()
@@ -26,6 +26,7 @@ def main(parts: tuple[str, ...], rounds: int, other: str | None) -> None:
         "flood": lambda: flood.measure(results),
         "clouds": lambda: clouds.measure(results, rounds),
         "handover": lambda: handover.measure(results, rounds),
+        "admitted": lambda: admitted.measure(results),
         "audit": lambda: audit.measure(results, rounds),
     }
     for part in parts or _PARTS:

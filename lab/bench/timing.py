@@ -1,6 +1,7 @@
 """Time approvals from outside, through a watch, the same way for the floor and for any approver."""
 
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lab.api import CSRS, Api, in_parallel, path_of, verdict_of
+from lab.bench.released import ROOT
 from lab.daemon import Daemon, save_settings
 from lab.objects import Json
 from lab.plane import ControlPlane
@@ -58,10 +60,16 @@ def wait_until_idle(approver: Process) -> None:
 
 @contextmanager
 def ours(
-    plane: ControlPlane, *flags: str, settings: Json | None = None, env: Mapping[str, str] | None = None
+    plane: ControlPlane,
+    *flags: str,
+    settings: Json | None = None,
+    env: Mapping[str, str] | None = None,
+    source: Path = ROOT,
 ) -> Iterator[Daemon]:
+    """Run the daemon whose code is in `source`."""
+    env, program = {"PYTHONPATH": str(source), **(env or {})}, (sys.executable, "-P", "-m", "approver", "run")
     files = ("--kubeconfig", plane.kubeconfig("approver"), "--config", save_settings(plane.folder, settings or {}))
-    with Daemon(plane.folder / f"daemon-{time.monotonic()}.log", *files, *flags, env=env) as daemon:
+    with Daemon(plane.folder / f"daemon-{time.monotonic()}.log", *files, *flags, env=env, program=program) as daemon:
         wait_until_idle(daemon.ready())
         yield daemon
 

@@ -4,9 +4,9 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
+from lab.bench.released import checked_out
 from lab.plane import ControlPlane
 from lab.promises.offers import ask_inside, offered, plant_story, run_in
 
@@ -41,7 +41,5 @@ def keep(source: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     commit = subprocess.check_output(["git", "rev-parse", "--short=7", sys.argv[1]], cwd=ROOT, text=True).strip()
-    with tempfile.TemporaryDirectory() as scratch:
-        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
-        subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
-        keep(Path(scratch), ROOT / "fixtures/releases" / commit)
+    with checked_out(commit) as source:
+        keep(source, ROOT / "fixtures/releases" / commit)

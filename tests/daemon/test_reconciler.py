@@ -6,6 +6,8 @@ import pytest
 
 from approver.daemon.once import Once
 from approver.errors import ApiError, SourceError
+from approver.sources import admitted
+from lab import objects
 from tests.replicas import Replica, until
 from tests.virtual import CLOCK, in_virtual_time
 from tests.virtual_api import Link, Server
@@ -258,3 +260,16 @@ async def test_a_write_that_never_landed_stops_holding_the_host_once_its_request
     server.add(machine, second := make.bootstrap("t1.corp"))
     await replica.decided(second, "approve", seconds=10)
     assert CLOCK.elapsed() > 15
+
+
+@in_virtual_time
+async def test_joins_do_not_parse_the_admitted_list_again(monkeypatch):
+    parses, parse = [], admitted.read_entries
+    monkeypatch.setattr(admitted, "read_entries", lambda config_map: parses.append(1) or parse(config_map))
+    data = {"hosts.yaml": "".join(f"- name: w{number}\n" for number in range(5))}
+    server = Server(objects.plain("v1", "ConfigMap", "hosts", "other", data=data))
+    replica = Replica(server, {"hostsConfigMap": "other/hosts"})
+    for number in range(5):
+        server.add(join := make.bootstrap(f"w{number}"))
+        await replica.decided(join, "approve")
+    assert len(parses) == 1

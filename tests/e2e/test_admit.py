@@ -138,12 +138,34 @@ def test_the_command_of_a_fix_works_as_it_is_printed(api, start, live):
     daemon.decided(csr, "approve")
 
 
-def test_a_broken_edit_of_the_list_admits_nobody_new_and_is_never_overwritten(api, start, admit):
+def test_a_list_that_is_not_yaml_keeps_the_last_good_one_and_is_never_overwritten(api, start, admit):
     api.add(hosts := objects.plain("v1", "ConfigMap", "hosts", "other", data={"hosts.yaml": "- name: w1\n- name: w2"}))
     daemon = start(settings=LIST)
-    api.patch(hosts, {"data": {"hosts.yaml": "- nam: w1"}})
+    api.patch(hosts, {"data": {"hosts.yaml": "- [w1"}})
     daemon.logged("source not reloaded", source="admitted")
     api.add(make.node("w1"), serving := make.serving("w1", "w1"), joining := make.bootstrap("w2"))
     daemon.decided(serving, "approve")
-    daemon.decided(joining, "wait", "SourceUnavailable")
-    assert (admit("w3", "--yes").status, api.get(path_of(hosts))["data"]) == (2, {"hosts.yaml": "- nam: w1"})
+    daemon.decided(joining, "approve")
+    assert (admit("w3", "--yes").status, api.get(path_of(hosts))["data"]) == (2, {"hosts.yaml": "- [w1"})
+
+
+def test_an_entry_with_a_typo_is_set_aside_alone_holds_its_name_and_can_be_removed(api, start, admit):
+    text = "- {name: good}\n- {name: typo, adresses: [192.0.2.1]}\n- {nam: nameless}"
+    api.add(objects.plain("v1", "ConfigMap", "hosts", "other", data={"hosts.yaml": text}), make.machine("m", "backed"))
+    api.add(make.node("thief"), make.serving("thief", "typo"))
+    daemon = start(settings=LIST)
+    api.add(
+        *(joins := [make.bootstrap(name) for name in ("good", "backed")]), held := make.with_token("typo", "a", "typo")
+    )
+    for csr in joins:
+        daemon.decided(csr, "approve")
+    assert "entry 2 (typo) is set aside: unknown key adresses" in daemon.lines("object set aside")[0]["error"]
+    assert "adresses" in daemon.decided(held, "wait", "SourceUnavailable")["message"]
+    assert admit("thief", "--yes").out.count("typo belongs to admitted host typo") == 1
+
+    assert admit("new", "--yes").status == 0
+    written = yaml.safe_load(api.get("/api/v1/namespaces/other/configmaps/hosts")["data"]["hosts.yaml"])
+    assert written[0] == {"nam": "nameless"}
+    assert written[-1] == {"name": "typo", "adresses": ["192.0.2.1"]}
+    assert admit("--remove", "typo").status == 0
+    daemon.decided(held, "approve")

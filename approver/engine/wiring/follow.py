@@ -31,6 +31,9 @@ class Subscriber(Protocol):
     def set_aside(self, obj: Json, error: Exception) -> None:
         """Hear of an object that could not be read."""
 
+    def item(self, source: str, key: str) -> Item | None:
+        """Return what it holds of an item."""
+
     def is_awaited(self, source: str) -> bool:
         """Say whether the next sweep could help a waiting request."""
 
@@ -58,17 +61,6 @@ def follow(inventory: Inventory, client: Client, subscriber: Subscriber, meter: 
     return FileFollower(inventory, subscriber)
 
 
-async def reread(feed: Feed, located: Resource | None, client: Client, key: str) -> Item | None:
-    if located is None:
-        raise SourceError(f"the server does not serve {feed.resource.plural}")
-    namespace, _, name = key.rpartition("/")
-    objects, _ = await read_named(client, located if located.name else replace(located, namespace=namespace, name=name))
-    update = feed.listed(objects)
-    if not isinstance(update, Listed):
-        raise SourceError("its last edit cannot be read")
-    return update.items.get(key)
-
-
 class FeedSink:
     """Converts the objects of a watch."""
 
@@ -77,24 +69,42 @@ class FeedSink:
         self._name = feed.source.name
         self._subscriber = subscriber
         self._as_of = 0.0
+        self._rejection: Rejected | None = None
 
     def replace_all(self, objects: list[Json], as_of: float) -> None:
         self._as_of = as_of
         self._post(self._feed.listed(objects, self._subscriber.set_aside))
 
+    async def reread(self, located: Resource | None, client: Client, key: str) -> Item | None:
+        """Read one item from the API server itself. Raises SourceError."""
+        if located is None:
+            raise SourceError(f"the server does not serve {self._feed.resource.plural}")
+        namespace, _, name = key.rpartition("/")
+        resource = located if located.name else replace(located, namespace=namespace, name=name)
+        update = self._feed.listed((await read_named(client, resource))[0])
+        if isinstance(update, Listed):
+            return update.items.get(key)
+        if update != self._rejection:
+            raise SourceError("its last edit cannot be read")
+        # The watch has seen this broken edit too, so the last good list is as new as any.
+        return self._subscriber.item(self._name, key)
+
     def _post(self, update: Update) -> None:
+        self._rejection = update if isinstance(update, Rejected) else None
         self._subscriber.post(replace(update, as_of=self._as_of) if isinstance(update, Listed) else update)
 
     async def listed(self, batches: AsyncIterable[list[Json]], as_of: float) -> None:
         items: dict[str, Item] = {}
+        set_aside: tuple[str, ...] = ()
         rejection = None
         async for batch in batches:
             if isinstance(part := self._feed.listed(batch, self._subscriber.set_aside), Listed):
                 items |= part.items
+                set_aside += part.set_aside
             else:
                 rejection = part
         self._as_of = as_of
-        self._post(rejection or Listed(self._name, items))
+        self._post(rejection or Listed(self._name, items, set_aside=set_aside))
 
     def changed(self, obj: Json, *, deleted: bool) -> None:
         self._post(self._feed.changed(obj, deleted=deleted, on_odd=self._subscriber.set_aside))
@@ -116,7 +126,8 @@ class FeedFollower(Follower):
     def __init__(self, feed: Feed, client: Client, subscriber: Subscriber, clock: Clock) -> None:
         self._feed = feed
         self._client = client
-        self._watcher = Watcher(client, feed.resource, FeedSink(feed, subscriber), clock)
+        self._sink = FeedSink(feed, subscriber)
+        self._watcher = Watcher(client, feed.resource, self._sink, clock)
 
     async def run(self) -> None:
         try:
@@ -129,7 +140,7 @@ class FeedFollower(Follower):
         self._watcher.refresh()
 
     async def reread(self, key: str) -> Item | None:
-        return await reread(self._feed, self._watcher.located, self._client, key)
+        return await self._sink.reread(self._watcher.located, self._client, key)
 
 
 class SweepFollower(Follower):

@@ -45,10 +45,12 @@ async def read_all(
 
 async def _read_feed(feed: Feed, client: Client, tap: Tap, on_odd: OnOdd) -> Update:
     items: dict[str, Item] = {}
+    set_aside: tuple[str, ...] = ()
     async for obj in list_all(client, feed.resource):
         part = feed.listed([obj], on_odd)
         if not isinstance(part, Listed):
             return part
         items |= part.items
+        set_aside += part.set_aside
         tap(feed, obj)
-    return Listed(feed.source.name, items)
+    return Listed(feed.source.name, items, set_aside=set_aside)

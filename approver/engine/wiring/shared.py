@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from approver.clock import Clock
 from approver.engine.fleet import ClusterName
-from approver.engine.wiring.follow import FeedSink, Follower, Subscriber, reread
+from approver.engine.wiring.follow import FeedSink, Follower, Subscriber
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name, text
 from approver.kube.watch import Watcher
@@ -96,7 +96,6 @@ class SharedFollower(Follower):
 
     def __init__(self, shared: SharedWatch, feed: Feed, cluster: ClusterName, subscriber: Subscriber) -> None:
         self._shared = shared
-        self._feed = feed
         self._cluster = cluster
         self._sink = FeedSink(feed, subscriber)
 
@@ -111,4 +110,4 @@ class SharedFollower(Follower):
         self._shared.watcher.refresh()
 
     async def reread(self, key: str) -> Item | None:
-        return await reread(self._feed, self._shared.watcher.located, self._shared.client, key)
+        return await self._sink.reread(self._shared.watcher.located, self._shared.client, key)

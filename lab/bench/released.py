@@ -1,0 +1,18 @@
+"""Run the last release beside today's code, so that both are measured in one run."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+COMMIT = "ca53204"
+ROOT = Path(__file__).parents[2]
+
+
+@contextmanager
+def checked_out(commit: str = COMMIT) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        yield Path(folder)
