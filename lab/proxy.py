@@ -52,7 +52,11 @@ class Proxy(InThread, ThreadingHTTPServer):
 
     def __init__(self, port: int, ca: Path | None = None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if ca else 'http'}://127.0.0.1:{self.server_port}"
+        if ca:  # A client sends its token only over TLS, so this shows the API server's own certificate.
+            own = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            own.load_cert_chain(ca.with_name("server.crt"), ca.with_name("server.key"))
+            self.socket = own.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.calls: list[Call] = []
         self.fault: Callable[[Call], Fault] = lambda _: None
         """Asked before each call is passed on. It may block, to hold the call back."""
@@ -74,7 +78,7 @@ class Proxy(InThread, ThreadingHTTPServer):
     def drop_watches(self) -> None:
         for handler in list(self.watches):
             with suppress(OSError):
-                handler.connection.shutdown(socket.SHUT_RDWR)
+                socket.socket.shutdown(handler.connection, socket.SHUT_RDWR)
 
     def stall_watches(self) -> None:
         """Keep the open watches open and silent for good, as a load balancer that lost its state does."""

@@ -58,6 +58,8 @@ class Inputs:
     fleet_too: bool = False
     """Without --cluster, a fleet's install may be the one that is meant."""
     loop_factory: "Callable[[], AbstractEventLoop] | None" = None
+    pod_first: bool = False
+    """Prefer a pod's account to ~/.kube/config, as controllers do."""
     _search_fault: str = ""
 
     @cached_property
@@ -65,7 +67,7 @@ class Inputs:
         from approver.commands.session import Session
         from approver.kube.client import connect
 
-        session = Session(connect(self.kubeconfig, self.context), self.loop_factory)
+        session = Session(connect(self.kubeconfig, self.context, pod_first=self.pod_first), self.loop_factory)
         click.get_current_context().call_on_close(session.close)
         return session
 

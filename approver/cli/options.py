@@ -64,7 +64,7 @@ def cluster(command: F) -> F:
             metavar="FILE",
             help="Settings file, or configmap:NAMESPACE/NAME. Commands other than `run` find an installed daemon's.",
         ),
-        option("--kubeconfig", metavar="FILE", help="By default $KUBECONFIG, the pod's account, then ~/.kube/config."),
+        option("--kubeconfig", metavar="FILE", help="By default as for kubectl; `run` prefers a pod's account."),
         option("--context", metavar="NAME", help="Context in the kubeconfig."),
     )(command)
 

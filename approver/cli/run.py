@@ -60,7 +60,9 @@ def run(**given: Any) -> int:
     click.get_current_context().call_on_close(output.flush)
     how = _options(given)
     # asyncio's own loop is slower, and fills 256 KB for each TLS connection, of which a fleet has hundreds.
-    inputs = Inputs(given["config"], given["kubeconfig"], given["context"], loop_factory=uvloop.new_event_loop)
+    inputs = Inputs(
+        given["config"], given["kubeconfig"], given["context"], loop_factory=uvloop.new_event_loop, pod_first=True
+    )
     file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
     settings = file.validate().with_recovery() if given["recover"] else file.validate()
     for warning in foreign.warnings:

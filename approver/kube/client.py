@@ -203,9 +203,9 @@ class Client:
             ) from error
 
 
-def connect(kubeconfig: str | None = None, context: str | None = None) -> Client:
+def connect(kubeconfig: str | None = None, context: str | None = None, *, pod_first: bool = False) -> Client:
     """Raises InputError. No connection is opened yet."""
-    return Client(Login(partial(find_target, kubeconfig, context)))
+    return Client(Login(partial(find_target, kubeconfig, context, pod_first=pod_first)))
 
 
 class _Events:

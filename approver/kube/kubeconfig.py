@@ -16,6 +16,7 @@ from approver.kube.fields import Json, dig, entries, text
 from approver.model.text import listing, show
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_USUAL_FILE = "~/.kube/config"
 _INLINE_KEYS = {
     "cluster": {"server", "certificate-authority-data", "tls-server-name", "extensions", "disable-compression"},
     "user": {"token", "client-certificate-data", "client-key-data", "extensions"},
@@ -98,12 +99,14 @@ def in_pod() -> bool:
     return "KUBERNETES_SERVICE_HOST" in os.environ
 
 
-def find_target(kubeconfig: str | None, context: str | None) -> Target:
-    """Raises InputError."""
+def find_target(kubeconfig: str | None, context: str | None, *, pod_first: bool = False) -> Target:
+    """Raises InputError. kubectl prefers ~/.kube/config to a pod's account, and controllers do the opposite."""
     given = kubeconfig or os.environ.get("KUBECONFIG")
-    if kubeconfig == str(SERVICE_ACCOUNT) or (in_pod() and not (given or context)):
+    if kubeconfig == str(SERVICE_ACCOUNT) or (
+        in_pod() and not (given or context) and (pod_first or not _has_own_config())
+    ):
         return _service_account()
-    listed = given or "~/.kube/config"
+    listed = given or _USUAL_FILE
     # os.path, as pathlib raises under a user ID that has no account, as on OpenShift.
     paths = [Path(os.path.expanduser(part)) for part in listed.split(os.pathsep) if part]  # noqa: PTH111
     if not (paths := [path for path in paths if path.exists()]):
@@ -111,6 +114,10 @@ def find_target(kubeconfig: str | None, context: str | None) -> Target:
     files = [(_first_document(documents.read_file(path), str(path)), path.absolute().parent) for path in paths]
     origin = f"The kubeconfig {listed}"
     return _target(origin, _select(origin, files, context))
+
+
+def _has_own_config() -> bool:
+    return os.path.isfile(os.path.expanduser(_USUAL_FILE))  # noqa: PTH111, PTH113 - as in find_target
 
 
 def untrusted_target(content: str, origin: str) -> Target:

@@ -77,6 +77,8 @@ class Login:
     async def _authorize(self, user: User) -> tuple[str, float]:
         """Return the Authorization header, and until when it serves."""
         soon = SYSTEM_CLOCK.now() + _FILE_SECONDS
+        if self.server.startswith("http://"):  # As kubectl, send no credential in the clear.
+            return "", math.inf
         if user.token_file or user.token:
             return f"Bearer {_token(user)}", soon
         if user.username:

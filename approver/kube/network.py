@@ -1,6 +1,7 @@
 """Reach and verify an API server as Go's client does: which proxy, and which TLS context."""
 
 import os
+import re
 import ssl
 import tempfile
 from base64 import b64decode
@@ -8,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 from approver.errors import InputError
 from approver.kube.kubeconfig import Target
@@ -23,17 +23,31 @@ def server_url(target: Target) -> str:
 def proxy_for(target: Target) -> str | None:
     if target.cluster.proxy_url:
         return target.cluster.proxy_url
-    server, proxies = urlsplit(server_url(target)), getproxies_environment()
-    host, proxy = server.hostname or "", proxies.get(server.scheme)
-    if not proxy or is_localhost(host) or proxy_bypass_environment(server.netloc, proxies):
+    server = urlsplit(server_url(target))
+    host, proxy = server.hostname or "", _variable(f"{server.scheme}_proxy")
+    port = str(server.port or (443 if server.scheme == "https" else 80))
+    exceptions = (entry.strip() for entry in _variable("no_proxy").lower().split(","))
+    if not proxy or is_localhost(host) or any(_is_excepted(host, port, entry) for entry in exceptions if entry):
         return None
-    for exception in proxies.get("no", "").split(","):
-        with suppress(ValueError):
-            if within(host, [parse_network(exception)]):
-                return None
     if proxy.startswith("socks"):
         raise InputError(f"{server.scheme.upper()}_PROXY must start with http:// or https://.")
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name.upper()) or os.environ.get(name, "")
+
+
+def _is_excepted(host: str, port: str, entry: str) -> bool:
+    """Match one entry of NO_PROXY as Go does. Python's own matching differs on wildcards, ports and networks."""
+    if entry == "*":
+        return True
+    if with_port := re.fullmatch(r"(?:\[(.*)\]|([^:]*)):([0-9]+)", entry):
+        entry = (with_port[1] or with_port[2]) if with_port[3] == port else ""
+    with suppress(ValueError):
+        return within(host, [parse_network(entry)])
+    domain = entry.removeprefix("*") if entry.startswith("*.") else entry
+    return bool(domain) and (host == domain or host.endswith(domain if domain.startswith(".") else f".{domain}"))
 
 
 def inline_or_file(data: str, path: str) -> bytes:

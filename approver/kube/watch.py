@@ -26,6 +26,8 @@ STALL_MARGIN = 5
 CRD_POLL_SECONDS = 10
 QUIET_SECONDS = 0.25
 """A new watch first replays what we missed. Once it is silent for this long, that is over."""
+_THROTTLED_SECONDS = 60
+"""Data is no use once it is this old, so the resource is then reported as unavailable."""
 _STEADY_SECONDS = 2
 _EVENTS_PER_TURN = 10
 _ANY_NAME = "csr-approver-freshness-check"
@@ -70,6 +72,7 @@ class Watcher:
         self._highest = 0
         self._count = 0
         self._checked_at = 0.0
+        self._confirmed_at = 0.0
         self._must_list = False
         self._hurried = False
         self._interruption: asyncio.Timeout | None = None
@@ -107,12 +110,27 @@ class Watcher:
         cut_short, proof = 0, None
         while not self._must_list:
             opened = self._clock.elapsed()
-            hurried = await self._until_hurried(self._watch(client, resource, proof))
+            try:
+                hurried = await self._until_hurried(self._watch(client, resource, proof))
+            except ApiError as error:
+                await self._wait_if_throttled(error)
+                proof = await self._read_revision(client, resource)
+                continue
             steady = self._clock.elapsed() - opened >= _STEADY_SECONDS
             cut_short, self._failures = (0, 0) if steady or hurried else (cut_short + 1, self._failures)
             if cut_short >= 3:
                 raise SourceError("the watch keeps being dropped")
             proof = None if self._must_list else await self._read_revision(client, resource)
+
+    async def _wait_if_throttled(self, error: ApiError) -> None:
+        """A server that throttles has lost nothing, so the watch resumes. Listing again would only add to its load."""
+        if error.status != 429 or self._clock.elapsed() > self._confirmed_at + _THROTTLED_SECONDS:
+            raise error
+        await asyncio.sleep(error.retry_after or 1)
+
+    def _confirm(self, as_of: float, client: Client) -> None:
+        self._confirmed_at = self._clock.elapsed()
+        self._sink.confirmed(as_of, client.skew)
 
     async def _until_hurried(self, work: Awaitable[None]) -> bool:
         """Say whether `refresh` cut the work short."""
@@ -143,7 +161,7 @@ class Watcher:
         await self._sink.listed(listing, started)
         self._version, self._highest = listing.version, _revision(listing.version)
         self._count = listing.count
-        self._sink.confirmed(started, client.skew)
+        self._confirm(started, client)
         return self.located
 
     async def _read_revision(self, client: Client, resource: Resource) -> tuple[float, int]:
@@ -159,7 +177,7 @@ class Watcher:
         query = {"watch": 1, "allowWatchBookmarks": 1, "resourceVersion": self._version, "timeoutSeconds": seconds}
         async with client.watch(resource.path(), resource.selector | query, seconds + STALL_MARGIN) as events:
             if proof and await self._catch_up(events, proof[1]):
-                self._sink.confirmed(proof[0], client.skew)
+                self._confirm(proof[0], client)
             handled = 0
             async for event in events:
                 self._handle(event)

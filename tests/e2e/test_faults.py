@@ -115,6 +115,37 @@ def test_retry_after_is_honoured(proxy, daemon, load):
     assert [second - first >= 2 for first, second in attempts.values()] == [True] * 3
 
 
+def refusing_once(proxy):
+    """Answer the first of each kind of read with 429, and return those that were refused."""
+    refused = set()
+
+    def throttle(call):
+        kind = call.path.partition("?")[0], call.is_watch
+        if call.method != "GET" or kind in refused:
+            return None
+        refused.add(kind)
+        return Refuse(429, retry_after=1)
+
+    proxy.fault = throttle
+    return refused
+
+
+def test_a_throttled_watch_resumes_without_a_list(proxy, daemon, load):
+    refused = refusing_once(proxy)
+    proxy.calls.clear()
+    proxy.drop_watches()
+    load.file("during")
+    daemon.wait_until(load.is_settled, "settling")
+    assert (CSRS, True) in refused
+    assert ([call for call in proxy.calls if "limit=" in call.path], daemon.lines("source unavailable")) == ([], [])
+
+
+def test_a_throttled_command_tries_again(proxy, live):
+    refused = refusing_once(proxy)
+    result = live("audit", via=proxy)
+    assert (result.status, "Warning" in result.err, (CSRS, False) in refused) == (0, False, True)
+
+
 def test_failing_writes_back_off_and_show_as_stuck(proxy, daemon, load):
     proxy.fault = lambda call: Refuse(500) if call.is_verdict else None
     load.file("during")

@@ -2,11 +2,13 @@ import asyncio
 import json
 from base64 import b64encode
 from contextlib import aclosing
+from pathlib import Path
 
 import pytest
 
 from approver.errors import InputError, SourceError
 from approver.kube.client import connect
+from approver.kube.kubeconfig import find_target
 from lab import pki
 from tests.servers import tls_server
 
@@ -87,9 +89,30 @@ def test_a_client_certificate_and_an_exec_plugin_log_in(plane, tmp_path):
         ("localhost", "", False),
         ("a.api.test:6443", ".api.test", False),
         ("10.96.0.1", "x,10.96.0.0/12", False),
+        ("api.corp.example", "*.corp.example", False),
+        ("corp.example", "*.corp.example", True),
+        ("corp.example", ".corp.example", True),
+        ("api.test", "a,*", False),
+        ("api.test", "api.test:443", False),
+        ("api.test:6443", "api.test:443", True),
+        ("[2001:db8::1]:6443", "[2001:db8::1]:6443", False),
+        ("myapi.test", "api.test", True),
     ],
 )
 def test_the_environments_proxy_is_chosen_as_go_would(kubeconfig, monkeypatch, server, no_proxy, proxied):
     monkeypatch.setenv("HTTPS_PROXY", "127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", no_proxy)
     assert connect(kubeconfig(1, server=f"https://{server}")).login.proxy == ("http://127.0.0.1:1" if proxied else None)
+
+
+def test_no_token_is_sent_to_an_http_server(plane):
+    assert asyncio.run(connect(str(plane.kubeconfig("admin", "http://127.0.0.1:1"))).login.headers()) == []
+
+
+def test_only_the_daemon_prefers_a_pods_account_to_the_users_own_kubeconfig(kubeconfig, monkeypatch, save, tmp_path):
+    save(Path(kubeconfig(1)).read_text(), ".kube/config")
+    monkeypatch.delenv("KUBECONFIG")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.2")
+    servers = [find_target(None, None, pod_first=first).cluster.server for first in (False, True)]
+    assert servers == ["https://127.0.0.1:1", "https://127.0.0.2:443"]
