@@ -16,7 +16,7 @@ from approver.cli.options import F, combine, option, switch
 from approver.errors import InputError
 
 if TYPE_CHECKING:
-    from approver.cli.inputs import SettingsFile
+    from approver.cli.settings_file import SettingsFile
 
 USUAL_MOUNT = "/var/run/configmaps/config/config.yaml"
 _THEIR_PROGRAM = "machine-approver"

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from approver import documents
+from approver.cli import compat, run_flags
+from approver.cli.compat import Foreign
+from approver.cli.settings_file import SettingsFile
 from approver.cli.terminal import note, progress
 from approver.commands import offline
 from approver.commands.dump import Dump
@@ -24,7 +27,6 @@ from approver.sources.interface import Feed
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from approver.cli.compat import Foreign
     from approver.commands.installs import Install
     from approver.commands.session import Session
     from approver.kube.client import Client
@@ -34,16 +36,6 @@ Tap = Callable[[Feed | None, Json], None]
 
 _CONFIG_MAP = "configmap:"
 _CONFIG_KEY = "config.yaml"
-
-
-@dataclass(frozen=True)
-class SettingsFile:
-    name: str = "the built-in defaults"
-    document: Any = None
-    folder: Path = Path()
-
-    def validate(self) -> Settings:
-        return loading.validate(self.document, self.name, self.folder)
 
 
 @dataclass
@@ -106,11 +98,9 @@ class Inputs:
         return next(iter(found), None)
 
     @cached_property
-    def daemon_flags(self) -> tuple[dict[str, Any], "Foreign"] | None:
+    def daemon_flags(self) -> tuple[dict[str, Any], Foreign] | None:
         """Return the installed daemon's command line, as `run` reads it."""
-        from approver.cli import compat
-        from approver.cli.run import run
-
+        run = click.command("run")(run_flags.declare(lambda: None))
         if not (self.install and self.install.arguments):
             return None
         try:

@@ -1,0 +1,17 @@
+"""Settings as they were written, before other approvers' flags are merged into them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from approver.settings import Settings, loading
+
+
+@dataclass(frozen=True)
+class SettingsFile:
+    name: str = "the built-in defaults"
+    document: Any = None
+    folder: Path = Path()
+
+    def validate(self) -> Settings:
+        return loading.validate(self.document, self.name, self.folder)
