@@ -117,6 +117,12 @@ class Foreign:
             parameters["config"] = None
         return foreign
 
+    @property
+    def has_settings(self) -> bool:
+        """Say whether any of them stands for a setting, and not only for how to run."""
+        scopes = {"apigroup", "api-group-version", "machine-namespace", "unreadable-config"}
+        return any(name in _SERVING_ONLY or name in scopes or name.endswith("-kubeconfig") for name in self.given)
+
     def _go_without_config(self) -> None:
         """Their Deployment mounts an optional ConfigMap, with a mode that only root can read.
 

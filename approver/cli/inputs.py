@@ -52,7 +52,7 @@ class Inputs:
     loop_factory: "Callable[[], AbstractEventLoop] | None" = None
     pod_first: bool = False
     """Prefer a pod's account to ~/.kube/config, as controllers do."""
-    _search_fault: str = ""
+    search_fault: str = ""
 
     @cached_property
     def session(self) -> "Session":
@@ -87,7 +87,7 @@ class Inputs:
         try:
             found = find_installs(self.session)
         except SourceError as error:
-            self._search_fault = f", as an installed daemon's could not be looked for: {error}"
+            self.search_fault = f", as an installed daemon's could not be looked for: {error}"
             return None
         if self.config:
             return next((one for one in found if one.config == self.config), None)
@@ -121,7 +121,7 @@ class Inputs:
 
     def settings_file(self, name: str | None) -> SettingsFile:
         if not name:
-            return SettingsFile(SettingsFile.name + self._search_fault)
+            return SettingsFile(SettingsFile.name + self.search_fault)
         if name.startswith(_CONFIG_MAP):
             return self._from_config_map(name)
         text = documents.read_file(path := Path(name), loading.MAX_BYTES)
@@ -163,12 +163,15 @@ class Inputs:
             note(f"Warning: {found.name} is empty, so the defaults apply.")
         return settings.with_recovery() if recover else settings
 
+    def withheld(self, settings: Settings) -> dict[str, str]:
+        """Say which sources not to read, and why. Settings that the user did not choose must not send their files."""
+        why = f"only the daemon reads it, unless you give --config {self.settings_name} and have its credentials here"
+        return dict.fromkeys(() if self.config else settings.sending_files(), why)
+
     def read_cluster(self, settings: Settings, client: "Client", tap: Tap = lambda *_: None) -> Survey:
         from approver.commands import live
 
-        # Settings that the user did not choose must not send the user's files anywhere.
-        why = f"only the daemon reads it, unless you give --config {self.settings_name} and have its credentials here"
-        withheld = dict.fromkeys(() if self.config else settings.sending_files(), why)
+        withheld = self.withheld(settings)
         return live.survey_cluster(
             self.session, client, settings, now=self.now, remote=self.is_remote, withheld=withheld, tap=tap
         )

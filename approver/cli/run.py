@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -29,6 +30,7 @@ def run(**given: Any) -> int:
     from approver.daemon.reporting import logs
     from approver.daemon.start import run_daemon
     from approver.engine.judging import precedence
+    from approver.kube.kubeconfig import in_pod
 
     foreign = compat.Foreign.take_from(given)
     output = logs.configure(given["log_format"], given["log_level"] or "info")
@@ -38,16 +40,22 @@ def run(**given: Any) -> int:
     inputs = Inputs(
         given["config"], given["kubeconfig"], given["context"], loop_factory=uvloop.new_event_loop, pod_first=True
     )
-    file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
-    settings = file.validate().with_recovery() if given["recover"] else file.validate()
+    if how.once and not (inputs.config or foreign.has_settings or in_pod()) and (install := inputs.install):
+        # Run by hand while the daemon is down, it must not approve what the daemon would refuse.
+        inputs.recover = given["recover"]
+        settings, origin = inputs.settings(), install.config
+        how = replace(how, withheld=inputs.withheld(settings))
+    else:
+        file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
+        settings, origin = file.validate().with_recovery() if given["recover"] else file.validate(), file.name
     for warning in foreign.warnings:
         logs.log.warning("risky setting", message=warning)
-    judgements, fault = inputs.session.run(run_daemon(settings, file.name, how, inputs.client, output))
+    judgements, fault = inputs.session.run(run_daemon(settings, origin, how, inputs.client, output))
     if not how.once:
         return 0
     judgements.sort(key=lambda judgement: precedence(judgement.request))
     empty = "No request was judged." if fault else "No request is pending."
-    status = results.show(judgements, SYSTEM_CLOCK.now(), given["output"] or "table", empty=empty)
+    status = results.show(judgements, SYSTEM_CLOCK.now() + inputs.client.skew, given["output"] or "table", empty=empty)
     if fault:
         raise ApproverError(fault)
     return status

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from approver.clock import SYSTEM_CLOCK
+from approver.clock import LARGE_SKEW, SYSTEM_CLOCK, describe_skew
 from approver.commands.session import Session
 from approver.commands.survey import Survey
 from approver.engine import catalog
@@ -58,6 +58,9 @@ def survey_cluster(
     for update in session.run(reading):
         survey.apply(update)
     survey.now = now or survey.now + client.skew
+    if abs(client.skew) > LARGE_SKEW:
+        survey.warnings.append(describe_skew(client.skew))
+        survey.list_doubts.append(describe_skew(client.skew))
     survey.warnings.sort()
     return survey
 

@@ -1,5 +1,6 @@
 """How to run, as opposed to how to decide."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,5 +25,7 @@ class Options:
     metrics_tls_1_3: bool = False
     """Refuse older versions."""
     fleet: Scope | None = None
+    withheld: Mapping[str, str] | None = None
+    """Set if the settings are an installed daemon's, whose files need not be here: the sources not to read, and why."""
     most_pending: int | None = None
     """Beyond this many, the oldest pending request is forgotten. Its kubelet files another."""

@@ -1,6 +1,7 @@
 """Put the daemon together from its settings and flags."""
 
 from contextlib import aclosing
+from functools import partial
 
 from approver import __version__
 from approver.clock import SYSTEM_CLOCK
@@ -14,6 +15,7 @@ from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.supervisor import Supervisor
 from approver.engine.fleet import fleet_settings
 from approver.engine.judging import Judgement
+from approver.engine.wiring.follow import follow, follow_from_afar
 from approver.kube.client import Client
 from approver.settings import Settings, loading
 
@@ -30,7 +32,8 @@ async def run_daemon(
         fleet = Fleet(fleet_settings(settings), options.fleet, client, process)
         supervisor = Supervisor(process, client, fleet, fleet.metrics)
     else:
-        cluster = Reconciler(settings, client, process)
+        follower = follow if options.withheld is None else partial(follow_from_afar, options.withheld)
+        cluster = Reconciler(settings, client, process, follower)
         supervisor = Supervisor(process, client, cluster, lambda: cluster_metrics(cluster.state()))
         once = Once(cluster) if options.once else None
     log.info("starting", version=__version__, settings=origin, server=client.server, dry_run=options.dry_run)

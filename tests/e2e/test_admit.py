@@ -74,6 +74,20 @@ def test_commands_believe_only_an_install_and_ask_which_of_two(plane, api, live,
     assert (unsure.status, f"--config configmap:{namespace}/two-csr-approver" in unsure.err) == (2, True)
 
 
+def test_run_once_uses_the_installed_settings_and_sends_no_local_file(plane, api, live, namespace, stack):
+    cloud = [{"labelSelector": "a=b", "tokenFile": "/etc/hetzner/token", "endpoint": "http://127.0.0.1:1"}]
+    stack.enter_context(
+        Release(plane, {"config": {"policy": {"reservedNames": ["api*"]}, "hetzner": cloud}}, namespace)
+    )
+    api.add(make.machine("m", "api-1"), reserved := make.bootstrap("api-1"), make.bootstrap("unknown"))
+    result = live("run", "--once", user="admin")
+    assert (api.verdict(reserved), f"Settings: configmap:{namespace}/" in result.err) == (
+        ("Denied", "ReservedName"),
+        True,
+    )
+    assert "only the daemon reads it" in " ".join(result.out.split())
+
+
 def test_nothing_is_written_without_confirmation(api, admit):
     api.add(make.node("w1", "192.0.2.1"))
     assert "asks for 192.0.2.1, on the word of its Node" in admit("w1", "--dry-run").out

@@ -1,7 +1,7 @@
 """Keep each inventory up to date, for the daemon: a watch, a repeated sweep, or a file that is read again."""
 
 import asyncio
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Protocol
@@ -10,7 +10,7 @@ from approver.clock import Clock
 from approver.engine import catalog
 from approver.engine.threads import in_thread
 from approver.engine.wiring.sweeping import Sweeper
-from approver.errors import SourceError, cause_of, cause_or_bug, trace_if_wanted
+from approver.errors import InputError, SourceError, cause_of, cause_or_bug, trace_if_wanted
 from approver.kube.backoff import pause
 from approver.kube.client import Client
 from approver.kube.fields import Json
@@ -59,6 +59,33 @@ def follow(inventory: Inventory, client: Client, subscriber: Subscriber, meter: 
     if isinstance(inventory, Sweep):
         return SweepFollower(inventory, subscriber, meter, clock)
     return FileFollower(inventory, subscriber)
+
+
+def follow_from_afar(
+    withheld: Mapping[str, str],
+    inventory: Inventory,
+    client: Client,
+    subscriber: Subscriber,
+    meter: Meter,
+    clock: Clock,
+) -> Follower:
+    """Follow a source of another computer's settings. One whose files are not here is only unavailable."""
+    name = inventory.source.name
+    if name in withheld:
+        return _Unavailable(Failed(name, withheld[name]), subscriber)
+    try:
+        return follow(inventory, client, subscriber, meter, clock)
+    except InputError as error:
+        return _Unavailable(Failed(name, cause_of(error)), subscriber)
+
+
+class _Unavailable(Follower):
+    def __init__(self, failure: Failed, subscriber: Subscriber) -> None:
+        self._failure = failure
+        self._subscriber = subscriber
+
+    async def run(self) -> None:
+        self._subscriber.post(self._failure)
 
 
 class FeedSink:
