@@ -9,6 +9,7 @@ from approver.errors import ApiError
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
 from approver.kube.resources import CSRS, Resource
+from approver.model.request import ANY_CLIENT_SIGNER
 from approver.model.text import listing, show
 from approver.settings import Settings
 
@@ -67,6 +68,22 @@ def _bindings(session: Session, client: Client, settings: Settings) -> list[str]
         if (subjects and creatable & _NODE_CLIENT) or (joins and "*" in creatable):
             found.append(text(binding, "metadata", "name"))
     return found
+
+
+def other_signers_approvers(session: Session, client: Client) -> list[str]:
+    """Name who may approve for the signer that gives any identity, a node's included. Raises SourceError."""
+    roles = {text(role, "metadata", "name") for role in session.items(_CLUSTER_ROLES, client) if _approves(role)}
+    bindings = (one for one in session.items(CLUSTER_ROLE_BINDINGS, client) if text(one, "roleRef", "name") in roles)
+    return sorted({_user_name(subject) for binding in bindings for subject in entries(binding, "subjects")})
+
+
+def _approves(role: Json) -> bool:
+    wanted = {"apiGroups": CSRS.group, "resources": "signers", "verbs": "approve"}
+    return any(
+        all({value, "*"} & set(texts(rule, key)) for key, value in wanted.items())
+        and {ANY_CLIENT_SIGNER, "kubernetes.io/*"} & set(texts(rule, "resourceNames") or [ANY_CLIENT_SIGNER])
+        for rule in entries(role, "rules")
+    )
 
 
 def _creatable(role: Json) -> set[str]:

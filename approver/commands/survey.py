@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from approver.engine.claims import admitted_node
 from approver.engine.forecast import next_request
+from approver.engine.hindsight import bypass
 from approver.engine.index import Index
 from approver.engine.judging import Answerer, Judgement, precedence, settle
 from approver.kube.csr import read_request
@@ -100,6 +101,9 @@ class Survey:
         """Check approved requests by the rules that do not depend on when they were judged."""
         review = Review([], [], [])
         for request in sorted(map(self.decoded, self.in_state(State.APPROVED)), key=precedence):
+            if request.poses_as:
+                review.flagged.append(Judgement(replace(request, node=request.poses_as), bypass(request)))
+                continue
             today = decide(replace(request, hypothetical=True), self.index, self.settings, self.now)
             reasons = {finding.reason for finding in today.findings}
             # Hosts come and go, so a missing one proves nothing. A SAN that the host does not have does.

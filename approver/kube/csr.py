@@ -5,10 +5,19 @@ from sys import intern
 
 from approver.kube import pkcs10
 from approver.kube.fields import Json, dig, entries, is_true, moment, number, revision, text, texts
+from approver.kube.issued import read_issued
 from approver.kube.resources import CSRS
 from approver.model.decision import Decision, Verdict
 from approver.model.names import normalise
-from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Request, State
+from approver.model.request import (
+    ANY_CLIENT_SIGNER,
+    CLIENT_SIGNER,
+    NODE_GROUP,
+    NODE_PREFIX,
+    SERVING_SIGNER,
+    Request,
+    State,
+)
 from approver.model.times import format_time
 
 _STATES = {"Approved": State.APPROVED, "Denied": State.DENIED, "Failed": State.FAILED}
@@ -55,7 +64,15 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
         signed=bool(text(obj, "status", "certificate")),
         signer_failed="Failed" in conditions,
         revision=revision(obj),
+        poses_as=_node_in_subject(obj) if signer == ANY_CLIENT_SIGNER and state is State.APPROVED else "",
     )
+
+
+def _node_in_subject(obj: Json) -> str:
+    """Prefer the issued certificate: a request can be encoded so that the signer reads a subject that we cannot."""
+    subject = issued.subject if (issued := read_issued(obj)) else pkcs10.peek_subject(text(obj, "spec", "request"))
+    name = _common_name(subject)
+    return normalise(name.removeprefix(NODE_PREFIX)[:300]) if name.startswith(NODE_PREFIX) else ""
 
 
 def _common_name(subject: tuple[tuple[str, str], ...]) -> str:

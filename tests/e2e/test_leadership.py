@@ -1,10 +1,10 @@
 import signal
-import time
 
 import pytest
 
 from approver.model.times import parse_time
 from lab.objects import Objects
+from lab.processes import wait_for
 from lab.proxy import Refuse
 
 make = Objects()
@@ -35,7 +35,7 @@ def test_sigterm_releases_the_lease_to_a_warm_standby(api, start):
     standby = start(*ELECT)
     approved_by(leader, api)
     assert (leader.metric("csr_approver_leader"), standby.metric("csr_approver_leader")) == (1, 0)
-    assert not standby.lines("decision")
+    assert (standby.logged("settled")["settled_by"], standby.lines("decision")) == ("csr-approver", [])
     assert leader.stop() == 0
     approved_by(standby, api)
     spec = api.get(LEASE)["spec"]
@@ -65,10 +65,22 @@ def test_a_leader_that_cannot_renew_stops_writing_and_later_resumes(api, proxy, 
     leader.logged("no longer the leader")
     api.add(csr := make.serving("w1", "w1"))
     leader.reaches("mapi_current_pending_csr", 1)
-    time.sleep(1)
+    attempts = len(proxy.calls)
+    leader.wait_until(lambda: sum("/leases/" in call.path for call in proxy.calls[attempts:]) >= 2, "two more tries")
     assert api.verdict(csr) is None
     proxy.fault = lambda _: None
     leader.decided(csr, "approve")
+
+
+def holder_after_a_whole_lease(api):
+    """Wait for a renewal that is later than any candidate needs to take a Lease that it thinks expired."""
+
+    def renewed():
+        return parse_time(api.get(LEASE)["spec"]["renewTime"])
+
+    first = renewed()
+    wait_for(lambda: renewed() > first + 7, "renewals", step=0.5)
+    return api.get(LEASE)["spec"]["holderIdentity"]
 
 
 def test_client_gos_elector_and_ours_respect_each_other(plane, api, start):
@@ -77,12 +89,11 @@ def test_client_gos_elector_and_ours_respect_each_other(plane, api, start):
     flags = ("--leader-elect=true", "--leader-elect-resource-name=csr-approver", *QUICK[1:])
     with plane.signer(*flags) as theirs:
         theirs.wait_until(lambda: "attempting to acquire" in theirs.output().lower(), "standing by")
-        time.sleep(7)
-        assert api.get(LEASE)["spec"]["holderIdentity"] == identity
+        assert holder_after_a_whole_lease(api) == identity
         ours.stop()
         theirs.wait_until(lambda: "successfully acquired" in theirs.output().lower(), "taking over")
         again = start(*QUICK)
-        time.sleep(7)
+        assert holder_after_a_whole_lease(api) != identity
         assert not again.lines("became the leader")
     again.logged("became the leader")
 

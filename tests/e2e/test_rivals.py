@@ -1,7 +1,6 @@
 """One host gets one name, whoever else decides."""
 
 import threading
-import time
 from collections import Counter
 
 from lab.api import CSRS, in_parallel, verdict_of
@@ -41,7 +40,7 @@ def test_a_conflict_with_a_persons_approval_keeps_the_host_taken(api, proxy, sta
     proxy.mangle = lambda call, data: b"" if "certificatesigningrequests" in call.path else data
     api.approve(first)
     released.set()
-    time.sleep(2)
+    daemon.wait_until(lambda: sum(call.is_verdict for call in proxy.calls) >= 3, "trying again")
     assert names_per_host(api) == {"t1": 1}
 
 

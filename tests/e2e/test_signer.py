@@ -4,6 +4,7 @@ from cryptography import x509
 
 from approver.kube.csr import read_request
 from approver.model.names import normalise
+from lab import pki
 from lab.api import RefusedError, path_of
 from lab.objects import Objects
 from tests.encodings import APPROVED, ODD
@@ -34,3 +35,20 @@ def test_whatever_we_approve_is_signed_as_we_judged_it(plane, api, start):
             assert sorted(subject) == sorted(judged.subject), case
             assert {normalise(str(san.value)) for san in sans} == set(judged.sans), case
             assert not certificate.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
+
+
+def test_a_nodes_identity_from_the_general_client_signer_is_reported_as_a_bypass(plane, api, start, live, stack):
+    signer = {"signerName": "kubernetes.io/kube-apiserver-client"}
+    node_pem, ovn = pki.request_pem(pki.node_subject("w1")), x509.Name.from_rfc4514_string("CN=system:ovn-node:w1")
+    requests = [make.renewal("w1", pem=pem, **signer) for pem in (pki.request_pem(ovn), node_pem, b"x\n" + node_pem)]
+    daemon = start()
+    with plane.signer():
+        for csr in requests:
+            api.add(csr)
+            api.approve(csr)
+        daemon.reaches("csr_approver_foreign_approvals_total", 2, reason="OtherSigner")
+    reported = {(line["csr"], line["node"]) for line in daemon.lines("settled")}
+    assert reported == {(csr["metadata"]["name"], "w1") for csr in requests[1:]}
+    assert "we would have refused 2" in live("audit", "--all").out
+    named = " ".join(live("doctor", user="admin").out.split()).partition("past any guard: ")[2].split(", ")
+    assert (named[0], "auditor" in named) == ("approver", False)

@@ -79,7 +79,7 @@ def test_a_wait_is_not_denied_while_the_machines_cannot_be_shown_current(api, pr
     proxy.mangle = lambda call, data: b"" if "/machines" in call.path else data
     proxy.fault = lambda call: Refuse(504) if "/machines" in call.path and not call.is_watch else None
     api.add(make.machine("m", "w1"), csr := make.bootstrap("w1"))
-    time.sleep(5)
+    daemon.decided(csr, "wait", "SourceUnavailable")
     assert api.verdict(csr) is None
     proxy.fault, proxy.mangle = lambda _: None, lambda _, data: data
     daemon.decided(csr, "approve")

@@ -15,7 +15,7 @@ from approver.kube.client import Client
 from approver.kube.listing import locate
 from approver.model import keys
 from approver.model.inventory import HOST_ROLES, Family, Role
-from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, SIGNING_SECONDS, State
+from approver.model.request import ANY_CLIENT_SIGNER, CLIENT_SIGNER, SERVING_SIGNER, SIGNING_SECONDS, State
 from approver.model.text import listing, shell_word, show
 from approver.settings import loading
 from approver.sources.interface import Feed
@@ -136,9 +136,15 @@ def _signing(survey: Survey, session: Session, client: Client) -> Check:
 def _bypasses(survey: Survey, session: Session, client: Client) -> Iterator[Check]:
     try:
         ways = bypasses.find(session, client, survey.settings)
+        others = bypasses.other_signers_approvers(session, client)
     except SourceError as error:
         yield Check(Status.WARN, f"Could not look for ways to approve without csr-approver: {error}")
         return
+    yield Check(
+        Status.OK,
+        f"These may approve for the signer {ANY_CLIENT_SIGNER}, which can issue a node's identity past any guard: "
+        + listing(map(show, others), limit=20),
+    )
     if ways.guard == "Deny":
         yield Check(
             Status.OK, "Guarded: only csr-approver and those that the guard allows can approve kubelet requests"
