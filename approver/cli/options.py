@@ -62,7 +62,7 @@ def cluster(command: F) -> F:
         option(
             "--config",
             metavar="FILE",
-            help="Settings file, or configmap:NAMESPACE/NAME. By default an installed daemon's, except for the daemon itself.",
+            help="Settings file, or configmap:NAMESPACE/NAME. Commands find an installed daemon's.",
         ),
         option("--kubeconfig", metavar="FILE", help="By default as for kubectl; `run` prefers a pod's account."),
         option("--context", metavar="NAME", help="Context in the kubeconfig."),

@@ -25,7 +25,7 @@ async def run_daemon(
 ) -> tuple[list[Judgement], str]:
     """For --once, return the verdicts and what kept any from being written. `origin` names the settings."""
     # The Lease has a connection of its own, so that no flood of writes can delay its renewal.
-    own_client = client.on_one_connection()
+    own_client = client.on_one_connection().without_retries()
     process = Process(options, Leadership(own_client, options.election, SYSTEM_CLOCK), logs, SYSTEM_CLOCK)
     once = None
     if options.fleet:

@@ -43,7 +43,7 @@ class Lease:
 
     def __init__(self, client: Client, election: Election, clock: Clock) -> None:
         self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
-        self._client = client.without_retries()
+        self._client = client
         self._clock = clock
         self._terms = 0
         self._election = election

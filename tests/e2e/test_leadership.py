@@ -35,7 +35,7 @@ def test_sigterm_releases_the_lease_to_a_warm_standby(api, start):
     standby = start(*ELECT)
     approved_by(leader, api)
     assert (leader.metric("csr_approver_leader"), standby.metric("csr_approver_leader")) == (1, 0)
-    assert (standby.logged("settled")["settled_by"], standby.lines("decision")) == ("csr-approver", [])
+    assert (standby.logged("settled")["settled_as"], standby.lines("decision")) == ("HostVerified", [])
     assert leader.stop() == 0
     approved_by(standby, api)
     spec = api.get(LEASE)["spec"]
