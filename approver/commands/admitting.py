@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from approver.commands.report import as_yaml
 from approver.commands.survey import Survey
-from approver.engine.forecast import next_request, request_for
 from approver.errors import ApiError, ApproverError
 from approver.kube.backoff import pause
 from approver.kube.client import Client
@@ -21,6 +20,7 @@ from approver.model.sources import Changed
 from approver.model.text import show
 from approver.policy import decide
 from approver.policy.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
+from approver.policy.forecast import next_request, request_for
 from approver.policy.hosts import Hosts
 from approver.policy.inquiry import Inquiry
 from approver.policy.screening import classify, matches

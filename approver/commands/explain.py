@@ -8,7 +8,6 @@ import click
 from approver.commands.report import as_yaml
 from approver.commands.survey import Survey
 from approver.commands.table import COLOURS, wrap
-from approver.engine.forecast import next_request
 from approver.engine.judging import Judgement
 from approver.errors import InputError
 from approver.model import keys
@@ -18,6 +17,7 @@ from approver.model.names import first_label, is_ip, normalise
 from approver.model.request import Kind, Request, State
 from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
+from approver.policy.forecast import next_request
 
 _NOT_FOR = {
     Kind.BOOTSTRAP: {Reason.REQUESTER_MISMATCH, Reason.NODE_NOT_FOUND, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS},

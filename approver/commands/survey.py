@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from approver.engine.claims import admitted_node
-from approver.engine.forecast import next_request
 from approver.engine.hindsight import bypass
 from approver.engine.index import Index
 from approver.engine.judging import Answerer, Judgement, precedence, settle
@@ -17,6 +16,7 @@ from approver.model.request import RETRY_SECONDS, Request, State
 from approver.model.sources import Listed, Update
 from approver.model.text import listing
 from approver.policy import decide
+from approver.policy.forecast import next_request
 from approver.settings import Settings
 
 _ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)

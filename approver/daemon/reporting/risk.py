@@ -1,11 +1,11 @@
 """Count the Nodes whose next serving request would fail, a few at a time when there is nothing else to do."""
 
 from approver.clock import Clock
-from approver.engine.forecast import next_request
 from approver.engine.index import Index
 from approver.model.decision import Verdict
 from approver.model.inventory import Node
 from approver.policy import decide
+from approver.policy.forecast import next_request
 from approver.settings import Settings
 
 _SLICE = 5
