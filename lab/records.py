@@ -29,7 +29,7 @@ def bare_metal_host(name: str, ip: str, *, in_service: bool = True) -> Json:
 def agent(name: str, ip: str, *, in_service: bool = True) -> Json:
     interface = {"name": "eno1", "flags": [], "ipV4Addresses": [f"{ip}/24"], "ipV6Addresses": ["fe80::1/64"]}
     status = {"inventory": {"hostname": name, "interfaces": [interface]}}
-    spec = {"approved": in_service, "role": "worker"}
+    spec = {"approved": in_service, "role": "worker", "clusterDeploymentName": {"name": "prod", "namespace": NAMESPACE}}
     return plain("agent-install.openshift.io/v1beta1", "Agent", f"id-{name}", NAMESPACE, spec=spec, status=status)
 
 
@@ -39,7 +39,10 @@ def hardware(name: str, ip: str) -> Json:
 
 
 def virtual_machine(name: str, ip: str, *, in_service: bool = True) -> Json:
-    interfaces = [{"name": "default", "ipAddresses": [ip]}, {"name": "storage", "ipAddresses": ["192.0.2.250"]}]
+    interfaces = [
+        {"name": "default", "ipAddresses": [ip]},
+        {"interfaceName": "docker0", "ipAddresses": ["192.0.2.250"]},
+    ]
     status = {"phase": "Running" if in_service else "Failed", "nodeName": "hypervisor-1", "interfaces": interfaces}
     spec: Json = {"domain": {"devices": {}}}
     return plain("kubevirt.io/v1", "VirtualMachineInstance", name, NAMESPACE, spec=spec, status=status)

@@ -22,6 +22,14 @@ def holds(new, old):
     return new == old
 
 
+def without_presets(written, typed):
+    """Leave out the expressions that a preset filled in. A preset follows its system, and is corrected with it."""
+    entries = zip(written.get("resources", ()), (typed or {}).get("resources", ()), strict=True)
+    expressions = {"names", "ips", "started", "inService"}
+    kept = [{key: value for key, value in old.items() if key in own or key not in expressions} for old, own in entries]
+    return written | ({"resources": kept} if kept else {})
+
+
 def test_every_command_flag_field_metric_alert_and_value_is_still_offered(plane):
     plant_story(plane)
     promised = {line for release in RELEASES for line in (release / "offers.txt").read_text().splitlines()}
@@ -49,8 +57,9 @@ def test_every_exported_name_is_there_and_takes_the_same_arguments(release):
 @each_release
 def test_its_settings_open_and_mean_the_same(release):
     for sample in json.loads((release / "settings.json").read_text()):
-        for document in (loading.parse_document(sample["typed"], "typed"), sample["written"]):
-            assert holds(loading.validate(document, "stored").as_document(), sample["written"])
+        assert holds(loading.validate(sample["written"], "stored").as_document(), sample["written"])
+        typed = loading.parse_document(sample["typed"], "typed")
+        assert holds(loading.validate(typed, "typed").as_document(), without_presets(sample["written"], typed))
 
 
 @each_release

@@ -3,11 +3,26 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from approver.model.inventory import CLOUDS, Family, Item, Role, usual_role
+from approver.model.inventory import CLOUDS, Family, Item, Record, Role, usual_role
 from approver.model.names import Network
 from approver.model.times import TIMELESS
 
 _BUILT_IN = frozenset(Family)
+
+
+@dataclass(frozen=True, slots=True)
+class GuestPlatform:
+    """A platform whose Machine provider copies the IPs that a guest reports."""
+
+    family: str
+    """Of the sources that read the platform itself."""
+    scheme: str
+    """Of its provider IDs."""
+    machine_kind: str
+
+    def has(self, machine: Record) -> bool:
+        is_of_kind = machine.infrastructure.partition(" ")[0] == self.machine_kind
+        return is_of_kind or machine.provider_id.strip().lower().startswith(f"{self.scheme}://")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +46,13 @@ class Source:
     """Returns one identifier for every spelling of a provider ID, or None for another platform's."""
     reports_hostnames: bool = False
     """It can tell which guest calls itself localhost."""
+    guest_platforms: tuple[GuestPlatform, ...] = ()
+    """For a source of Machines, every such platform, whether or not the settings read it."""
+    section: str = "machines"
+    """The key in the settings under which it is scoped to one cluster."""
 
     def __post_init__(self) -> None:
+        # Our sources say all this themselves. These defaults are for programs that make a Source of their own.
         unknown = self.family not in _BUILT_IN
         unsaid = {
             "role": usual_role(self.family),

@@ -28,3 +28,4 @@ ADDRESS = rf"([^\s/@?#:\[\]]+|\[[0-9a-fA-F:.%]+\])(:{_PORT})?|[0-9a-fA-F.]*:[0-9
 NAMESERVER = rf"{_IPV4}(:{_PORT})?|\[[0-9a-fA-F:.]+\](:{_PORT})?|[0-9a-fA-F.]*:[0-9a-fA-F.]*:[^\s/]*"
 _TERM = r"\s*(!\s*[\w./-]+|[\w./-]+(\s*(==?|!=)\s*[\w.-]*|\s+(in|notin)\s*\([\w.,\s-]*\))?)\s*"
 SELECTOR = f"{_TERM}(,{_TERM})*"
+BUILT_IN_RESOURCE = r"^\s*[^.]*\.[^.]*(\.[^.]*|\..*\.k8s\.io)?\s*$"

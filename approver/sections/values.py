@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
@@ -104,6 +105,15 @@ def _credential(pattern: str) -> str:
     return pattern
 
 
+def _custom_resource(resource: object) -> object:
+    if isinstance(resource, str) and re.match(patterns.BUILT_IN_RESOURCE, resource):
+        raise ValueError(
+            f"{show(resource)} is not a custom resource as plural.version.group. Kubelets can write built-in kinds "
+            "such as Nodes, Pods and Leases, so those are no evidence"
+        )
+    return resource
+
+
 def _duration_or_never(text: str) -> float:
     return times.TIMELESS if text.strip().lower() == "never" else times.parse_duration(text)
 
@@ -188,3 +198,10 @@ Pattern = Annotated[Text, AfterValidator(_pattern)]
 CredentialPattern = Annotated[Pattern, AfterValidator(_credential), InSchema(r".*\(\?P<(node|instance)>.*")]
 Address = Annotated[Text, AfterValidator(_address), InSchema(patterns.ADDRESS)]
 Namespace = Annotated[str, shaped(r"[a-z0-9-]+", "a namespace's name")]
+KindName = Annotated[str, shaped(r"[A-Za-z][A-Za-z0-9]*", "Server")]
+CustomResource = Annotated[
+    str,
+    shaped(r"[a-z0-9-]+\.v[a-z0-9]+\.[a-z0-9.-]+", "plural.version.group"),
+    BeforeValidator(_custom_resource),
+    Field(json_schema_extra={"not": {"pattern": patterns.BUILT_IN_RESOURCE}}),
+]

@@ -6,13 +6,13 @@ An entry in the settings yields inventories of three shapes: a Kubernetes resour
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 from approver import documents
 from approver.kube.fields import Json, pick, qualified_name
 from approver.kube.resources import Resource
 from approver.model.inventory import Item
-from approver.model.sources import Changed, Listed, Meter, Source, Update
+from approver.model.sources import Changed, GuestPlatform, Listed, Meter, Source, Update
 from approver.sections.base import Section
 from approver.sections.reading import MAX_BYTES
 
@@ -137,9 +137,14 @@ class Entry(Section):
     """One item of a source's list in the settings."""
 
     export: ClassVar[Export | None] = None
+    guest_platform: ClassVar[GuestPlatform | None] = None
 
     def inventories(self) -> Iterable[Inventory]:
         raise NotImplementedError
+
+    def numbered(self, earlier: Sequence["Entry"]) -> Self:
+        """Return it with a name of its own, if an earlier entry's source has the same name and yet another scope."""
+        return self
 
     def warnings(self, key: str) -> Iterable[str]:
         """Say what is risky in this entry, which the settings have under `key`."""

@@ -1,11 +1,13 @@
 """The registry. A new source is one line here: its key in the settings, and the model of its entries."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import field_validator
 
+from approver.model.inventory import Role
 from approver.sections.base import Section
 from approver.sources.admitted import AdmittedHosts
 from approver.sources.aws import Aws
@@ -30,18 +32,29 @@ class Registry(Section):
     @field_validator("*")
     @classmethod
     def _distinct(cls, value: Any) -> Any:
-        entries = [entry for entry in value if isinstance(entry, Entry)] if isinstance(value, tuple) else []
+        if not (isinstance(value, tuple) and all(isinstance(entry, Entry) for entry in value)):
+            return value
+        entries = tuple(entry.numbered(value[:position]) for position, entry in enumerate(value))
         seen = [inventory.source.name for entry in entries for inventory in entry.inventories()]
         for name in seen:
             if seen.count(name) > 1:
                 raise ValueError(f"two entries have the same scope, {name}")
-        return value
+        return entries
+
+
+_MODELS = {key: get_args(field.annotation)[0] for key, field in Registry.model_fields.items()}
+_GUEST_PLATFORMS = tuple(model.guest_platform for model in _MODELS.values() if model.guest_platform)
+
+
+def _knowing_platforms(inventory: Inventory) -> Inventory:
+    if inventory.source.role is not Role.MACHINE:
+        return inventory
+    return replace(inventory, source=replace(inventory.source, guest_platforms=_GUEST_PLATFORMS))
 
 
 def exports() -> dict[str, Export]:
     """Return the foreign formats that -f reads, by their source's key in the settings."""
-    models = {key: get_args(field.annotation)[0] for key, field in Registry.model_fields.items()}
-    return {key: model.export for key, model in models.items() if model.export}
+    return {key: model.export for key, model in _MODELS.items() if model.export}
 
 
 class Inventories(Plugins, AdmittedHosts, HostLists, Registry):
@@ -52,7 +65,7 @@ class Inventories(Plugins, AdmittedHosts, HostLists, Registry):
             yield from ((f"{key}[{position}]", entry) for position, entry in enumerate(getattr(self, key)))
 
     def inventories(self) -> list[Inventory]:
-        own = [inventory for _, entry in self.entries() for inventory in entry.inventories()]
+        own = [_knowing_platforms(inventory) for _, entry in self.entries() for inventory in entry.inventories()]
         return [*own, *self.host_lists(), *self.admitted_hosts(), *self.plugin_sweeps()]
 
     def sending_files(self) -> list[str]:

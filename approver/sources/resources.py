@@ -1,11 +1,20 @@
 """Any custom resource as an inventory, mapped with JMESPath."""
 
-import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from approver.kube.fields import Json, moment, optional_moment, qualified_name, text
 from approver.kube.resources import Resource
@@ -13,51 +22,26 @@ from approver.kube.selectors import parse_selector
 from approver.model.inventory import Record, Role
 from approver.model.names import usable
 from approver.model.sources import Source
-from approver.model.text import show
+from approver.model.text import printable, show
 from approver.sections.patterns import SELECTOR
-from approver.sections.values import File, InSchema, Namespace, Network, accepts_every_address, shaped
+from approver.sections.values import (
+    CustomResource,
+    File,
+    InSchema,
+    KindName,
+    Namespace,
+    Network,
+    Text,
+    accepts_every_address,
+)
 from approver.sources.expressions import Expression, compiled, fields_read
 from approver.sources.interface import Entry, Feed, Inventory
+from approver.sources.presets import KUBEVIRT, PRESETS
 
-PRESETS: dict[str, Json] = {
-    "metal3": {
-        "resource": "baremetalhosts.v1alpha1.metal3.io",
-        "kind": "BareMetalHost",
-        "names": "status.hardware.hostname",
-        "ips": "status.hardware.nics[].ip",
-        "started": "status.operationHistory.provision.start",
-        "inService": "contains(['provisioning', 'provisioned', 'externally provisioned'], status.provisioning.state)",
-    },
-    "agent": {
-        "resource": "agents.v1beta1.agent-install.openshift.io",
-        "kind": "Agent",
-        "names": "spec.hostname || status.inventory.hostname",
-        "ips": "status.inventory.interfaces[].[ipV4Addresses, ipV6Addresses][][]",
-        # The host registers itself, so only an operator's approval makes it count.
-        "inService": "spec.approved == `true`",
-    },
-    "tinkerbell": {
-        "resource": "hardware.v1alpha1.tinkerbell.org",
-        "kind": "Hardware",
-        "names": "spec.interfaces[].dhcp.hostname",
-        "ips": "spec.interfaces[].dhcp.ip.address",
-        "inService": "`true`",
-        "alwaysAdmit": True,
-    },
-    "kubevirt": {
-        "resource": "virtualmachineinstances.v1.kubevirt.io",
-        "kind": "VirtualMachineInstance",
-        "names": "[metadata.name, spec.hostname]",
-        "ips": "status.interfaces[?name=='default'].ipAddresses[]",
-        "providerID": "join('', ['kubevirt://', metadata.name])",
-        "inService": "status.phase == 'Running'",
-    },
-}
-_BUILT_IN = r"^\s*[^.]*\.[^.]*(\.[^.]*|\..*\.k8s\.io)?\s*$"
 _OWN_KEYS = ["resource", "kind", "inService"]
+_ADDRESS_KEYS = ["names", "ips", "providerID"]
 _SCHEMA: Json = {
-    "anyOf": [{"required": ["preset"]}, *({"required": [*_OWN_KEYS, key]} for key in ("names", "ips", "providerID"))],
-    "not": {"required": ["resource"], "properties": {"resource": {"pattern": _BUILT_IN}}},
+    "anyOf": [{"required": ["preset"]}, *({"required": [*_OWN_KEYS, key]} for key in _ADDRESS_KEYS)],
     "if": {"required": ["preset"], "properties": {"preset": {"const": "kubevirt"}}},
     "then": {"required": ["guestNetworks"], "properties": {"guestNetworks": {"minItems": 1}}},
 }
@@ -70,14 +54,21 @@ def _selector(selector: str) -> str:
 
 class CustomResources(Entry):
     model_config = ConfigDict(json_schema_extra=lambda schema: schema.update(_SCHEMA, required=[]))
+    guest_platform = KUBEVIRT
 
     preset: Literal["metal3", "agent", "tinkerbell", "kubevirt"] | None = None
-    """Fills in the keys that this entry leaves out."""
-    resource: Annotated[str, shaped(r"[a-z0-9-]+\.v[a-z0-9]+\.[a-z0-9.-]+", "plural.version.group")]
-    kind: Annotated[str, shaped(r"[A-Za-z][A-Za-z0-9]*", "Server")]
+    """Fills in the keys that this entry leaves out. A key that is null stays unset."""
+    resource: CustomResource
+    kind: KindName
     names: Expression | None = None
     ips: Expression | None = None
     provider_id: Expression | None = Field(default=None, alias="providerID")
+    consumer: Expression | None = None
+    """The kind, name and perhaps namespace of its Machine, or of that Machine's infrastructure machine."""
+    cluster: Expression | None = None
+    """The name and perhaps namespace of the cluster that it is meant for."""
+    cluster_name: Text | None = None
+    """Only objects of this cluster. Needed once those of several are in scope."""
     started: Expression | None = None
     """When the join window opens. By default, at the object's creation."""
     in_service: Expression
@@ -89,23 +80,32 @@ class CustomResources(Entry):
     selector: Annotated[str, AfterValidator(_selector), InSchema(SELECTOR)] | None = None
     kubeconfig: File | None = None
 
-    @model_validator(mode="before")
+    _kept_despite_null: tuple[str, ...] = PrivateAttr(default=())
+
+    @model_validator(mode="wrap")
     @classmethod
-    def _fill_in(cls, data: Any) -> Any:
+    def _fill_in(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(data, dict):
-            return data
-        data = PRESETS.get(text(data, "preset"), {}) | {key: value for key, value in data.items() if value is not None}
-        if re.match(_BUILT_IN, text(data, "resource")):
-            raise ValueError(
-                f"resource: {show(data['resource'])} is not a custom resource as plural.version.group. Kubelets can "
-                "write built-in kinds such as Nodes, Pods and Leases, so those are no evidence"
-            )
-        return data
+            return validate(data)
+        preset = PRESETS.get(text(data, "preset"), {})
+        filled = preset | data
+        required = _OWN_KEYS if any(filled.get(key) for key in _ADDRESS_KEYS) else _OWN_KEYS + _ADDRESS_KEYS
+        kept = {key: preset[key] for key in required if key in preset and filled[key] is None}
+        entry = validate(filled | kept)
+        entry._kept_despite_null = tuple(kept)
+        return entry
+
+    @model_serializer(mode="wrap")
+    def _keep_unset_keys(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        """Write null for a preset's key that is unset, or a snapshot would fill it in again."""
+        return dict.fromkeys(PRESETS.get(self.preset or "", {})) | serialize(self)
 
     @model_validator(mode="after")
     def _can_vouch(self) -> Self:
         if not (self.names or self.ips or self.provider_id):
             raise ValueError("names or ips is required")
+        if self.cluster_name and not self.cluster:
+            raise ValueError("clusterName needs `cluster`, the expression that gives an object's cluster")
         if self.preset == "kubevirt" and not self.guest_networks:
             raise ValueError("the kubevirt preset needs guestNetworks, as a guest can choose its own IPs")
         return self
@@ -114,11 +114,24 @@ class CustomResources(Entry):
         plural, version, group = self.resource.split(".", 2)
         family = f"{plural}.{group}"
         source = Source(
-            "/".join(map(str, filter(None, (f"resources/{family}", self.namespace, self.selector, self.kubeconfig)))),
+            "/".join(
+                map(
+                    str,
+                    filter(
+                        None, (f"resources/{family}", self.namespace, self.selector, self.cluster_name, self.kubeconfig)
+                    ),
+                )
+            ),
             family,
             " ".join(
                 filter(
-                    None, (family, self.namespace and f"in {self.namespace}", self.selector and f"with {self.selector}")
+                    None,
+                    (
+                        family,
+                        self.cluster_name and f"of cluster {self.cluster_name}",
+                        self.namespace and f"in {self.namespace}",
+                        self.selector and f"with {self.selector}",
+                    ),
                 )
             ),
             Role.LIST,
@@ -126,11 +139,14 @@ class CustomResources(Entry):
             guest_reported=bool(self.guest_networks),
             networks=self.guest_networks,
             networks_setting="resources.guestNetworks",
+            section="resources",
         )
         resource = Resource(
             group, version, plural, self.kind, self.namespace or "", custom=True, labels=self.selector or ""
         )
-        expressions = filter(None, (self.names, self.ips, self.provider_id, self.started, self.in_service))
+        expressions = filter(
+            None, (self.names, self.ips, self.provider_id, self.consumer, self.cluster, self.started, self.in_service)
+        )
         labels = (("metadata", "labels", term.key) for term in parse_selector(resource.labels))
         fields = tuple(sorted({*(path for one in expressions for path in fields_read(one)), *labels}))
         yield Feed(
@@ -145,21 +161,26 @@ class CustomResources(Entry):
         )
 
     def warnings(self, key: str) -> Iterable[str]:
-        return accepts_every_address(f"{key}.guestNetworks", self.guest_networks)
+        kept = [f"{key}.{name} is null, but is required. The preset's is used." for name in self._kept_despite_null]
+        return [*kept, *accepts_every_address(f"{key}.guestNetworks", self.guest_networks)]
 
     def _read(self, source: Source, obj: Json) -> Record | None:
         try:
             record = self._record(source, obj)
         except _ExpressionError:
             return None
-        return record if record.names or record.ips or record.provider_id else None
+        is_in_scope = self.cluster_name in (None, record.cluster.rpartition("/")[2])
+        if not (is_in_scope and (record.names or record.ips or record.provider_id or record.refers_to)):
+            return None
+        # One that is out of service does not make this a source of several clusters.
+        return record if record.active else replace(record, cluster="")
 
     def _doubt(self, source: Source, obj: Json) -> str:
         try:
             record = self._record(source, obj)
         except _ExpressionError as error:
             return f"the expression {error} fails, so it vouches for nothing"
-        if not (record.names or record.ips):
+        if not (record.names or record.ips or record.refers_to):
             return "maps to nothing: check `names` and `ips`"
         is_clear = isinstance(_search(self.in_service, obj), bool)
         return "" if is_clear else "`inService` gives neither true nor false, so it vouches for nothing"
@@ -178,7 +199,21 @@ class CustomResources(Entry):
             active=_search(self.in_service, obj) is True and not text(obj, "metadata", "deletionTimestamp"),
             started=started or moment(obj, "metadata", "creationTimestamp"),
             always_admits=self.always_admit,
+            cluster=printable(_qualified(_search(self.cluster, obj), obj)),
+            refers_to=_label(_search(self.consumer, obj), obj),
         )
+
+
+def _qualified(reference: Any, obj: Json) -> str:
+    """Return NAMESPACE/NAME for a reference or a bare name. The namespace defaults to the object's own."""
+    name = reference if isinstance(reference, str) else text(reference, "name")
+    namespace = text(reference, "namespace") or text(obj, "metadata", "namespace")
+    return f"{namespace}/{name}" if name else ""
+
+
+def _label(reference: Any, obj: Json) -> str:
+    kind, name = text(reference, "kind"), _qualified(reference, obj)
+    return f"{kind} {show(name)}" if kind and name else ""
 
 
 class _ExpressionError(Exception):

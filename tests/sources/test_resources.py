@@ -3,6 +3,7 @@
 import pytest
 
 from approver.errors import InputError
+from approver.settings import loading
 from lab import records
 from lab.objects import plain
 from tests.world import World, make
@@ -63,7 +64,7 @@ def test_the_join_window_opens_where_the_settings_say(more, verdict):
     assert world.decide(make.bootstrap("w1")).verdict == verdict
 
 
-def test_a_kubevirt_guest_has_only_its_default_interface_inside_the_networks():
+def test_a_kubevirt_guest_has_only_its_own_interfaces_inside_the_networks():
     machines = [records.virtual_machine("w1", "192.0.2.1"), records.virtual_machine("w2", "10.0.0.2")]
     world = World(machines, make.node("w1"), make.node("w2"), resources=[records.settings("kubevirt")])
     wishes = [("w1", "192.0.2.1"), ("w1", "192.0.2.250"), ("w2", "10.0.0.2")]
@@ -72,8 +73,35 @@ def test_a_kubevirt_guest_has_only_its_default_interface_inside_the_networks():
 
 def test_a_yaml_dump_keeps_true_apart_from_text(cli, save):
     agents = [records.agent("w1", "192.0.2.1"), records.agent("w2", "192.0.2.2", in_service="true")]
-    dump = save([*agents, *(make.node(name, name) for name in ("w1", "w2"))])
+    dump = save([*agents, *(make.node(f"w{n}", f"192.0.2.{n}") for n in (1, 2))])
     assert (
         "1 approve, 1 wait"
         in cli("forecast", "-f", dump, "--config", save("resources: [{preset: agent}]", "config.yaml")).out
     )
+
+
+def agent(name, cluster="prod", age=0, **status):
+    found = records.agent(name, f"192.0.2.{name[1:]}")
+    found["spec"]["clusterDeploymentName"] = cluster and {"name": cluster, "namespace": "other"}
+    found["metadata"]["creationTimestamp"] = make.ago(age)
+    found["status"] |= status
+    return found
+
+
+def test_an_agent_counts_once_it_is_bound_to_this_cluster_and_from_its_install():
+    agents = [agent("w1", age=86400, progress={"stageStartTime": make.ago(60)}), agent("w2", None), agent("w3", "test")]
+    world = World(agents, resources=[{"preset": "agent", "clusterName": "prod"}])
+    assert [world.decide(make.bootstrap(f"w{n}")).reason for n in (1, 2, 3)] == ["HostVerified", "NoHost", "NoHost"]
+    assert "entry of `resources`" in World(agents, resources=[{"preset": "agent"}]).decide(make.bootstrap("w1")).hint
+    assert World(agents[:2], resources=[{"preset": "agent"}]).decide(make.bootstrap("w1")).verdict == "approve"
+
+
+def test_null_unsets_a_presets_key_also_in_a_snapshot_and_is_only_a_warning_for_a_required_one():
+    settings = World(resources=[{"preset": "metal3", "ips": None, "inService": None}]).settings
+    again = loading.validate(settings.as_document(), "a snapshot")
+    assert (settings.resources[0].ips, again.resources[0].ips, bool(again.resources[0].in_service)) == (
+        None,
+        None,
+        True,
+    )
+    assert loading.warnings(settings) == ["resources[0].inService is null, but is required. The preset's is used."]

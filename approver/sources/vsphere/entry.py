@@ -6,13 +6,15 @@ from typing import Annotated
 from pydantic import Field
 
 from approver.model.inventory import Family, Role
-from approver.model.sources import Meter, Source
+from approver.model.sources import GuestPlatform, Meter, Source
 from approver.sections.values import File, Network, accepts_every_address, shaped
 from approver.sources.interface import Cloud, Inventory, Sweep
 from approver.sources.servers import ServerEntry
 
 
 class VSphere(ServerEntry):
+    guest_platform = GuestPlatform(Family.VSPHERE, "vsphere", "VSphereMachine")
+
     folders: tuple[Annotated[str, shaped(r"/.+", "/dc1/vm/prod")], ...] = Field(min_length=1)
     """Inventory paths, with their subfolders."""
     networks: tuple[Network, ...] = Field(min_length=1)
