@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from approver.errors import SourceError
+from approver.errors import InputError, SourceError
 from approver.model.sources import unmetered
 from approver.sources.hetzner import client
 from lab.objects import Objects
@@ -73,3 +73,11 @@ def test_a_slow_answer_and_an_outage_are_errors_and_a_new_token_is_followed(proj
     project.__exit__()
     with pytest.raises(SourceError, match="ConnectionError"):
         cloud.sweep()
+
+
+def test_two_projects_may_use_one_label_selector():
+    first, second = ({"labelSelector": "a=b", "tokenFile": file} for file in ("one", "two"))
+    names = [entry.source.name for entry in World(hetzner=[first, second]).settings.hetzner]
+    assert names == ["hetzner/a=b", "hetzner/a=b/project-2"]
+    with pytest.raises(InputError, match="the same scope"):
+        World(hetzner=[first, first])

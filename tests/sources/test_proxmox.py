@@ -6,7 +6,7 @@ import pytest
 
 from approver.errors import SourceError
 from approver.model.sources import unmetered
-from approver.sources.proxmox import api
+from approver.sources.proxmox import api, client
 from lab.objects import Objects
 from tests.world import SWAPPED_UUID, UUID, World
 
@@ -146,3 +146,13 @@ def test_500_vms_fit_the_budget_and_a_second_sweep_is_one_call(pve):
     assert len(pve.pve.requests) == 1001 < api.CALLS_PER_MINUTE / 2
     cloud.sweep()
     assert len(pve.pve.requests) == 1002
+
+
+def test_an_edited_cloud_init_address_stays_valid_until_the_vm_restarts(pve, monkeypatch):
+    monkeypatch.setattr(client, "_DETAILS_SECONDS", -1)
+    vm = pve.add("w1", assigned="10.0.0.1")
+    _, cloud = swept(pve)
+    vm.config["ipconfig0"] = "ip=10.0.0.2/16"
+    assert [record.ips for record in cloud.sweep().items.values()] == [("10.0.0.1", "10.0.0.2")]
+    monkeypatch.setattr(cloud, "_started", lambda *_: 1)
+    assert [record.ips for record in cloud.sweep().items.values()] == [("10.0.0.2",)]

@@ -1,9 +1,11 @@
 """The `hetzner` settings, and the source that they describe."""
 
 import re
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Self
 from urllib.parse import urlsplit
+
+from pydantic import PrivateAttr
 
 from approver.model.inventory import Role
 from approver.model.names import is_localhost
@@ -24,12 +26,27 @@ class Hetzner(Entry):
         "https://api.hetzner.cloud/v1"
     )
 
+    _number: int = PrivateAttr(default=1)
+    """Counts the projects that use this label selector."""
+
+    def numbered(self, earlier: Sequence[Entry]) -> Self:
+        """A token is for one project, so another token file means another scope."""
+        alike: list[Hetzner] = [
+            one for one in earlier if isinstance(one, Hetzner) and one.label_selector == self.label_selector
+        ]
+        alike.append(self)
+        projects = list(dict.fromkeys((one.token_file, one.endpoint) for one in alike))
+        numbered = self.model_copy()
+        numbered._number = projects.index((self.token_file, self.endpoint)) + 1
+        return numbered
+
     @property
     def source(self) -> Source:
+        is_first = self._number == 1
         return Source(
-            f"hetzner/{self.label_selector}",
+            f"hetzner/{self.label_selector}" + ("" if is_first else f"/project-{self._number}"),
             "hetzner",
-            f"Hetzner servers labelled {self.label_selector}",
+            f"Hetzner servers labelled {self.label_selector}" + ("" if is_first else f" in project {self._number}"),
             Role.INSTANCE,
             guest_reported=False,
             instance_of=_instance_of,

@@ -22,6 +22,10 @@ _BOOTING_PER_SWEEP = 10
 _RESTART_SECONDS = 30
 """Uptime is sampled every 10 s, so a start time that moves by less than this is the same start."""
 _MOST_GUEST_IPS = 64
+_AGENT_RIGHT = (
+    "VM.GuestAgent.Audit. Before version 9 there is only VM.Monitor, which gives root in every guest: "
+    "leave `networks` out instead, and set addresses with cloud-init"
+)
 
 
 class _Details(NamedTuple):
@@ -113,15 +117,15 @@ class ProxmoxCluster:
         cloud_init = [_options(text(config, key)) for key in config if re.fullmatch(r"ipconfig\d+", key)]
         _, assigned = usable(options.get(key, "") for options in cloud_init for key in ("ip", "ip6"))
         uuid = _options(text(config, "smbios1")).get("uuid", "")
-        return _Details(
-            now, self._started(vm, now), uuid, assigned, self._ask_agent(path) if self._entry.networks else ()
-        )
+        started, old = self._started(vm, now), self._details.get(vm["vmid"])
+        if old and old.started == started:
+            # A cloud-init edit shows in the config at once, but the guest keeps its address until it restarts.
+            assigned = tuple(sorted({*assigned, *old.assigned}))
+        return _Details(now, started, uuid, assigned, self._ask_agent(path) if self._entry.networks else ())
 
     def _ask_agent(self, path: str) -> tuple[str, ...]:
         try:
-            answer = self._api.get(
-                f"{path}/agent/network-get-interfaces", "VM.GuestAgent.Audit (before version 9, VM.Monitor)"
-            )
+            answer = self._api.get(f"{path}/agent/network-get-interfaces", _AGENT_RIGHT)
         except NoAnswerError:
             return ()
         _, ips = usable(
