@@ -9,7 +9,7 @@ import yaml
 
 from approver.sections.patterns import SELECTOR
 from approver.settings.schema import json_schema
-from approver.sources.resources import PRESETS
+from approver.sources.presets import PRESETS
 from lab import tools
 from lab.objects import Json, plain
 from lab.processes import isolated_environment

@@ -172,6 +172,7 @@ def crd(group: str, kind: str, *versions: str, namespaced: bool = False) -> Json
 MACHINE_CRDS = (
     crd("machine.openshift.io", "Machine", "v1beta1", namespaced=True),
     crd("cluster.x-k8s.io", "Machine", "v1beta2", "v1beta1", namespaced=True),
+    crd("cluster.x-k8s.io", "MachinePool", "v1beta2", "v1beta1", namespaced=True),
     crd("bootstrap.cluster.x-k8s.io", "KubeadmConfig", "v1beta2", namespaced=True),
 )
 EGRESS_CRDS = (crd("k8s.ovn.org", "EgressIP", "v1"), crd("network.openshift.io", "HostSubnet", "v1"))

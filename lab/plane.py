@@ -35,7 +35,7 @@ _READABLE = (
     ),
     (
         "certificatesigningrequests,nodes,services,configmaps,leases,machines,egressips,hostsubnets,kubeadmconfigs,"
-        "baremetalhosts,agents,hardware,virtualmachineinstances,servers"
+        "machinepools,baremetalhosts,agents,hardware,virtualmachineinstances,servers"
     ),
 )
 APPROVER_ROLE = objects.role(

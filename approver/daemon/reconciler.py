@@ -218,7 +218,7 @@ class Reconciler:
             for fault in update.set_aside[:_MOST_FAULTS_NAMED]:
                 log.warning("object set aside", source=name, error=fault)
         before = self.index.health(name)
-        self._queue.wake(self.index.apply(update))
+        self._queue.wake(self.index.apply(update, self.process.clock.now()))
         if not isinstance(update, Changed):
             self._health_changed(name, before, self.index.health(name))
 

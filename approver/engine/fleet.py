@@ -17,6 +17,7 @@ from approver.settings import Settings
 from approver.sources.interface import Inventory
 from approver.sources.machines import FLEET_API, MachineApi
 
+_BESIDE_MACHINES = (Family.TOKENS, Family.POOLS, Family.INFRASTRUCTURE)
 _MAX_KUBECONFIG = 128 << 10
 
 
@@ -52,7 +53,7 @@ def is_paused(cluster: Json) -> bool:
 
 
 def is_in_management_cluster(inventory: Inventory) -> bool:
-    return inventory.source.role is Role.MACHINE or inventory.source.family is Family.TOKENS
+    return inventory.source.role is Role.MACHINE or inventory.source.family in _BESIDE_MACHINES
 
 
 def fleet_settings(settings: Settings) -> Settings:

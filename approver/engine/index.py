@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from approver.engine import machines
 from approver.engine.claims import Claims
 from approver.model import keys
 from approver.model.decision import Key
@@ -15,16 +16,22 @@ from approver.model.inventory import (
     BootstrapTokens,
     Egress,
     Family,
+    InfrastructureMachine,
     Instance,
     Item,
     KubeletCA,
+    MachinePool,
     Node,
+    Place,
     Record,
+    ReplacedToken,
     Role,
     parse_provider_id,
 )
 from approver.model.names import normalise, within
 from approver.model.sources import Changed, Confirmed, Failed, Health, Listed, Loading, Rejected, Source, Update
+
+REPLACED_TOKEN_SECONDS = 15 * 60
 
 
 def _order(item: Item) -> tuple[bool, str, str, str]:
@@ -53,6 +60,9 @@ class Index(Claims):
         self._loaded: set[str] = set()
         self._clusters: dict[str, Counter[str]] = {name: Counter() for name in self.all_sources}
         self._by_key: dict[str, list[Item]] = {}
+        self._as_read: dict[Place, Record] = {}
+        """The Machines that other objects complete, as their own source gave them."""
+        self._replaced_tokens: list[ReplacedToken] = []
         self._record_count = 0
         self._unjoined: dict[int, Record] = {}
         self._unjoined_in_order: list[Record] | None = None
@@ -119,6 +129,8 @@ class Index(Claims):
         if not isinstance(item, Record):
             return item
         own = self.all_sources[source]
+        if own.role is Role.MACHINE:
+            item = machines.completed(item, own, self._item_at)
         if not (self._spellers or own.ignored) and (item.role, item.guest_reported) == (own.role, own.guest_reported):
             return item
         spellings = map(self._spell, (item.provider_id, *item.other_ids)) if self._spellers else ()
@@ -130,22 +142,26 @@ class Index(Claims):
             ips=tuple(ip for ip in item.ips if not within(ip, own.ignored)) if own.ignored else item.ips,
         )
 
+    def _item_at(self, place: Place | None) -> Item | None:
+        return self._tables[place[0]].get(place[1]) if place and place[0] in self._tables else None
+
     def _spell(self, provider_id: str) -> Instance | None:
         for family, instance_of in self._spellers:
             if identifier := instance_of(provider_id.strip()):
                 return Instance(family, identifier)
         return parse_provider_id(provider_id)
 
-    def apply(self, update: Update) -> set[Key]:
+    def apply(self, update: Update, now: float = 0) -> set[Key]:
+        """With `now`, a pool's token that the update replaces is remembered from that time."""
         name = update.source
         before, clusters, had_hosts = self._health[name], set(self._clusters[name]), self.has_hosts()
         touched: set[Key] = set()
         if isinstance(update, Changed):
-            self._put(name, update.key, update.item, touched)
+            self._put(name, update.key, update.item, touched, now)
         elif isinstance(update, Listed):
             self._loaded.add(name)
             for key in self._tables[name].keys() | update.items.keys():
-                self._put(name, key, update.items.get(key), touched)
+                self._put(name, key, update.items.get(key), touched, now)
         after = self._health[name] = health_after(before, update, has_data=name in self._loaded)
         clusters_now = set(self._clusters[name])
         mixed = clusters != clusters_now and max(len(clusters), len(clusters_now)) > 1
@@ -158,8 +174,12 @@ class Index(Claims):
             touched.add(Sync(name))
         return touched
 
-    def _put(self, source: str, key: str, item: Item | None, touched: set[Key]) -> None:
+    def _put(self, source: str, key: str, item: Item | None, touched: set[Key], now: float = 0) -> None:
         table = self._tables[source]
+        if isinstance(item, Record) and machines.depends_on_others(item):
+            self._as_read[source, key] = item
+        else:
+            self._as_read.pop((source, key), None)
         old, item = table.get(key), self.adopt(source, item)
         if old == item:
             return
@@ -170,6 +190,19 @@ class Index(Claims):
         if item is not None:
             table[key] = item
             touched.update(self._add(item))
+        if isinstance(old or item, BootstrapTokens | MachinePool | InfrastructureMachine):
+            self._complete_again((source, key), touched)
+        if isinstance(old, BootstrapTokens) and isinstance(item, BootstrapTokens):
+            for identifier in set(old.ids) - set(item.ids) if now else ():
+                self._replaced_tokens.append(ReplacedToken(old.config, identifier, now + REPLACED_TOKEN_SECONDS))
+                touched.update(self._add(self._replaced_tokens[-1]))
+
+    def _complete_again(self, changed: Place, touched: set[Key]) -> None:
+        for machine in (*self.items(keys.part(changed)), *self.items(keys.bootstrap_config(changed))):
+            if isinstance(machine, Record):
+                self._put(
+                    machine.source, machine.key, self._as_read.get((machine.source, machine.key), machine), touched
+                )
 
     def _add(self, item: Item) -> set[str]:
         under = self._keys_of(item)
@@ -217,10 +250,16 @@ class Index(Claims):
                 return {keys.egress(node) for node, _ in item.grants}
             case BootstrapTokens():
                 return {keys.bootstrap_config(item.config), *map(keys.token, item.ids)}
+            case ReplacedToken():
+                return {keys.token(item.identifier)}
+            case MachinePool() | InfrastructureMachine():
+                return {keys.part(item.place)}
         return keys.of_record(item, self._domains)
 
     def forget(self, *, claims_before: float, answers_before: float) -> None:
         self.forget_claims(claims_before)
+        while self._replaced_tokens and self._replaced_tokens[0].counts_until < answers_before:
+            self._remove(self._replaced_tokens.pop(0))
         self.answers = {question: answer for question, answer in self.answers.items() if answer.at >= answers_before}
 
 

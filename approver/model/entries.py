@@ -19,6 +19,7 @@ class HostEntry:
     addresses: tuple[str, ...] = ()
     provider_id: str = ""
     join_until: float | None = None
+    same_as: str = ""
 
     def as_record(self, source: Source, key: str) -> Record:
         names, ips = usable([self.name, *self.addresses])
@@ -33,9 +34,12 @@ class HostEntry:
             join_until=self.join_until,
             always_admits=True,
             entry_name=normalise(self.name),
+            refers_to=self.same_as,
         )
 
     def as_setting(self) -> dict[str, Any]:
         join_until = None if self.join_until is None else format_time(self.join_until)
         keys = {"name": self.name, "addresses": list(self.addresses), "providerID": self.provider_id}
-        return {key: value for key, value in (keys | {"joinUntil": join_until}).items() if value}
+        return {
+            key: value for key, value in (keys | {"sameAs": self.same_as, "joinUntil": join_until}).items() if value
+        }

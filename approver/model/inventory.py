@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 from uuid import UUID
 
-from approver.model.names import Network, first_label
+from approver.model.names import Network, derived_names, is_ip, normalise
 
 MAX_ADDRESSES = 1024
 """The most that are read of a Node or a Machine. A request has no more SANs, and the largest EC2 instances have 750."""
@@ -28,6 +28,8 @@ class Family(StrEnum):
     EGRESS = "egress"
     KUBELET_CA = "kubelet-ca"
     TOKENS = "bootstrap-tokens"
+    POOLS = "machine-pools"
+    INFRASTRUCTURE = "infrastructure-machines"
 
 
 class Role(StrEnum):
@@ -61,6 +63,10 @@ _ROLES: dict[str, Role] = (
 def usual_role(family: str) -> Role:
     """Return the role of a source that states none: the strictest, unless its family is built in."""
     return _ROLES.get(family, Role.INSTANCE)
+
+
+Place = tuple[str, str]
+"""Where an item is: the name of its source, and its key there."""
 
 
 class Instance(NamedTuple):
@@ -130,6 +136,23 @@ class Record:
     """Its provider IDs, as a configured source spells them. The index fills in these three."""
     fault: str = ""
     """Why its entry could not be read. It then holds its name, and vouches for nothing."""
+    refers_to: str = ""
+    """Another record of this computer, as its label has it, or the infrastructure machine of its Machine."""
+    infrastructure: str = ""
+    """A Machine's infrastructure machine, written as a label: its kind, and its namespace and name."""
+    provisional: tuple[str, ...] = ()
+    """The names that a Cluster API Machine's node is expected to take."""
+    has_own_names: bool = True
+    """False while a Cluster API Machine's own status has no name. Only then do its provisional names admit."""
+    awaits_bootstrap: bool = False
+    """A Cluster API Machine has no bootstrap data yet, so its computer cannot have booted."""
+    infrastructure_at: Place | None = None
+    """Where to find the infrastructure machine, while the Machine lacks addresses or a provider ID."""
+    pool_at: Place | None = None
+    """Where to find the MachinePool that owns a Machine, if its token is bound."""
+    is_in_pool: bool = False
+    platform: str = field(default="", compare=False)
+    """The family of the source whose networks confine the IPs that a Machine copies from its guest."""
     instance: Instance | None = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -157,8 +180,7 @@ class Record:
     @property
     def is_guest_reported(self) -> bool:
         """Say whether root inside the VM chose its IPs."""
-        on_vsphere = self.instance is not None and self.instance.cloud is Family.VSPHERE
-        return self.guest_reported or self.family is Family.VSPHERE or (self.is_machine and on_vsphere)
+        return self.guest_reported or bool(self.platform)
 
     @property
     def has_only_guest_ips(self) -> bool:
@@ -169,8 +191,11 @@ class Record:
 
     def derivable(self, domains: tuple[str, ...]) -> set[str]:
         """Return the names that it has unless another host has them too."""
-        labels = {first_label(name) for name in self.names}
-        return labels.union(f"{label}.{domain}" for label in labels for domain in domains + self.domains)
+        return derived_names(self.names, domains + self.domains)
+
+    def expected_names(self, domains: tuple[str, ...]) -> set[str]:
+        """Return its provisional names, and those that derive from them."""
+        return derived_names(self.provisional, domains).union(self.provisional)
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,6 +211,10 @@ class Node:
     heartbeat: float | None = field(default=None, compare=False)
     """Left out of comparisons, so that heartbeats wake nothing."""
     respelled: Instance | None = field(default=None, compare=False)
+
+    @property
+    def ips(self) -> set[str]:
+        return set(filter(is_ip, (normalise(address) for _, address in self.addresses)))
 
     @property
     def instance(self) -> Instance | None:
@@ -217,6 +246,48 @@ class BootstrapTokens:
     config: tuple[str, str]
     """Its source and key."""
     ids: tuple[str, ...]
+    node_name: str = ""
+    """The name that it registers the node under, if that is written out and not a template."""
+    is_of_pool: bool = False
+    is_complete: bool = True
+    """False while its controller has yet to put a token in it."""
 
 
-Item = Record | Node | ApiService | Egress | KubeletCA | BootstrapTokens
+@dataclass(frozen=True, slots=True)
+class ReplacedToken:
+    """A MachinePool's token that rotation has overwritten. Hosts still join with it until it expires."""
+
+    config: Place
+    identifier: str
+    counts_until: float
+
+
+@dataclass(frozen=True, slots=True)
+class MachinePool:
+    place: Place
+    config: Place | None
+    """The KubeadmConfig that holds its token."""
+
+
+@dataclass(frozen=True, slots=True)
+class InfrastructureMachine:
+    """A provider's own object for a Machine. It can have addresses long before Cluster API copies them."""
+
+    place: Place
+    provider_id: str
+    names: tuple[str, ...]
+    aliases: tuple[str, ...]
+    ips: tuple[str, ...]
+
+
+Item = (
+    Record
+    | Node
+    | ApiService
+    | Egress
+    | KubeletCA
+    | BootstrapTokens
+    | ReplacedToken
+    | MachinePool
+    | InfrastructureMachine
+)

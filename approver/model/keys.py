@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from approver.model.inventory import Instance, Record
+from approver.model.inventory import Instance, Place, Record
 from approver.model.names import first_label
 
 API_SERVICE = "api-service"
@@ -32,6 +32,23 @@ def token(identifier: str) -> str:
 
 def bootstrap_config(config: tuple[str, str]) -> str:
     return f"bootstrap-config {config}"
+
+
+def part(place: Place) -> str:
+    """Return the key of a pool or an infrastructure machine, and of the Machines that it completes."""
+    return f"part {place}"
+
+
+def label(value: str) -> str:
+    return f"label {value}"
+
+
+def referrer(value: str) -> str:
+    return f"refers-to {value}"
+
+
+def provisional(name: str) -> str:
+    return f"provisional {name}"
 
 
 def machine(object_name: str) -> str:
@@ -72,8 +89,13 @@ def of_record(record: Record, domains: tuple[str, ...]) -> set[str]:
     if record.is_out_of_service:
         return set(map(out_of_service, values))
     under = {*map(address, values), *map(instance, record.identities)}
+    under.update(map(label, filter(None, (record.label, record.infrastructure))))
+    if record.refers_to:
+        under.add(referrer(record.refers_to))
     if record.is_machine:
         under.add(machine(record.object_name))
+        under.update(map(provisional, record.expected_names(domains)))
+        under.update(map(part, filter(None, (record.infrastructure_at, record.pool_at))))
     if record.link:
         under.add(link(record.link))
     if record.bootstrap_config:

@@ -70,6 +70,12 @@ def first_label(name: str) -> str:
     return name.partition(".")[0]
 
 
+def derived_names(names: Iterable[str], domains: tuple[str, ...]) -> set[str]:
+    """Return the first label of each name, bare and under each domain."""
+    labels = {first_label(name) for name in names}
+    return labels.union(f"{label}.{domain}" for label in labels for domain in domains)
+
+
 def is_localhost(value: str) -> bool:
     ip = parse_ip(value)
     if ip is not None:

@@ -32,6 +32,8 @@ class StaticHost(Section):
     provider_id: str = Field(default="", alias="providerID")
     join_until: values.Time | None = None
     """Bootstrap requests created later are not admitted."""
+    same_as: values.Text | None = None
+    """Another record of this computer, as messages and `hosts` name it, such as Machine capi/md-0-x7."""
     admitted_by: str | None = None
     admitted_at: values.Time | None = None
     reason: str | None = None
@@ -84,7 +86,9 @@ def listed(hosts: tuple[StaticHost, ...], warning: str = "", source: Source = ST
     for host in hosts:
         seen[host.name] += 1
         key = f"{host.name} #{seen[host.name]}"
-        items[key] = HostEntry(host.name, host.addresses, host.provider_id, host.join_until).as_record(source, key)
+        items[key] = HostEntry(
+            host.name, host.addresses, host.provider_id, host.join_until, host.same_as or ""
+        ).as_record(source, key)
     return Listed(source.name, items, warning=warning)
 
 

@@ -8,6 +8,7 @@ import pytest
 from approver.daemon.fleet import member
 from approver.daemon.fleet.clusters import Fleet
 from approver.engine.fleet import Scope, fleet_settings
+from lab import cluster_api as capi
 from lab import clusters, objects
 from tests.replicas import Replica, until
 from tests.virtual import in_virtual_time
@@ -28,8 +29,8 @@ def secret(name, kubeconfig):
     return objects.plain("v1", "Secret", f"{name}-kubeconfig", "other", data=data)
 
 
-async def fleet_of(links, *names, **options):
-    management = Server(crds=(*objects.MACHINE_CRDS, clusters.CRD))
+async def fleet_of(links, *names, settings=None, **options):
+    management = Server(crds=(*objects.MACHINE_CRDS, clusters.CRD, *capi.CRDS))
     for name in names:
         links[name] = Link(Server(make.node("w1"), crds=()))
         management.add(clusters.cluster("other", name), secret(name, name))
@@ -38,7 +39,7 @@ async def fleet_of(links, *names, **options):
     def build(settings, client, process):
         return Fleet(fleet_settings(settings), Scope(), client, process)
 
-    return management, await Replica(management, build=build, **options).ready()
+    return management, await Replica(management, settings, build=build, **options).ready()
 
 
 @in_virtual_time
@@ -63,3 +64,14 @@ async def test_a_machine_that_goes_while_a_join_queues_admits_nobody(links):
     management.delete(machine)
     await fleet.decided(join, "wait", "NoHost")
     assert len(links["a"].writes) == 8
+
+
+@in_virtual_time
+async def test_infrastructure_machines_and_pools_are_read_in_the_management_cluster(links):
+    entry = {key: value for key, value in capi.settings("FooMachine").items() if key != "clusterName"}
+    management, fleet = await fleet_of(links, "prod", settings={"machines": [entry]})
+    management.add(capi.pool("p"), capi.config("p", "aaaaaa", of_pool=True), capi.machine(make, "p-0", pool="p"))
+    links["prod"].server.add(join := make.with_token("rack7", "aaaaaa"))
+    await fleet.decided(join, "wait", "NoHost")
+    management.add(capi.infrastructure("p-0", "rack7"))
+    await fleet.decided(join, "approve", "CredentialVerified")

@@ -12,8 +12,8 @@
   {{- end }}
   {{- $machines := ternary $settings.machines (list (dict "api" "cluster.x-k8s.io")) (hasKey $settings "machines") }}
   {{- $entry := first $machines | default dict }}
-  {{- if or (ne (len $machines) 1) (not (hasPrefix "cluster." $entry.api)) (omit $entry "api" "bindTokens") }}
-    {{- fail "In a fleet, config.machines is one entry for cluster.x-k8s.io, with at most bindTokens." }}
+  {{- if or (ne (len $machines) 1) (not (hasPrefix "cluster." $entry.api)) (omit $entry "api" "bindTokens" "infrastructure") }}
+    {{- fail "In a fleet, config.machines is one entry for cluster.x-k8s.io, with at most bindTokens and infrastructure." }}
   {{- end }}
 {{- else if or .Values.fleet.namespaces .Values.fleet.selector }}
   {{- fail "fleet.namespaces and fleet.selector need fleet.enabled." }}

@@ -28,12 +28,23 @@
 {{- range $namespace := .Values.fleet.namespaces | default (list "") | uniq }}
 - {apiGroups: [cluster.x-k8s.io], resources: [clusters, machines], verbs: [list, watch], namespace: {{ quote $namespace }}}
 - {apiGroups: [""], resources: [secrets], verbs: [get], namespace: {{ quote $namespace }}}
-{{- if $entry.bindTokens }}
-- {apiGroups: [bootstrap.cluster.x-k8s.io], resources: [kubeadmconfigs], verbs: [list, watch], namespace: {{ quote $namespace }}}
-{{- end }}
+{{- include "csr-approver.besideMachines" (merge (dict "namespace" $namespace) $entry) }}
 {{- if not $.Values.dryRun }}
 - {apiGroups: [""], resources: [events], verbs: [create], namespace: {{ quote $namespace }}}
 {{- end }}
+{{- end }}
+{{- end }}
+
+{{- /* The kinds that complete the Machines of one entry of config.machines. */}}
+{{- define "csr-approver.besideMachines" -}}
+{{- $namespace := .namespace | default "" | quote }}
+{{- if .bindTokens }}
+- {apiGroups: [bootstrap.cluster.x-k8s.io], resources: [kubeadmconfigs], verbs: [list, watch], namespace: {{ $namespace }}}
+- {apiGroups: [cluster.x-k8s.io], resources: [machinepools], verbs: [list, watch], namespace: {{ $namespace }}}
+{{- end }}
+{{- range .infrastructure }}
+{{- $parts := splitn "." 3 .resource }}
+- {apiGroups: [{{ quote $parts._2 }}], resources: [{{ quote $parts._0 }}], verbs: [list, watch], namespace: {{ $namespace }}}
 {{- end }}
 {{- end }}
 
@@ -62,12 +73,7 @@
   resources: [machines]
   verbs: [list, watch]
   namespace: {{ .namespace | default "" | quote }}
-{{- if .bindTokens }}
-- apiGroups: [bootstrap.cluster.x-k8s.io]
-  resources: [kubeadmconfigs]
-  verbs: [list, watch]
-  namespace: {{ .namespace | default "" | quote }}
-{{- end }}
+{{- include "csr-approver.besideMachines" . }}
 {{- end }}
 {{- end }}
 {{- include "csr-approver.resourceRules" . }}

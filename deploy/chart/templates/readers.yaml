@@ -23,7 +23,9 @@ rules:
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [list]
   - {apiGroups: [apps], resources: [deployments], resourceNames: [{{ include "csr-approver.name" . }}], verbs: [get]}
-  {{- range include "csr-approver.resourceRules" . | fromYamlArray }}
+  {{- $kinds := include "csr-approver.resourceRules" . }}
+  {{- range $settings.machines }}{{ $kinds = print $kinds (include "csr-approver.besideMachines" (omit . "bindTokens")) }}{{ end }}
+  {{- range fromYamlArray $kinds }}
   - {{ merge (dict "verbs" (list "get" "list")) (omit . "namespace") | toJson }}
   {{- end }}
 {{- with .Values.rbac.auditors }}
