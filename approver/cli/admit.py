@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 @options.option(
     "--join-for", type=options.duration, help="Let it join for this long. By default 30m if it has no Node."
 )
+@options.option("--same-as", metavar="RECORD", help="It is this record's computer, as `hosts` names the record.")
 @options.option("--reason", help="Why you trust it. It is stored with the entry.")
 @options.option("--remove", is_flag=True, help="Take the nodes' entries out.")
 @options.option("--dry-run", is_flag=True, help="Print the entries, and write nothing.")
@@ -32,6 +34,7 @@ def admit(
     every_node: bool,
     addresses: tuple[str, ...],
     join_for: float | None,
+    same_as: str | None,
     reason: str | None,
     remove: bool,
     dry_run: bool,
@@ -52,8 +55,10 @@ def admit(
     from approver.cli.terminal import emit
     from approver.commands import admitting
 
-    if bool(nodes) == every_node or (remove and every_node) or (addresses and (remove or len(nodes) != 1)):
-        raise click.UsageError("Name nodes, or give --all. --remove needs names, and --address exactly one.")
+    if bool(nodes) == every_node or (remove and every_node) or ((addresses or same_as) and (remove or len(nodes) != 1)):
+        raise click.UsageError(
+            "Name nodes, or give --all. --remove needs names, and --address or --same-as exactly one."
+        )
     inputs = Inputs(**shared)
     names = list(dict.fromkeys(options.glob(name.removeprefix("node/")) for name in nodes))
     survey = inputs.survey(requests=not remove)
@@ -63,7 +68,8 @@ def admit(
         return _remove(inputs, where, names, dry_run=dry_run)
     _require_sources(survey)
     wishes = [
-        admitting.wish_of(survey, name, addresses, join_for) for name in names or admitting.nodes_without_host(survey)
+        replace(admitting.wish_of(survey, name, addresses, join_for), same_as=same_as or "")
+        for name in names or admitting.nodes_without_host(survey)
     ]
     proposals = admitting.propose(survey, wishes)
     emit("\n".join(_describe(proposal, survey.now) for proposal in proposals) or "Every Node has a host.")

@@ -37,5 +37,6 @@ def explain(name: str, output: str, **shared: Any) -> int:
         for item, judgement in zip(data["items"], judgements, strict=True):
             item["checks"] = {reason.value: outcome for reason, outcome in explaining.checks(judgement).items()}
             item["nearMisses"] = explaining.near_misses(survey, judgement)
+            item["joinedBy"] = explaining.joins(survey, judgement)
         emit_data(data, output)
     return report.exit_status(judgement for judgement in judgements if judgement.request.state is not State.APPROVED)

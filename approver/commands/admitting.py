@@ -12,8 +12,10 @@ from approver.kube.backoff import pause
 from approver.kube.client import Client
 from approver.kube.fields import Json, text
 from approver.kube.resources import Resource
+from approver.model import keys
 from approver.model.decision import DENY_REASONS
 from approver.model.entries import ADMITTED, HostEntry
+from approver.model.inventory import Record
 from approver.model.names import normalise, without_prefix_length
 from approver.model.request import SERVING_SIGNER, Kind, State
 from approver.model.sources import Changed
@@ -22,9 +24,9 @@ from approver.policy import decide
 from approver.policy.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
 from approver.policy.forecast import next_request, request_for
 from approver.policy.hosts import Hosts
-from approver.policy.inquiry import Inquiry
 from approver.policy.screening import classify, matches
 from approver.policy.serving import owned_sans
+from approver.policy.trial import Trial
 from approver.sources import admitted
 from approver.sources.admitted import StoredEntry
 
@@ -42,14 +44,11 @@ class Proposal:
     join_until: float | None = None
     plan: Plan | None = None
     refusal: str = ""
-
-
-def _inquiry(survey: Survey) -> Inquiry:
-    return Inquiry(survey.index, survey.settings, survey.now, waive_age=True)
+    same_as: str = ""
 
 
 def nodes_without_host(survey: Survey) -> list[str]:
-    hosts, ignored = Hosts(_inquiry(survey)), survey.settings.policy.ignore_nodes
+    hosts, ignored = Hosts(survey.inquiry()), survey.settings.policy.ignore_nodes
     return sorted(n.name for n in survey.index.nodes() if not (hosts.of_node(n.name) or matches(n.name, ignored)))
 
 
@@ -85,7 +84,7 @@ def propose(survey: Survey, wishes: Sequence[Proposal]) -> list[Proposal]:
         except NoEntryError as refusal:
             proposals.append(replace(wish, plan=None, refusal=str(refusal)))
         else:
-            old = existing_entry(_inquiry(survey), ADMITTED, wish.node)
+            old = existing_entry(survey.inquiry(), ADMITTED, wish.node)
             key = old.key if old else wish.node
             survey.index.apply(Changed(ADMITTED.name, key, plan.entry.as_record(ADMITTED, key)))
             proposals.append(replace(wish, plan=plan))
@@ -94,7 +93,7 @@ def propose(survey: Survey, wishes: Sequence[Proposal]) -> list[Proposal]:
 
 def _owned(survey: Survey, wish: Proposal) -> list[str]:
     content = request_for(wish.node, wish.asks, survey.now).content
-    return [san for san in owned_sans(_inquiry(survey), content, wish.node) if san != wish.node] if content else []
+    return [san for san in owned_sans(survey.inquiry(), content, wish.node) if san != wish.node] if content else []
 
 
 def _plan(survey: Survey, wish: Proposal, askers: Counter[str]) -> Plan:
@@ -103,22 +102,25 @@ def _plan(survey: Survey, wish: Proposal, askers: Counter[str]) -> Plan:
     )
     if decision.reason in DENY_REASONS:
         raise NoEntryError(f"{decision.reason}: {decision.message}")
-    owned, inquiry = _owned(survey, wish), _inquiry(survey)
+    owned, inquiry = _owned(survey, wish), survey.inquiry()
     own = Hosts(inquiry).candidates(wish.node)
     for value in owned:
         if askers[value] > 1 and not any(host.has_firmly(value) for host in own):
             raise NoEntryError(f"another node asks for {show(value)} too")
-    old = existing_entry(inquiry, ADMITTED, wish.node)
-    return plan_entry(
-        inquiry, ADMITTED, HostEntry(wish.node, tuple(owned), old.provider_id if old else "", wish.join_until)
-    )
+    old, trial = existing_entry(inquiry, ADMITTED, wish.node), Trial(survey.index, survey.settings, survey.now)
+    same_as = wish.same_as or (old.refers_to if old else "")
+    named = inquiry.read(keys.label(same_as), Record)
+    if wish.same_as and not named:
+        raise NoEntryError(f"no record is called {show(wish.same_as)}; `csr-approver hosts` lists them")
+    wanted = HostEntry(wish.node, tuple(owned), old.provider_id if old else "", wish.join_until, same_as)
+    return plan_entry(trial, ADMITTED, wanted, suspects=named)
 
 
 def check_again(survey: Survey, stored: Sequence[StoredEntry], proposals: Sequence[Proposal]) -> None:
     """Plan once more on the list as it is now, which another `admit` may have changed."""
     survey.index.apply(admitted.listed(stored))
     for before, now in zip(proposals, propose(survey, proposals), strict=True):
-        if now.plan != before.plan:
+        if (now.plan and now.plan.entry) != (before.plan and before.plan.entry):
             raise ApproverError(
                 f"The list changed meanwhile, so nothing was written. {now.node}: {now.refusal or 'try again'}."
             )

@@ -17,7 +17,8 @@ from approver.model.names import first_label, is_ip, normalise
 from approver.model.request import Kind, Request, State
 from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
-from approver.policy.forecast import next_request
+from approver.policy.hosts import Hosts
+from approver.policy.joining import explain_joins
 
 _NOT_FOR = {
     Kind.BOOTSTRAP: {Reason.REQUESTER_MISMATCH, Reason.NODE_NOT_FOUND, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS},
@@ -51,7 +52,7 @@ def look_up(survey: Survey, name: str) -> list[Judgement]:
     # Among all that are pending, as one may take another's host.
     rivals = [request for request in survey.in_state(State.PENDING) if request.name not in names]
     judged = [judgement for judgement in survey.judge(wanted + rivals) if judgement.request.name in names]
-    return judged + survey.judge([next_request(item, survey.now) for item in nodes])
+    return judged + survey.next_requests(nodes)
 
 
 def near_misses(survey: Survey, judgement: Judgement) -> list[str]:
@@ -71,6 +72,13 @@ def near_misses(survey: Survey, judgement: Judgement) -> list[str]:
             if value == record.link or stem in (*record.ips, *map(first_label, record.names))
         ]
     return misses[:20]
+
+
+def joins(survey: Survey, judgement: Judgement) -> list[str]:
+    """Say why the records of the node's host are taken for one computer."""
+    inquiry = survey.inquiry()
+    found = Hosts(inquiry).candidates(judgement.request.node or "") if judgement.decision.hosts else []
+    return [join for host in found for join in explain_joins(inquiry, host.records)]
 
 
 def _resemblance(value: str, record: Record) -> str:
@@ -100,6 +108,7 @@ def render(survey: Survey, judgement: Judgement) -> str:
     aside = "" if request.state is State.PENDING else ", if it were pending now"
     sections = {
         "Request": [wrap(value, f"  {key + ':':<11}") for key, value in _fields(request, decision, survey.now)],
+        "One computer": [wrap(join, "  - ") for join in joins(survey, judgement)],
         "Names and addresses": list(_vouching(request, decision)),
         "Checks": list(_check_lines(judgement)),
         "Near misses": [wrap(miss, "  - ") for miss in near_misses(survey, judgement)],
@@ -116,10 +125,11 @@ def _what_to_do(survey: Survey, decision: Decision) -> Iterator[str]:
     if fix is None:
         return
     yield wrap(f"{fix.condition}:", "  - ")
-    if can_admit := bool(survey.settings.hosts_config_map):
+    if can_admit := bool(survey.settings.hosts_config_map and fix.command):
         yield f"\n    Run:\n\n{printable(fix.command, limit=30_000)}"
     if fix.settings:
-        yield f"\n    {'Or add' if can_admit else 'Add'} this to the settings, in place of any entry of that name:\n"
+        replacing = ", in place of any entry of that name" if "hosts" in fix.settings else ""
+        yield f"\n    {'Or add' if can_admit else 'Add'} this to the settings{replacing}:\n"
         yield from map(printable, as_yaml(fix.settings).splitlines())
 
 

@@ -1,22 +1,26 @@
 """Every host, as all sources together know it, for the `hosts` command."""
 
 from approver.commands.survey import Survey
-from approver.commands.table import columns
+from approver.commands.table import columns, wrap
 from approver.kube.fields import Json
 from approver.model.inventory import Family, Role
 from approver.model.sources import Source
 from approver.model.times import format_time
 from approver.policy.hosts import Host, Hosts
-from approver.policy.inquiry import Inquiry
+from approver.policy.joining import explain_joins
 
 
 def list_hosts(survey: Survey) -> list[Json]:
-    hosts = Hosts(Inquiry(survey.index, survey.settings, survey.now, waive_age=True))
+    hosts = Hosts(inquiry := survey.inquiry())
     nodes: dict[Host, list[str]] = {hosts.of_record(record): [] for record in survey.index.records_in_role()}
     for node in survey.index.nodes():
         for host in hosts.candidates(node.name):
             nodes[host].append(node.name)
-    items = [_item(host, sorted(names), survey.now, is_retired=hosts.is_retired(host)) for host, names in nodes.items()]
+    items = [
+        _item(host, sorted(names), survey.now, is_retired=hosts.is_retired(host))
+        | {"joinedBy": explain_joins(inquiry, host.records)}
+        for host, names in nodes.items()
+    ]
     return sorted(items, key=lambda item: (item["name"], item["sources"]))
 
 
@@ -38,7 +42,9 @@ def _item(host: Host, nodes: list[str], now: float, *, is_retired: bool) -> Json
     else:
         state = "Node gone" if entries and not may_still_join else "not joined"
     return {
-        "name": next(iter([*nodes, *(entry.entry_name for entry in entries), *sorted(host.names)]), host.label),
+        "name": next(
+            iter([*nodes, *(entry.entry_name for entry in entries), *sorted(host.names or host.expected)]), host.label
+        ),
         "sources": [record.label for record in host.records],
         "addresses": sorted(host.listed),
         "providerID": host.provider_id or None,
@@ -50,4 +56,7 @@ def _item(host: Host, nodes: list[str], now: float, *, is_retired: bool) -> Json
 
 def render(items: list[Json]) -> str:
     rows = [[i["name"], i["node"] or "-", i["state"], ", ".join(i["sources"]), ",".join(i["addresses"])] for i in items]
-    return columns([["HOST", "NODE", "STATE", "SOURCES", "ADDRESSES"], *rows]) if rows else "No source lists any host."
+    if not rows:
+        return "No source lists any host."
+    joins = "\n".join(wrap(join, rest="    ") for item in items for join in item["joinedBy"])
+    return "\n\n".join(filter(None, [columns([["HOST", "NODE", "STATE", "SOURCES", "ADDRESSES"], *rows]), joins]))

@@ -10,13 +10,14 @@ from approver.engine.index import Index
 from approver.engine.judging import Answerer, Judgement, precedence, settle
 from approver.kube.csr import read_request
 from approver.kube.fields import Json
-from approver.model.decision import DENY_REASONS, Decision, Reason, Verdict
-from approver.model.inventory import Record
+from approver.model.decision import DENY_REASONS, Decision, Finding, Reason, Verdict
+from approver.model.inventory import Node, Record
 from approver.model.request import RETRY_SECONDS, Request, State
 from approver.model.sources import Listed, Update
 from approver.model.text import listing
 from approver.policy import decide
 from approver.policy.forecast import next_request
+from approver.policy.inquiry import Inquiry
 from approver.settings import Settings
 
 _ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
@@ -33,6 +34,19 @@ class Review(NamedTuple):
     """Nothing vouches for them today."""
     unchecked: list[Judgement]
     """They are not ours, or the cluster has moved on."""
+
+
+def _if_filed_at_all(judgement: Judgement) -> Judgement:
+    request, decision = judgement
+    if decision.verdict is not Verdict.APPROVE or (request.content and request.content.ips):
+        return judgement
+    finding = Finding(
+        Reason.UNKNOWN_ADDRESS,
+        f"Node {request.name} lists no IP, so its kubelet will file no serving request",
+        "Set the kubelet's --node-ip, or find out why the cloud provider has not given the Node its addresses.",
+    )
+    waiting = replace(decision, verdict=Verdict.WAIT, reason=finding.reason, findings=(finding,))
+    return Judgement(request, replace(waiting, message=finding.message, hint=finding.hint))
 
 
 @dataclass
@@ -64,6 +78,9 @@ class Survey:
         if health.error:
             self.warnings.append(f"Cannot read {self.index.source(update.source).scope}: {health.error}.")
 
+    def inquiry(self) -> Inquiry:
+        return Inquiry(self.index, self.settings, self.now, waive_age=True)
+
     def doubts(self, source: str) -> list[str]:
         return [f"{listing(names)}: {doubt}" for (name, doubt), names in self.doubtful.items() if name == source]
 
@@ -94,8 +111,11 @@ class Survey:
         return self.judge(self.in_state(State.PENDING) + denied)
 
     def forecast(self) -> list[Judgement]:
-        judged = self.judge([next_request(node, self.now) for node in self.index.nodes()])
-        return sorted(judged, key=lambda judgement: judgement.request.name)
+        return sorted(self.next_requests(self.index.nodes()), key=lambda judgement: judgement.request.name)
+
+    def next_requests(self, nodes: list[Node]) -> list[Judgement]:
+        """Judge the serving request that each Node would file next."""
+        return [_if_filed_at_all(judged) for judged in self.judge([next_request(node, self.now) for node in nodes])]
 
     def review_approved(self) -> Review:
         """Check approved requests by the rules that do not depend on when they were judged."""

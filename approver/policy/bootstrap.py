@@ -1,8 +1,9 @@
 """A kubelet's first client certificate, and recovery of a node whose certificate expired."""
 
+from approver.model import keys
 from approver.model.decision import Evidence, Finding, Reason
 from approver.model.evidence import Failure, NodeRead, NodeStatus, ObjectRead, Reread, Silence
-from approver.model.inventory import Family, Item, Record
+from approver.model.inventory import Family, InfrastructureMachine, Item, Record
 from approver.model.request import Request
 from approver.model.text import listing, show
 from approver.model.times import TIMELESS, format_age, format_duration, format_time
@@ -13,6 +14,8 @@ from approver.policy.identity import check_not_taken, find_host
 from approver.policy.inquiry import Inquiry
 
 CLOCK_SKEW = 10
+POOL_LEAD_SECONDS = 15 * 60
+"""A pool makes a Machine only once the computer exists, which can be after its node has asked."""
 OBSERVATION_SECONDS = 40
 LEASE_POLL_SECONDS = 10
 JUST_READ = 2
@@ -32,8 +35,8 @@ def judge_bootstrap(inquiry: Inquiry, request: Request, name: str) -> Finding | 
     if host:
         _check_fit(inquiry, host)
         check_not_taken(inquiry, hosts, host, name, first_join=not recovering)
-        if not (recovering or binding.waives_join_window):
-            _check_join_window(inquiry, request, host)
+        if not recovering:
+            _check_join_window(inquiry, request, host, may_be_late=binding.waives_join_window)
     if inquiry.findings:
         return None
     who = host.label if host else f"the node that {show(request.username)} is bound to"
@@ -49,10 +52,7 @@ def judge_bootstrap(inquiry: Inquiry, request: Request, name: str) -> Finding | 
     else:
         _confirm_absent(inquiry, name)
     for record in host.records if host and inquiry.admission else ():
-        _confirm_unchanged(inquiry, ObjectRead(record.source, record.key), record, record.label)
-        if record.bootstrap_config:
-            tokens = own_tokens(inquiry, record)
-            _confirm_unchanged(inquiry, ObjectRead(*record.bootstrap_config), tokens, f"the token of {record.label}")
+        _confirm_record(inquiry, record)
     return inquiry.admission
 
 
@@ -62,6 +62,16 @@ def _check_fit(inquiry: Inquiry, host: Host) -> None:
         if not machine.active:
             message = f"{machine.label} should be fit to join, but is {show(machine.status)}"
             inquiry.find(Reason.MACHINE_UNFIT, message, "Let the Machine be replaced. It gets no new identity.")
+
+
+def _confirm_record(inquiry: Inquiry, record: Record) -> None:
+    _confirm_unchanged(inquiry, ObjectRead(record.source, record.key), record, record.label)
+    if record.bootstrap_config:
+        tokens = own_tokens(inquiry, record)
+        _confirm_unchanged(inquiry, ObjectRead(*record.bootstrap_config), tokens, f"the token of {record.label}")
+    if place := record.infrastructure_at:
+        cached = next(iter(inquiry.read(keys.part(place), InfrastructureMachine)), None)
+        _confirm_unchanged(inquiry, ObjectRead(*place), cached, record.infrastructure)
 
 
 def _confirm_unchanged(inquiry: Inquiry, read: ObjectRead, item: Item | None, label: str) -> None:
@@ -133,7 +143,8 @@ def _wait_out_silence(inquiry: Inquiry, name: str, status: NodeStatus) -> None:
 def _admits(record: Record, created: float, window: float) -> bool:
     if record.always_admits or record.family is Family.STATIC:
         return record.join_until is None or created <= record.join_until
-    return record.started is not None and record.started - CLOCK_SKEW <= created <= record.started + window
+    lead = POOL_LEAD_SECONDS if record.is_in_pool else CLOCK_SKEW
+    return record.started is not None and record.started - lead <= created <= record.started + window
 
 
 def _describe_window(record: Record, window: float) -> str:
@@ -144,10 +155,13 @@ def _describe_window(record: Record, window: float) -> str:
     return f"{record.label} admits for {format_duration(window)} from {format_time(record.started)}"
 
 
-def _check_join_window(inquiry: Inquiry, request: Request, host: Host) -> None:
+def _check_join_window(inquiry: Inquiry, request: Request, host: Host, *, may_be_late: bool) -> None:
+    # A pool's token is shared by its hosts, so it must not reserve the name of one that comes much later.
+    if may_be_late and not any(machine.is_in_pool for machine in host.machines):
+        return
     inquiry.ran(Reason.OUTSIDE_JOIN_WINDOW)
     window = inquiry.policy.join_window
-    if not any(_admits(record, request.created, window) for record in host.records):
+    if not any(_admits(record, request.created, TIMELESS if may_be_late else window) for record in host.records):
         windows = listing(_describe_window(record, window) for record in host.records)
         message = f"The request was created at {format_time(request.created)}, but {windows}"
         inquiry.find(Reason.OUTSIDE_JOIN_WINDOW, message, hints.join_window(inquiry, host))

@@ -1,12 +1,14 @@
 """Who asked? A bootstrap credential is bound when the identity that the API server gave it names a node or a host."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from approver.model import keys
 from approver.model.decision import Evidence, Reason
-from approver.model.inventory import BootstrapTokens, Family, Instance, Record
+from approver.model.inventory import BootstrapTokens, Family, Instance, MachinePool, Record, ReplacedToken
 from approver.model.request import NODE_TOKEN_GROUP, TOKEN_USER_PREFIX, Request, node_token_group
 from approver.model.text import listing, show
+from approver.policy import hints
 from approver.policy.hosts import Host
 from approver.policy.inquiry import Inquiry
 from approver.sections.values import named_groups
@@ -41,44 +43,72 @@ class Binding:
 
 def binding_of(inquiry: Inquiry, request: Request) -> Binding:
     inquiry.require(inquiry.sources(Family.TOKENS))
-    is_token = request.username.startswith(TOKEN_USER_PREFIX)
-    token = keys.token(request.username.removeprefix(TOKEN_USER_PREFIX))
-    configs = inquiry.read(token, BootstrapTokens) if is_token else []
     matches = (named_groups(pattern, request.username) for pattern in inquiry.policy.credentials)
     return Binding(
         tuple(group for group in request.groups if group.startswith(NODE_TOKEN_GROUP)),
-        tuple(machine for one in configs for machine in inquiry.read(keys.bootstrap_config(one.config), Record)),
+        tuple(_machines_with_token(inquiry, request)),
         tuple(match for match in matches if match is not None),
     )
 
 
+def _machines_with_token(inquiry: Inquiry, request: Request) -> Iterator[Record]:
+    if not request.username.startswith(TOKEN_USER_PREFIX):
+        return
+    token = keys.token(request.username.removeprefix(TOKEN_USER_PREFIX))
+    for config in inquiry.read(token, BootstrapTokens):
+        if config.is_of_pool:
+            inquiry.require(inquiry.sources(Family.POOLS))
+        yield from inquiry.read(keys.bootstrap_config(config.config), Record)
+    for replaced in inquiry.read(token, ReplacedToken):
+        if inquiry.now < replaced.counts_until:
+            inquiry.recheck(replaced.counts_until)
+            yield from (m for m in inquiry.read(keys.bootstrap_config(replaced.config), Record) if m.is_in_pool)
+
+
 def own_tokens(inquiry: Inquiry, machine: Record) -> BootstrapTokens | None:
-    found = (
-        inquiry.read(keys.bootstrap_config(machine.bootstrap_config), BootstrapTokens)
-        if machine.bootstrap_config
-        else []
-    )
-    return next(iter(found), None)
+    if machine.bootstrap_config is None:
+        return None
+    return next(iter(inquiry.read(keys.bootstrap_config(machine.bootstrap_config), BootstrapTokens)), None)
+
+
+def _own_token(inquiry: Inquiry, machine: Record) -> str:
+    """Say why a Machine admits no token but its own, or nothing if it has none."""
+    tokens = own_tokens(inquiry, machine)
+    if tokens and tokens.ids:
+        return f"{machine.label} has {'the token of its MachinePool' if machine.pool_at else 'a token of its own'}"
+    is_coming = machine.bootstrap_config and machine.awaits_bootstrap and not (tokens and tokens.is_complete)
+    return f"{machine.label} is still waiting for a token of its own" if is_coming else ""
+
+
+def _require_pools(inquiry: Inquiry, machines: list[Record]) -> None:
+    for machine in machines:
+        if (place := machine.pool_at) is None or not inquiry.require([inquiry.facts.source(place[0])]):
+            continue
+        if not inquiry.read(keys.part(place), MachinePool):
+            inquiry.unavailable(
+                f"The MachinePool {show(place[1])} of {machine.label} was not found, so its token is not known",
+                "If this is a dump, add the MachinePools to it.",
+            )
 
 
 def check_credential(inquiry: Inquiry, binding: Binding, request: Request, name: str, host: Host | None) -> None:
     who = show(request.username)
+    _require_pools(inquiry, host.machines if host else [])
     if binding.is_bound:
         inquiry.ran(Reason.CREDENTIAL_MISMATCH, Reason.UNBOUND_CREDENTIAL)
         others = [*_other_nodes(binding, name), *_other_hosts(inquiry, binding, host)]
+        hint = hints.not_joined_to(host, binding.machines) or _WRONG_ONE
         for other in others:
-            inquiry.find(
-                Reason.CREDENTIAL_MISMATCH, f"{who} asks as {name}, but its credential is for {other}", _WRONG_ONE
-            )
+            inquiry.find(Reason.CREDENTIAL_MISMATCH, f"{who} asks as {name}, but its credential is for {other}", hint)
         if not others and (host or binding.needs_no_host):
             inquiry.evidence.append(Evidence(name, f"the credential of {who}, which is bound to it"))
         return
     required = inquiry.policy.require_bound_credential
-    with_token = [m.label for m in (host.machines if host else ()) if (own := own_tokens(inquiry, m)) and own.ids]
+    with_token = [why for machine in (host.machines if host else ()) if (why := _own_token(inquiry, machine))]
     if required or inquiry.sources(Family.TOKENS):
         inquiry.ran(Reason.UNBOUND_CREDENTIAL)
     if required or with_token:
-        why = f"{with_token[0]} has a token of its own" if with_token else "policy.requireBoundCredential is set"
+        why = with_token[0] if with_token else "policy.requireBoundCredential is set"
         inquiry.find(Reason.UNBOUND_CREDENTIAL, f"The credential of {who} names no node or host, but {why}", _NONE)
 
 
@@ -91,9 +121,12 @@ def _other_nodes(binding: Binding, name: str) -> list[str]:
 
 
 def _other_hosts(inquiry: Inquiry, binding: Binding, host: Host | None) -> list[str]:
-    """With no host to compare, a Machine or instance that has no name yet may still turn out to be this node."""
+    """With no host to compare, a Machine or instance that has no name yet may still turn out to be this node.
+
+    So may a Machine that a pool has yet to make.
+    """
     records, others = host.records if host else (), []
-    are_named = not inquiry.hosts and all(machine.names for machine in binding.machines)
+    are_named = not inquiry.hosts and all(m.names and not m.is_in_pool for m in binding.machines)
     if binding.machines and set(binding.machines).isdisjoint(records) and (host or are_named):
         others.append(listing(machine.label for machine in binding.machines))
     own = {record.provider_id.strip(" /").rpartition("/")[2].lower() for record in records} - {""}

@@ -1,57 +1,140 @@
-"""The narrowest change that would end a wait, should the operator know the host to be theirs."""
+"""The narrowest lasting change that would end a wait, should the operator know the host to be theirs."""
 
 import json
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
-from approver.model.decision import Finding, Fix, Reason
+from approver.model.decision import Decision, Fix, Reason
 from approver.model.entries import STATIC, HostEntry
-from approver.model.inventory import Family
+from approver.model.inventory import Family, Record
+from approver.model.names import is_ip, parse_network, within
 from approver.model.request import Kind, Request
-from approver.policy.entries import JOIN_SECONDS, NoEntryError, existing_entry, plan_entry
-from approver.policy.inquiry import Inquiry
+from approver.model.text import listing
+from approver.policy.credentials import binding_of
+from approver.policy.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry, unjoined_lister
+from approver.policy.facts import Facts
+from approver.policy.hosts import Hosts
 from approver.policy.serving import owned_sans
+from approver.policy.trial import Trial, would_approve
+from approver.sections.rules import FloatingNetwork, Rules
 
 _FIXABLE = {Reason.NO_HOST, Reason.OUTSIDE_JOIN_WINDOW, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS}
 _MOST_SANS = 100
 
 
-def find_fix(asked: Inquiry, request: Request, kind: Kind) -> Fix | None:
-    reasons, name, content = {finding.reason for finding in asked.findings}, request.node, request.content
-    if (
-        kind is Kind.RENEWAL
-        or not (name and content and reasons and reasons <= _FIXABLE)
-        or len(content.sans) > _MOST_SANS
-    ):
-        return None
-    # An inquiry of its own, as what a fix consults should wake no request.
-    inquiry = Inquiry(asked.facts, asked.settings, asked.now, waive_age=True)
-    sans, old = owned_sans(inquiry, content, name), existing_entry(inquiry, STATIC, name)
-    node = inquiry.node(name)
-    if kind is Kind.BOOTSTRAP:
-        join_until: float | None = max(inquiry.server_now, request.created) + JOIN_SECONDS
+class _Case(NamedTuple):
+    trial: Trial
+    request: Request
+    name: str
+    sans: list[str]
+    """Those that need an owner."""
+
+    def is_mended_by(self, changed: Trial) -> bool:
+        return would_approve(changed.judge(self.request)) and not changed.harms(self.name, self.trial)
+
+
+def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules, now: float) -> Decision:
+    reasons, name, content = {finding.reason for finding in decision.findings}, request.node, request.content
+    is_fixable = decision.kind is not Kind.RENEWAL and reasons and reasons <= _FIXABLE
+    if not (is_fixable and name and content) or len(content.sans) > _MOST_SANS:
+        return decision
+    trial = Trial(facts, settings, now)
+    case = _Case(trial, request, name, owned_sans(trial.inquiry, content, name))
+    plan = _plan(case, is_join=decision.kind is Kind.BOOTSTRAP)
+    # An entry would pin a floating IP, and would not help the next VM that shares a domain.
+    if fix := _floating_fix(case) or (Reason.NO_HOST in reasons and _domain_fix(case, plan)):
+        return _advised(decision, fix, "")
+    if plan and (fix := _entry_fix(case, plan)):
+        return _advised(decision, fix, _if_it_moves(case, plan))
+    return decision
+
+
+def _plan(case: _Case, *, is_join: bool) -> Plan | None:
+    inquiry, name = case.trial.inquiry, case.name
+    old, node = existing_entry(inquiry, STATIC, name), inquiry.node(name)
+    suspects: Sequence[Record]
+    if is_join:
+        join_until: float | None = max(inquiry.server_now, case.request.created) + JOIN_SECONDS
+        suspects = [machine for machine in binding_of(inquiry, case.request).machines if not machine.is_in_pool]
     else:
         # The node has joined, so a new entry lets nobody in.
         join_until = old.join_until if old else node.created if node else 0
-    addresses = tuple(dict.fromkeys((*old.names, *old.ips, *sans) if old else sans))
+        suspects = unjoined_lister(inquiry, name, case.sans)
+    wanted = HostEntry(name, tuple(case.sans), join_until=join_until)
+    if old:
+        addresses = tuple(dict.fromkeys((*old.names, *old.ips, *case.sans)))
+        wanted = replace(wanted, addresses=addresses, provider_id=old.provider_id, same_as=old.refers_to)
     try:
-        plan = plan_entry(inquiry, STATIC, HostEntry(name, addresses, old.provider_id if old else "", join_until))
+        plan = plan_entry(case.trial, STATIC, wanted, case.request, suspects)
     except NoEntryError:
         return None
-    flags = [word for san in sans if san != name for word in ("--address", san)]
-    cluster = inquiry.settings.workload_cluster
-    command = shlex.join(["csr-approver", "admit", name, *flags, *(["--cluster", cluster] if cluster else [])])
-    entry, condition = plan.entry.as_setting(), f"If you know that {name} is {plan.joins or 'yours'}"
+    return None if plan.outcome.harms(name, case.trial) else plan
+
+
+def _admit_command(case: _Case, plan: Plan) -> str:
+    flags = [word for san in case.sans if san != case.name for word in ("--address", san)]
+    flags += ["--same-as", plan.same_as] if plan.same_as else []
+    cluster = case.trial.settings.workload_cluster
+    return shlex.join(["csr-approver", "admit", case.name, *flags, *(["--cluster", cluster] if cluster else [])])
+
+
+def _entry_fix(case: _Case, plan: Plan) -> Fix | None:
+    inquiry, command = case.trial.inquiry, _admit_command(case, plan)
+    entry, condition = plan.entry.as_setting(), f"If you know that {case.name} is {plan.joins or 'yours'}"
     ways = [f"run `{command}`"] if inquiry.sources(Family.ADMITTED) else []
     # A fleet's settings hold no hosts, which would vouch in every cluster.
-    if not cluster:
-        where = "replace its entry in the host list with" if old else "add to `hosts` in the settings"
+    if not (is_fleet := bool(inquiry.settings.workload_cluster)):
+        is_listed = existing_entry(inquiry, STATIC, case.name)
+        where = "replace its entry in the host list with" if is_listed else "add to `hosts` in the settings"
         ways.append(f"{where}: {json.dumps(entry)}")
     advice = f"{condition}, {', or '.join(ways)}."
-    return Fix({} if cluster else {"hosts": [entry]}, command, condition, advice) if ways else None
+    return Fix({} if is_fleet else {"hosts": [entry]}, command, condition, advice) if ways else None
 
 
-def advised(finding: Finding, fix: Fix) -> Finding:
-    """Put the fix first. A conflict that a fix can end is with the node's own host, so no record is at fault."""
-    rest = "" if finding.reason is Reason.ADDRESS_CONFLICT else f" {finding.hint}"
-    return replace(finding, hint=fix.advice + rest)
+def _policy_fix(condition: str, key: str, value: Any, command: str = "") -> Fix:
+    advice = f"{condition}, add to policy.{key} in the settings: {json.dumps(value)}."
+    return Fix({"policy": {key: [value]}}, command, condition, advice)
+
+
+def _domain_fix(case: _Case, plan: Plan | None) -> Fix | None:
+    """Offer the domain of a node whose first label is a host's name. In a fleet, it would apply to every cluster."""
+    domain = case.name.partition(".")[2]
+    if not domain or is_ip(case.name) or case.trial.settings.workload_cluster:
+        return None
+    if not case.is_mended_by(changed := case.trial.with_domain(domain)):
+        return None
+    hosts = listing(changed.judge(case.request).hosts)
+    condition = f"If you know that {case.name} is {hosts}, and that {domain} is your nodes' domain"
+    return _policy_fix(condition, "domains", domain, _admit_command(case, plan) if plan and plan.joins else "")
+
+
+def _floating_fix(case: _Case) -> Fix | None:
+    """Offer to add the node to those for which one of its IPs already floats."""
+    entries = case.trial.settings.policy.floating_networks
+    floating = [san for san in case.sans if within(san, (entry.network for entry in entries))]
+    if len(floating) != 1:
+        return None
+    value = {"network": str(parse_network(floating[0])), "nodes": [case.name]}
+    changed = case.trial.with_policy(floating_networks=(*entries, FloatingNetwork.model_validate(value)))
+    condition = f"If you know that {floating[0]} moves to {case.name} too"
+    return _policy_fix(condition, "floatingNetworks", value) if case.is_mended_by(changed) else None
+
+
+def _if_it_moves(case: _Case, plan: Plan) -> str:
+    """Warn of pinning a virtual IP, where the entry adds an IP to a host that has its own."""
+    own = {ip for host in Hosts(case.trial.inquiry).candidates(case.name) for ip in host.ips}
+    added = [value for value in plan.entry.addresses if is_ip(value) and value not in own]
+    if not (own and added) or case.trial.settings.workload_cluster:
+        return ""
+    return f" If {listing(added)} moves between nodes, put it in policy.floatingNetworks for those nodes instead."
+
+
+def _advised(decision: Decision, fix: Fix, caution: str) -> Decision:
+    """Put the fix first in each hint. A conflict that a fix ends is with the node's own host: no record is at fault."""
+    findings = tuple(
+        replace(f, hint=fix.advice + caution + ("" if f.reason is Reason.ADDRESS_CONFLICT else f" {f.hint}"))
+        for f in decision.findings
+    )
+    return replace(decision, findings=findings, hint=findings[0].hint, fix=fix)

@@ -1,10 +1,13 @@
 """Hints that depend on what else is known. They say what to check: only a fix ever advises trusting more."""
 
+import json
+from collections.abc import Iterable
+
 from approver.model import keys
-from approver.model.inventory import PRODUCTS, Instance, Record, Role
+from approver.model.inventory import PRODUCTS, Family, Instance, Record, Role
 from approver.model.names import first_label, is_ip
 from approver.model.text import listing, show
-from approver.policy.hosts import Host
+from approver.policy.hosts import Host, Hosts
 from approver.policy.inquiry import Inquiry
 
 RECOVER = "If its certificate expired while it was down, preview with `csr-approver audit --recover`."
@@ -61,3 +64,54 @@ def join_window(inquiry: Inquiry, host: Host) -> str:
 def unknown_address(inquiry: Inquiry, host: Host, san: str) -> str:
     cloud = _missing_cloud(inquiry, host.instance, "vouch for addresses that the Machine leaves out") * is_ip(san)
     return f"Find out why the kubelet lists {show(san)} among its Node's addresses.{cloud}"
+
+
+def _how_to_remove(records: Iterable[Record]) -> str:
+    names = sorted({record.entry_name for record in records if record.family is Family.ADMITTED})
+    return f" To take the admitted entry out: `csr-approver admit --remove {' '.join(names)}`." if names else ""
+
+
+def ambiguous(found: list[Host]) -> str:
+    return (
+        "Delete the leftover Machine, instance or host entry, or give each host its own name and provider ID."
+        + _how_to_remove(record for host in found for record in host.records)
+    )
+
+
+def not_joined_to(host: Host | None, machines: tuple[Record, ...]) -> str:
+    """Return a hint if a token's Machine expects this host's name, and nothing yet shows them to be one computer."""
+    for machine in machines:
+        if host and not (host.machines or machine.has_own_names) and host.names.intersection(machine.provisional):
+            entry = any(record.entry_name for record in host.records)
+            way = f'add "sameAs: {machine.label}" to the entry' if entry else "set `infrastructure` under `machines`"
+            return f"Nothing ties {host.label} to {machine.label} yet. If they are one computer, {way}."
+    return ""
+
+
+def conflict(inquiry: Inquiry, hosts: Hosts, rivals: list[Host], name: str, san: str, *, is_floating: bool) -> str:
+    """Name the record to change. `rivals` is empty if the SAN is another Node's name."""
+    records = [record for host in rivals for record in host.listed.get(san, host.records)]
+    labels = listing(dict.fromkeys(record.label for record in records)) if records else f"Node {san}"
+    if is_floating:
+        return f"{san} floats, so no host may keep it. Take it out of {labels}.{_how_to_admit_again(records)}"
+    entries = [record for record in records if record.entry_name]
+    if is_ip(san) and entries and len(entries) == len(records) and _has_moved_from(inquiry, entries, san):
+        nodes = json.dumps(sorted({name, *(entry.entry_name for entry in entries)}))
+        return (
+            f"The Node of {labels} no longer lists {san}. If that is so, take it out of that entry."
+            f"{_how_to_admit_again(entries)} If it moves between these nodes, also add to policy.floatingNetworks: "
+            f'{{"network": "{san}", "nodes": {nodes}}}.'
+        )
+    if not rivals or any(map(hosts.has_node, rivals)):
+        return f"If {labels} is out of date, correct or delete it. If it is right, this node is posing as another."
+    return f"If {labels} is out of date, correct or delete it.{_how_to_remove(records)}"
+
+
+def _has_moved_from(inquiry: Inquiry, entries: list[Record], ip: str) -> bool:
+    nodes = [inquiry.node(entry.entry_name) for entry in entries]
+    return all(node and node.ips and ip not in node.ips for node in nodes)
+
+
+def _how_to_admit_again(records: list[Record]) -> str:
+    names = sorted({record.entry_name for record in records if record.family is Family.ADMITTED})
+    return f" `csr-approver admit {' '.join(names)}` writes the entry anew from its Node." if names else ""

@@ -14,6 +14,7 @@ from approver.model.names import within
 from approver.model.sources import Source
 from approver.model.text import listing
 from approver.policy.inquiry import Inquiry
+from approver.policy.joining import records_of_computer, refers_to
 
 _RIVALS_NAMED = 3
 
@@ -29,6 +30,8 @@ class Host:
     ips: frozenset[str]
     listed: dict[str, list[Record]]
     """Each listed name, SAN-only name and IP that counts, with the records that list it."""
+    expected: frozenset[str] = frozenset()
+    """Its Machine's provisional names and those that derive from them, void or not."""
 
     @property
     def label(self) -> str:
@@ -49,8 +52,23 @@ class Host:
 
     @property
     def is_ambiguous(self) -> bool:
-        objects = {(record.family, record.key) for record in self.records}
+        # An entry that says which record it is the same as is no leftover, however many do.
+        objects = {
+            (r.family, r.key) for r in self.records if not (r.entry_name and r.refers_to and self._has_referent(r))
+        }
         return len(self.instances) > 1 or len(objects) > len({family for family, _ in objects})
+
+    def _has_referent(self, record: Record) -> bool:
+        return any(refers_to(record, other) for other in self.records if other is not record)
+
+    @property
+    def is_nameless(self) -> bool:
+        return not (self.names or self.expected)
+
+    @property
+    def is_names_only(self) -> bool:
+        """Say whether it is only host entries, which say nothing of its addresses."""
+        return all(record.entry_name and not (record.ips or record.instance) for record in self.records)
 
     def shown(self, instance: Instance) -> list[Record]:
         """Return the cloud's own records of an instance."""
@@ -60,7 +78,7 @@ class Host:
         return instance is None or any(instance in record.identities for record in self.records)
 
     def has_firmly(self, value: str) -> bool:
-        """Say whether it lists a value on better authority than its guest's word."""
+        """Say whether a source that the guest cannot edit lists a value for it."""
         return any(not record.is_guests_word(value) for record in self.listed.get(value, ()))
 
     def uncounted(self, ip: str) -> Record | None:
@@ -68,27 +86,27 @@ class Host:
         return next((record for record in self.records if ip in record.ips and ip not in self.ips), None)
 
 
-def _same_host(one: Record, other: Record) -> bool:
-    if one.family == other.family:
-        return one.key == other.key
-    if one.instance and other.instance:
-        return not set(one.identities).isdisjoint(other.identities)
-    mirrored = one.is_machine and other.is_machine and one.object_name == other.object_name
-    return mirrored or not set(one.names).isdisjoint(other.names)
+def _scheme(record: Record) -> str:
+    return record.provider_id.partition(":")[0]
 
 
 def _instances(group: list[Record]) -> frozenset[Instance]:
-    """Count two spellings as one where a record has both."""
+    """Count two spellings as one where a record has both, or refers to a record that has another system's."""
     first_spelling = {other: record.identities[0] for record in group for other in record.identities[1:]}
-    return frozenset(first_spelling.get(record.instance, record.instance) for record in group if record.instance)
+    with_id = [record for record in group if record.instance]
+    return frozenset(
+        first_spelling.get(record.instance, record.instance)
+        for record in with_id
+        if record.instance
+        and not any(refers_to(record, other) and _scheme(other) != _scheme(record) for other in with_id)
+    )
 
 
 def _confining(inquiry: Inquiry, record: Record) -> list[Source]:
     """Return the sources whose networks hold a record's guest-reported IPs. A Machine repeats its platform's."""
-    own = inquiry.facts.source(record.source)
-    if own.guest_reported or not (record.instance and record.instance.cloud):
-        return [own]
-    return inquiry.sources(record.instance.cloud)
+    if record.platform:
+        return [source for source in inquiry.sources(record.platform) if source.guest_reported]
+    return [inquiry.facts.source(record.source)]
 
 
 def _allow(confining: list[Source], ip: str) -> bool:
@@ -103,7 +121,7 @@ class Hosts:
     def __init__(self, inquiry: Inquiry) -> None:
         self._inquiry = inquiry
         self._by_record: dict[int, Host] = {}
-        self._derived: dict[Host, frozenset[str]] = {}
+        self._node_names: dict[Host, frozenset[str]] = {}
 
     def under(self, key: str) -> Iterator[Host]:
         seen = set()
@@ -120,12 +138,7 @@ class Hosts:
         return self._by_record.get(id(record)) or self._assemble(record)
 
     def _assemble(self, start: Record) -> Host:
-        group, members = [start], {id(start)}
-        for record in group:
-            for other in self._relatives(record):
-                if id(other) not in members and (_same_host(record, other) or self._completes(record, other)):
-                    members.add(id(other))
-                    group.append(other)
+        group, _ = records_of_computer(self._inquiry, start)
         group.sort(key=lambda record: (not record.is_machine, record.source, record.key))
         listed: dict[str, list[Record]] = {}
         ips: list[str] = []
@@ -143,28 +156,13 @@ class Hosts:
             derivable=frozenset(name for record in group for name in record.derivable(domains)) - names,
             ips=frozenset(ips),
             listed=listed,
+            expected=frozenset(
+                name for record in group for name in record.expected_names(domains) if record.provisional
+            ),
         )
         self._inquiry.keys.update(map(keys.record, group))
-        self._by_record.update(dict.fromkeys(members, host))
+        self._by_record.update(dict.fromkeys(map(id, group), host))
         return host
-
-    def _relatives(self, record: Record) -> list[Record]:
-        shared = [keys.address(name) for name in record.names]
-        shared += map(keys.instance, record.identities)
-        if record.is_machine:
-            shared += [keys.machine(record.object_name), *([keys.address(record.link)] if record.link else [])]
-        if record.entry_name:
-            shared.append(keys.link(record.entry_name))
-        return [other for key in shared for other in self._inquiry.read(key, Record)]
-
-    def _completes(self, one: Record, other: Record) -> bool:
-        """Say whether an entry and the Machine that is linked to its name share an IP that no other Machine has."""
-        entry, machine = (one, other) if other.is_machine else (other, one)
-        if not (machine.is_machine and entry.entry_name and entry.entry_name == machine.link) or entry.instance:
-            return False
-        shared = [keys.address(ip) for ip in entry.ips if ip in machine.ips]
-        self._inquiry.keys.update(shared)
-        return any(all(_same_host(machine, r) for r in self._records(key) if r.is_machine) for key in shared)
 
     def _counted_ips(self, record: Record, group: list[Record]) -> tuple[str, ...]:
         if not record.is_guest_reported:
@@ -207,17 +205,41 @@ class Hosts:
             other is host or self.is_retired(other) for other in self.under(keys.address(name))
         )
 
-    def bears(self, host: Host, value: str) -> bool:
-        return value in host.names or value in host.ips or self.derives(host, value)
+    def has_provisionally(self, host: Host, name: str) -> bool:
+        """Say whether a name is a provisional one that counts: the Machine has no names yet, or its Node took this."""
+        domains = self._inquiry.policy.domains
+        machines = [m for m in host.machines if name in m.expected_names(domains)] if name in host.expected else []
+        return any(not machine.has_own_names or machine.link == name for machine in machines) and not self._is_void(
+            host, name
+        )
 
-    def borne(self, host: Host) -> frozenset[str]:
+    def _is_void(self, host: Host, name: str) -> bool:
+        others = (other for other in self.under(keys.address(name)) if other is not host)
+        return any((name in other.listed or name in other.derivable) and not self.is_retired(other) for other in others)
+
+    def has_name(self, host: Host, value: str) -> bool:
+        """Say whether this could be the name of the host's node."""
+        is_listed = value in host.names or value in host.ips
+        return is_listed or self.derives(host, value) or self.has_provisionally(host, value)
+
+    def node_names(self, host: Host) -> frozenset[str]:
         """Return every value that could be the name of this host's node."""
-        if host not in self._derived:
-            self._derived[host] = frozenset(name for name in host.derivable if self.derives(host, name))
-        return host.names | host.ips | self._derived[host]
+        if host not in self._node_names:
+            unlisted = (name for name in host.derivable | host.expected if self.has_name(host, name))
+            self._node_names[host] = host.names.union(host.ips, unlisted)
+        return self._node_names[host]
 
-    def bearers(self, value: str) -> list[Host]:
-        return [host for host in self.under(keys.address(value)) if self.bears(host, value)]
+    def names_that_take(self, host: Host) -> frozenset[str]:
+        """Return the names under which a Node or an approval takes the host. A lapsed provisional name still does."""
+        names = self.node_names(host)
+        return names.union(name for name in host.expected - names if all(one is host for one in self.of_node(name)))
+
+    def hosts_named(self, value: str) -> list[Host]:
+        found = dict.fromkeys((*self.under(keys.address(value)), *self.under(keys.provisional(value))))
+        return [host for host in found if self.has_name(host, value)]
+
+    def has_node(self, host: Host) -> bool:
+        return any(map(self._inquiry.node, sorted(self.names_that_take(host) | self.links(host, ""))))
 
     def rivals(self, value: str, own: list[Host], *, guests_yield: bool) -> tuple[list[Host], bool]:
         """Return a few other live hosts for which a value is a valid SAN, and whether there are more.
@@ -226,6 +248,7 @@ class Hosts:
         the cost of each decision and each change from growing with their number.
         """
         found: list[Host] = []
+        nameless_yield = any(host.has_firmly(value) and not host.is_nameless for host in own)
         for record in self._records(keys.address(value)):
             if guests_yield and record.has_only_guest_ips:
                 break
@@ -234,7 +257,7 @@ class Hosts:
             host = self.of_record(record)
             if host in own or host in found or not (value in host.listed or self.derives(host, value)):
                 continue
-            if not self.is_retired(host):
+            if not (self.is_retired(host) or (nameless_yield and host.is_nameless)):
                 found.append(host)
             if len(found) > _RIVALS_NAMED:
                 return found[:_RIVALS_NAMED], True
@@ -250,9 +273,9 @@ class Hosts:
         }
 
     def _is_misplaced(self, host: Host, link: str) -> bool:
-        if self.bears(host, link):
+        if self.has_name(host, link):
             return False
-        return bool(self.bearers(link)) or any(self._inquiry.node(name) for name in sorted(self.borne(host)))
+        return bool(self.hosts_named(link)) or any(self._inquiry.node(name) for name in sorted(self.node_names(host)))
 
     def _is_stale(self, host: Host, link: str) -> bool:
         if not self.running(host, host.instance):
@@ -263,8 +286,11 @@ class Hosts:
     def of_node(self, name: str) -> list[Host]:
         """Return the hosts that are linked to a node or bear its name, retired or not."""
         linked = [host for host in self.under(keys.link(name)) if not self._is_misplaced(host, name)]
-        return sorted({*linked, *self.bearers(name)}, key=attrgetter("label"))
+        return sorted({*linked, *self.hosts_named(name)}, key=attrgetter("label"))
 
     def candidates(self, name: str) -> list[Host]:
         found = self.of_node(name)
-        return [host for host in found if not self.is_retired(host)] or found
+        live = [host for host in found if not self.is_retired(host)]
+        if any(host.has_firmly(name) and not host.is_nameless for host in live):
+            live = [host for host in live if not host.is_nameless]  # The node is named for its IP.
+        return live or found

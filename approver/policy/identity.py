@@ -2,7 +2,7 @@
 
 from approver.model import keys
 from approver.model.decision import Evidence, Reason
-from approver.model.inventory import HOST_ROLES, Role
+from approver.model.inventory import HOST_ROLES, Family, Role
 from approver.model.text import listing, show
 from approver.model.times import format_time
 from approver.policy import hints
@@ -17,6 +17,8 @@ def find_host(inquiry: Inquiry, hosts: Hosts, name: str, *, optional: bool = Fal
     inquiry.require(inquiry.in_role(Role.MACHINE, Role.LIST))
     found = hosts.candidates(name)
     inquiry.hosts = tuple(host.label for host in found)
+    if not found:
+        inquiry.require(inquiry.sources(Family.INFRASTRUCTURE))
     if optional and not found:
         inquiry.require_whole(inquiry.in_role(Role.INSTANCE))
         return None, found
@@ -27,6 +29,7 @@ def find_host(inquiry: Inquiry, hosts: Hosts, name: str, *, optional: bool = Fal
         return None, found
     for host in found:
         inquiry.require([inquiry.facts.source(record.source) for record in host.records])
+        inquiry.require([inquiry.facts.source(m.infrastructure_at[0]) for m in host.machines if m.infrastructure_at])
         for instance in host.instances:
             (inquiry.require if host.shown(instance) else inquiry.require_whole)(hosts.clouds(host, instance))
     inquiry.ran(Reason.AMBIGUOUS)
@@ -34,7 +37,7 @@ def find_host(inquiry: Inquiry, hosts: Hosts, name: str, *, optional: bool = Fal
         inquiry.find(
             Reason.AMBIGUOUS,
             f"Expected one host for {show(name)}, but found {listing(r.label for h in found for r in h.records)}",
-            "Delete the leftover Machine, instance or host entry, or give each host its own name and provider ID.",
+            hints.ambiguous(found),
         )
         return None, found
     (host,) = found
@@ -42,7 +45,7 @@ def find_host(inquiry: Inquiry, hosts: Hosts, name: str, *, optional: bool = Fal
         inquiry.unavailable(host.records[0].fault, f"Correct the entry, or run `csr-approver admit --remove {name}`.")
         return None, found
     inquiry.unsure |= any(record.fault for record in host.records)
-    if hosts.bears(host, name):
+    if hosts.has_name(host, name):
         inquiry.evidence += vouch(host, name, inquiry.policy.domains)
     _check_provider_id(inquiry, host, name)
     _check_running(inquiry, hosts, host)
@@ -65,7 +68,8 @@ def vouch(host: Host, value: str, domains: tuple[str, ...]) -> list[Evidence]:
     """Name the records that stand behind one of a host's values."""
     if value in host.listed:
         return [Evidence(value, record.label) for record in host.listed[value]]
-    return [Evidence(value, f"{r.label} (derived name)") for r in host.records if value in r.derivable(domains)]
+    derived = [Evidence(value, f"{r.label} (derived name)") for r in host.records if value in r.derivable(domains)]
+    return derived or [Evidence(value, f"{machine.label} (provisional name)") for machine in host.machines]
 
 
 def _check_provider_id(inquiry: Inquiry, host: Host, name: str) -> None:
@@ -107,10 +111,10 @@ def check_not_taken(inquiry: Inquiry, hosts: Hosts, host: Host, name: str, *, fi
     for link in sorted(links if first_join else links - {name}):
         message = f"{host.label} should be free for {show(name)}, but is already linked to Node {show(link)}"
         inquiry.find(Reason.HOST_TAKEN, message, hints.linked(inquiry, host, link, name))
-    if name in links and hosts.bears(host, name):
+    if name in links and hosts.has_name(host, name):
         return
     hint = "A host gets one node name. If it was renamed, delete the old Node and allow 15 minutes from its approval."
-    for other in sorted(hosts.borne(host) - {name}):
+    for other in sorted(hosts.names_that_take(host) - {name}):
         inquiry.keys.add(keys.claim(other))
         claimed = inquiry.facts.claimed_at(other)
         if inquiry.node(other):

@@ -107,7 +107,7 @@ class Inquiry:
         if len(clusters) > 1:
             self.unavailable(
                 f"{source.scope} should be of one cluster, but are of {listing(clusters)}",
-                "Set clusterName and namespace for this entry of `machines`.",
+                f"Set clusterName and namespace for this entry of `{source.section}`.",
             )
         return len(clusters) <= 1
 

@@ -32,6 +32,23 @@ def try_weaker_proofs(inquiry: Inquiry, content: Content, name: str, owned: list
     (no_host,) = (finding for finding in inquiry.findings if finding.reason is Reason.NO_HOST)
     inquiry.findings.remove(no_host)
     inquiry.checked.remove(Reason.NO_HOST)
+    proof = _weaker_proof(inquiry, content, name, owned)
+    if isinstance(proof, Finding):
+        return proof
+    inquiry.findings.append(replace(no_host, message=no_host.message + proof))
+    return None
+
+
+def try_weaker_proofs_too(inquiry: Inquiry, content: Content, name: str, owned: list[str]) -> Finding | None:
+    """Try them for a node whose host does not suffice. Return the grounds if one of them applies in full."""
+    if inquiry.findings:
+        return None
+    proof = _weaker_proof(inquiry, content, name, owned)
+    return proof if isinstance(proof, Finding) and not inquiry.findings else None
+
+
+def _weaker_proof(inquiry: Inquiry, content: Content, name: str, owned: list[str]) -> Finding | str:
+    """Return the grounds of the proof that applies, or else a clause on what the current certificate lacks."""
     try:
         _check_current_certificate(inquiry, name, owned)
     except _NotProvedError as error:
@@ -46,8 +63,7 @@ def try_weaker_proofs(inquiry: Inquiry, content: Content, name: str, owned: list
         inquiry.ran(Reason.UNKNOWN_ADDRESS)
         _check_dns_rules(inquiry, inquiry.settings.dns, content, name, owned)
         return Finding(Reason.DNS_VERIFIED, f"Every SAN of {name} meets the DNS rules")
-    inquiry.findings.append(replace(no_host, message=no_host.message + shortfall))
-    return None
+    return shortfall
 
 
 def _check_current_certificate(inquiry: Inquiry, name: str, owned: list[str]) -> None:

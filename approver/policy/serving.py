@@ -10,7 +10,7 @@ from approver.policy import hints
 from approver.policy.hosts import Host, Hosts, networks_setting
 from approver.policy.identity import check_not_taken, find_host, vouch
 from approver.policy.inquiry import Inquiry
-from approver.policy.proofs import try_weaker_proofs
+from approver.policy.proofs import try_weaker_proofs, try_weaker_proofs_too
 from approver.policy.screening import matches
 
 
@@ -29,12 +29,16 @@ def judge_serving(inquiry: Inquiry, content: Content, name: str) -> Finding | No
     if host is None:
         return try_weaker_proofs(inquiry, content, name, owned)
     check_not_taken(inquiry, hosts, host, name, first_join=False)
+    unknown = {san for san in owned if not (san in host.listed or hosts.has_name(host, san))}
+    # Vouching for a node's name must not cost it the proofs that it would have with no host at all.
+    if unknown and host.is_names_only and (grounds := try_weaker_proofs_too(inquiry, content, name, owned)):
+        return grounds
     inquiry.ran(Reason.UNKNOWN_ADDRESS)
     for san in owned:
-        if san in host.listed or hosts.derives(host, san):
-            inquiry.evidence += vouch(host, san, inquiry.policy.domains)
-        else:
+        if san in unknown:
             _report_unknown(inquiry, host, san)
+        else:
+            inquiry.evidence += vouch(host, san, inquiry.policy.domains)
     others = " or floating" if floating else ""
     return Finding(Reason.HOST_VERIFIED, f"Every SAN is an address of {host.label}{others}")
 
@@ -68,7 +72,7 @@ def _check_conflict(inquiry: Inquiry, hosts: Hosts, own: list[Host], name: str, 
         inquiry.find(
             Reason.ADDRESS_CONFLICT,
             f"{show(san)} should belong to {show(name)} alone, but belongs to {owners}",
-            "Correct or delete the record that is out of date. If both are right, this node is posing as another.",
+            hints.conflict(inquiry, hosts, found, name, san, is_floating=floating and bool(found)),
         )
 
 

@@ -143,3 +143,8 @@ def test_half_a_surrogate_pair_in_a_dump_is_escaped_in_yaml(cli, save):
     dump = save([make.node("w1", provider_id="\ud800"), make.bootstrap("w1", name="\ud800")], "dump.json")
     assert 'providerID: "\\uD800"' in cli("forecast", "-f", dump, "-o", "hosts").out
     assert 'name: "\\uD800"' in cli("audit", "-f", dump, "-o", "yaml").out
+
+
+def test_a_forecast_says_that_a_node_with_no_ip_will_file_no_request(cli, save):
+    result = cli("forecast", "-f", save(make.joined("w1")))
+    assert (result.status, "lists no IP, so its kubelet will file no serving request" in result.out) == (1, True)

@@ -183,10 +183,81 @@ def test_a_fix_gives_approval_and_gains_no_other_node_anything(machines, nodes, 
     ]
     objects += [make.node(node, provider_id=id_, age=9999) for node, id_ in nodes.items()]
     world_with, csr = partial(World, objects), request(name, tuple(sans) if name in nodes else ())
-    if world_with(hosts=hosts).decide(csr).fix is None:
+    if (fix := world_with(hosts=hosts).decide(csr).fix) is None:
+        return
+    if "policy" in fix.settings:  # A domain is meant for every host.
+        assert world_with(hosts=hosts, **fix.settings).decide(csr).verdict == "approve"
         return
     decision, fixed = follow_advice(world_with, csr, hosts)
     assert decision.verdict == "approve"
     gained = granted(world_with(hosts=fixed), name) - granted(world_with(hosts=hosts), name)
     # A new host may join under any one of its own names.
     assert {other for other, sans in gained if sans or other in nodes or name in nodes} == set()
+
+
+def test_a_linked_machine_with_no_addresses_at_all_gets_a_fix():
+    objects, csr = [NODE, make.machine("m", link="w1")], make.serving("w1", "w1", "192.0.2.1")
+    assert World(objects, **World(objects).decide(csr).fix.settings).outcome(csr) == "approve HostVerified"
+
+
+def test_after_a_joins_fix_a_second_one_ties_the_entry_to_the_record_that_has_its_ip():
+    objects, hosts = [make.node("talos-abc"), make.machine("m", "vm-7", "192.0.2.1")], [{"name": "talos-abc"}]
+    decision, hosts = follow_advice(partial(World, objects), make.serving("talos-abc", "talos-abc", "192.0.2.1"), hosts)
+    assert (decision.verdict, hosts) == (
+        "approve",
+        [{"name": "talos-abc", "sameAs": "Machine openshift-machine-api/m"}],
+    )
+
+
+def test_a_node_that_is_named_for_its_host_under_a_domain_gets_that_domain():
+    objects, csr = (
+        [make.node("w1.svc.example"), make.machine("m", "w1", "192.0.2.1")],
+        make.serving("w1.svc.example", "192.0.2.1"),
+    )
+    decision = World(objects).decide(csr)
+    assert (decision.fix.settings, "posing" in decision.hint) == ({"policy": {"domains": ["svc.example"]}}, False)
+    assert World(objects, **decision.fix.settings).outcome(csr) == "approve HostVerified"
+
+
+VIP = "192.0.2.250"
+CONTROL_PLANE = [make.node("cp-1", "192.0.2.11"), make.node("cp-2", VIP)]
+
+
+def control_plane(first, floats_for=None):
+    hosts = [{"name": "cp-1", "addresses": first}, {"name": "cp-2", "addresses": ["192.0.2.12"]}]
+    floating = [{"network": VIP, "nodes": [floats_for]}] if floats_for else []
+    return World(CONTROL_PLANE, hosts=hosts, policy={"floatingNetworks": floating}).decide(make.serving("cp-2", VIP))
+
+
+def test_a_fix_that_would_pin_an_ip_says_what_to_set_if_it_moves():
+    assert f"If {VIP} moves between nodes, put it in policy.floatingNetworks" in control_plane([]).hint
+
+
+def test_an_ip_that_floats_for_others_is_made_to_float_for_this_node_too():
+    floating = [{"network": f"{VIP}/32", "nodes": ["cp-2"]}]
+    assert control_plane([], "cp-1").fix.settings == {"policy": {"floatingNetworks": floating}}
+
+
+@pytest.mark.parametrize(("floats_for", "words"), [(None, '"nodes": ["cp-1", "cp-2"]'), ("cp-*", "Take it out of")])
+def test_an_entry_that_still_has_a_moved_ip_is_named_and_nobody_is_accused(floats_for, words):
+    decision = control_plane([VIP], floats_for)
+    assert (decision.fix, "posing" in decision.hint) == (None, False)
+    assert ("static host cp-1" in decision.hint, words in decision.hint) == (True, True)
+
+
+def test_posing_is_said_only_of_a_host_that_has_a_node():
+    csr, other = make.serving("w1", "192.0.2.2"), make.machine("m2", "w2", "192.0.2.2")
+    hints = [World(make.joined("w1", "192.0.2.1"), other, node).decide(csr).hint for node in ([], make.node("w2"))]
+    assert [("m2" in hint, "posing" in hint) for hint in hints] == [(True, False), (True, True)]
+
+
+def test_no_entry_is_offered_that_would_cost_a_node_its_dns_rules():
+    dns = {"namePattern": "w1", "networks": ["10.0.0.0/8"], "resolve": False}
+    assert World(make.node("w1", "10.0.0.1"), dns=dns).decide(make.serving("w1", "192.0.2.1")).fix is None
+    named = World(make.node("w1"), dns=dns, hosts=[{"name": "w1"}])
+    assert named.outcome(make.serving("w1", "w1", "10.0.0.1")) == "approve DNSVerified"
+
+
+def test_no_domain_is_offered_where_it_would_not_end_the_wait():
+    fix = World(make.node("w1.corp.example")).decide(make.serving("w1.corp.example", "192.0.2.1")).fix
+    assert list(fix.settings) == ["hosts"]

@@ -7,6 +7,7 @@ import pytest
 from approver.model.evidence import Failure, ObjectRead, Reread, Sync
 from approver.model.sources import Confirmed, Listed
 from lab import records
+from lab.objects import plain
 from tests.world import AWS_SOURCE, MACHINES, NOW, World, instance, make
 
 NODE, SERVE = make.node("w1"), make.serving("w1", "w1", "192.0.2.1")
@@ -92,3 +93,9 @@ def test_a_watched_machine_is_read_again_before_it_admits(answer, outcome):
     (record,) = world.index.table(MACHINES).values()
     assert world.decide(csr).needs == (ObjectRead(MACHINES, record.key),)
     assert world.answer(ObjectRead(MACHINES, record.key), answer(record)).outcome(csr) == outcome
+
+
+def test_a_name_that_only_an_unreadable_entry_holds_waits_and_says_how_to_mend_it():
+    hosts = plain("v1", "ConfigMap", "b", "a", data={"hosts.yaml": "- {name: w1, adresses: []}"})
+    decision = World(hosts, hostsConfigMap="a/b").decide(make.bootstrap("w1"))
+    assert (decision.reason, "admit --remove w1" in decision.hint) == ("SourceUnavailable", True)

@@ -1,0 +1,114 @@
+"""Try a change on the rules themselves, before anyone is advised to make it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, cast
+
+from approver.model import keys
+from approver.model.decision import Decision, Verdict
+from approver.model.inventory import Item, Node, Record
+from approver.model.request import Request
+from approver.model.sources import Health, Source
+from approver.policy.facts import Facts
+from approver.policy.forecast import next_request
+from approver.policy.inquiry import Inquiry
+from approver.policy.verdict import judge
+from approver.sections.rules import Rules
+
+
+def would_approve(decision: Decision) -> bool:
+    """A join that lacks only its last fresh reads counts too."""
+    return decision.verdict is Verdict.APPROVE or decision.admission is not None
+
+
+class _Changed:
+    """Facts that answer as the real ones do, except where a subclass says otherwise."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._facts, name)
+
+
+class _WithRecord(_Changed):
+    def __init__(self, facts: Facts, source: Source, new: Record, old: Record | None, domains: tuple[str, ...]) -> None:
+        super().__init__(facts)
+        self._source, self._new, self._old, self._keys = source, new, old, keys.of_record(new, domains)
+
+    def items(self, key: str) -> Sequence[Item]:
+        others = [item for item in self._facts.items(key) if item is not self._old]
+        return [self._new, *others] if key in self._keys else others
+
+    def source(self, name: str) -> Source:
+        return self._source if name == self._source.name else self._facts.source(name)
+
+    def clusters(self, source: str) -> Sequence[str]:
+        return () if source == self._source.name else self._facts.clusters(source)
+
+    def health(self, source: str) -> Health:
+        return Health(loading=False) if source == self._source.name else self._facts.health(source)
+
+
+class _WithNode(_Changed):
+    def __init__(self, facts: Facts, node: Node) -> None:
+        super().__init__(facts)
+        self._node = node
+
+    def items(self, key: str) -> Sequence[Item]:
+        return [self._node] if key == keys.node(self._node.name) else self._facts.items(key)
+
+
+class _WithDomain(_Changed):
+    """Finds under LABEL.DOMAIN what the index has under LABEL, as it would had it been built with the domain."""
+
+    def __init__(self, facts: Facts, domain: str) -> None:
+        super().__init__(facts)
+        self._suffix = f".{domain}"
+
+    def items(self, key: str) -> Sequence[Item]:
+        found, bare = self._facts.items(key), key.removesuffix(self._suffix)
+        if bare == key or "." in bare or not key.startswith((keys.address(""), keys.provisional(""))):
+            return found
+        return [*found, *(item for item in self._facts.items(bare) if item not in found)]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The facts and the settings, as they are or as a change would leave them."""
+
+    facts: Facts
+    settings: Rules
+    now: float
+
+    @cached_property
+    def inquiry(self) -> Inquiry:
+        """Return notes of its own, since what a fix consults should wake no request."""
+        return Inquiry(self.facts, self.settings, self.now, waive_age=True)
+
+    def with_record(self, source: Source, new: Record, in_place_of: Record | None) -> Self:
+        changed = _WithRecord(self.facts, source, new, in_place_of, self.settings.policy.domains)
+        return replace(self, facts=cast(Facts, changed))
+
+    def with_node(self, name: str) -> Self:
+        """Return it as it will be once the node has joined."""
+        return self if self.inquiry.node(name) else replace(self, facts=cast(Facts, _WithNode(self.facts, Node(name))))
+
+    def with_domain(self, domain: str) -> Self:
+        changed = self.with_policy(domains=(*self.settings.policy.domains, domain))
+        return replace(changed, facts=cast(Facts, _WithDomain(self.facts, domain)))
+
+    def with_policy(self, **changes: Any) -> Self:
+        policy = self.settings.policy.model_copy(update=changes)
+        return replace(self, settings=self.settings.model_copy(update={"policy": policy}))
+
+    def judge(self, request: Request) -> Decision:
+        return judge(replace(request, hypothetical=True), self.facts, self.settings, self.now)
+
+    def harms(self, name: str, before: "Trial") -> bool:
+        """Say whether the node's next serving request would fail here, although it passes without the change."""
+        if (node := self.inquiry.node(name)) is None:
+            return False
+        request = next_request(node, self.now)
+        return would_approve(before.judge(request)) and not would_approve(self.judge(request))
