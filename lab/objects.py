@@ -21,7 +21,7 @@ WITH_STATUS = {"Machine", "BareMetalHost", "Agent", "Hardware", "VirtualMachineI
 
 
 def plural_of(kind: str) -> str:
-    return kind.lower() + ("" if kind == "Hardware" else "s")
+    return kind.lower() + ("" if kind in ("Hardware", "Endpoints") else "s")
 
 
 def timestamp(seconds: float, precision: str = "seconds") -> str:
@@ -79,6 +79,11 @@ class Objects:
         groups = (f"system:bootstrappers:node:{name.replace('.', ':')}" for name in bound_to)
         return self.bootstrap_as(node, f"system:bootstrap:{identifier}", "system:bootstrappers", *groups, **more)
 
+    def with_group_token(self, node: str, group: str, **more: Any) -> Json:
+        return self.bootstrap_as(
+            node, BOOTSTRAPPER, "system:bootstrappers", f"system:bootstrappers:group:{group}", **more
+        )
+
     def renewal(self, node: str, *, pem: bytes = b"", **more: Any) -> Json:
         return self.csr(pem or pki.request_pem(pki.node_subject(node)), f"system:node:{node}", ["system:nodes"], **more)
 
@@ -102,11 +107,10 @@ class Objects:
         port: int = 10250,
         age: float = 0,
     ) -> Json:
+        times = dict.fromkeys(("lastHeartbeatTime", *(() if ready else ("lastTransitionTime",))), self.ago(heartbeat))
         status = {
             "addresses": _addresses(addresses, "Hostname"),
-            "conditions": [
-                {"type": "Ready", "status": "True" if ready else "Unknown", "lastHeartbeatTime": self.ago(heartbeat)}
-            ],
+            "conditions": [{"type": "Ready", "status": "True" if ready else "Unknown", **times}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
         }
         return self._aged(plain("v1", "Node", name, spec={"providerID": provider_id}, status=status), age)
@@ -150,6 +154,20 @@ class Objects:
 
 def egress_ip(name: str, node: str, ip: str) -> Json:
     return plain("k8s.ovn.org/v1", "EgressIP", name, status={"items": [{"node": node, "egressIP": ip}]})
+
+
+def as_control_plane(node: Json) -> Json:
+    node["metadata"]["labels"] = {"node-role.kubernetes.io/control-plane": ""}
+    return node
+
+
+def api_endpoints(*ips: str) -> Json:
+    subsets = [{"addresses": [{"ip": ip} for ip in ips], "ports": [{"port": 6443}]}]
+    return plain("v1", "Endpoints", "kubernetes", "default", subsets=subsets)
+
+
+def kubeadm_config(content: str) -> Json:
+    return plain("v1", "ConfigMap", "kubeadm-config", "kube-system", data={"ClusterConfiguration": content})
 
 
 def kubelet_ca(pem: str) -> Json:

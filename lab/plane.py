@@ -31,11 +31,12 @@ _USERS = {
 _READABLE = (
     (
         ",certificates.k8s.io,coordination.k8s.io,machine.openshift.io,cluster.x-k8s.io,k8s.ovn.org,network.openshift.io,"
-        "bootstrap.cluster.x-k8s.io,metal3.io,agent-install.openshift.io,tinkerbell.org,kubevirt.io,inventory.example.com"
+        "bootstrap.cluster.x-k8s.io,metal3.io,agent-install.openshift.io,tinkerbell.org,kubevirt.io,inventory.example.com,"
+        "discovery.k8s.io"
     ),
     (
         "certificatesigningrequests,nodes,services,configmaps,leases,machines,egressips,hostsubnets,kubeadmconfigs,"
-        "machinepools,baremetalhosts,agents,hardware,virtualmachineinstances,servers"
+        "machinepools,baremetalhosts,agents,hardware,virtualmachineinstances,servers,endpoints,endpointslices"
     ),
 )
 APPROVER_ROLE = objects.role(

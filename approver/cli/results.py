@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from approver.cli.terminal import emit, emit_data
 from approver.commands import report, table
 from approver.engine.judging import Judgement
-from approver.policy.screening import matches
+from approver.model.names import matches
 
 
 def select(judgements: Sequence[Judgement], nodes: tuple[str, ...], verdicts: tuple[str, ...]) -> list[Judgement]:

@@ -16,7 +16,7 @@ from approver.model import keys
 from approver.model.decision import DENY_REASONS
 from approver.model.entries import ADMITTED, HostEntry
 from approver.model.inventory import Record
-from approver.model.names import normalise, without_prefix_length
+from approver.model.names import matches, normalise, without_prefix_length
 from approver.model.request import SERVING_SIGNER, Kind, State
 from approver.model.sources import Changed
 from approver.model.text import show
@@ -24,7 +24,7 @@ from approver.policy import decide
 from approver.policy.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
 from approver.policy.forecast import next_request, request_for
 from approver.policy.hosts import Hosts
-from approver.policy.screening import classify, matches
+from approver.policy.screening import classify
 from approver.policy.serving import owned_sans
 from approver.policy.trial import Trial
 from approver.sources import admitted

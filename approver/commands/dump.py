@@ -16,6 +16,7 @@ from approver.kube.resources import CSRS, NODE_LEASES, Resource
 from approver.kube.shapes import group_of, kind_by_shape
 from approver.model.text import show
 from approver.settings import Settings
+from approver.sources.cluster import api_server
 from approver.sources.machines import UNSCOPED
 from approver.sources.registry import exports
 
@@ -45,7 +46,7 @@ class Dump:
         self.newest: float | None = None
         self.warnings: list[str] = []
         self._objects: dict[tuple[str, str], dict[str, tuple[Json, str]]] = defaultdict(dict)
-        feeds = (*catalog.feeds(settings or Settings()), *UNSCOPED)
+        feeds = (*catalog.feeds(settings or Settings()), *UNSCOPED, *api_server.FEEDS)
         resources = [CSRS, NODE_LEASES, *(feed.resource for feed in feeds)]
         self._kinds = {resource.kind for resource in resources}
         self._keep_types = any(feed.needs_types for feed in feeds)

@@ -28,6 +28,7 @@ _NOT_FOR = {
         Reason.NODE_EXISTS,
         Reason.MACHINE_UNFIT,
         Reason.OUTSIDE_JOIN_WINDOW,
+        Reason.GROUP_FULL,
     },
     Kind.RENEWAL: set(WAIT_REASONS) - {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND},
 }

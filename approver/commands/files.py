@@ -41,8 +41,10 @@ class Finder:
 
     def __init__(self, resources: Collection[Resource], markers: Collection[str]) -> None:
         self._resources = resources
-        kinds = "|".join({"Snapshot", *(resource.kind for resource in resources if not resource.name), "Service"})
-        words = "|".join(map(re.escape, {*markers, *(r.name for r in resources if r.name and r.kind != "Service")}))
+        # Nearly every file holds the word "kubernetes", so objects of that name are looked for by their kind.
+        by_name = {resource for resource in resources if resource.name not in ("", "kubernetes")}
+        kinds = "|".join({"Snapshot", *(resource.kind for resource in resources if resource not in by_name)})
+        words = "|".join(map(re.escape, {*markers, *(resource.name for resource in by_name)}))
         self._content = re.compile(rf"""kind["']?\s*:\s*["']?({kinds})(List)?\b|{words}""")
         whole = [
             resource for resource in resources if not (resource.name or (resource.namespace and not resource.custom))

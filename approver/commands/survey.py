@@ -21,7 +21,13 @@ from approver.policy.inquiry import Inquiry
 from approver.settings import Settings
 
 _ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
-_HELD_REASONS = {Reason.NO_HOST, Reason.CREDENTIAL_MISMATCH, Reason.UNBOUND_CREDENTIAL, Reason.OUTSIDE_JOIN_WINDOW}
+_HELD_REASONS = {
+    Reason.NO_HOST,
+    Reason.CREDENTIAL_MISMATCH,
+    Reason.UNBOUND_CREDENTIAL,
+    Reason.OUTSIDE_JOIN_WINDOW,
+    Reason.GROUP_FULL,
+}
 _UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND}
 _TOO_LATE = "It is already approved. If the certificate is not one you want, it stays valid until it expires."
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from approver.model.inventory import HAND_WRITTEN
 from approver.model.sources import Meter, Source, unmetered
 from approver.settings import Settings
-from approver.sources.cluster import egress, kubelet_ca, nodes, service
+from approver.sources.cluster import api_server, egress, kubelet_ca, nodes, service
 from approver.sources.interface import Cloud, Feed, Inventory, Sweep
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 def inventories(settings: Settings) -> list[Inventory]:
     facts: list[Inventory] = [nodes.FEED, service.FEED, *egress.FEEDS]
+    if settings.node_groups:
+        facts += api_server.FEEDS
     # With a CA of its choice, a workload cluster could have us dial any address from inside the management cluster.
     if not settings.workload_cluster:
         facts.append(kubelet_ca.inventory(settings.kubelet_ca.file))

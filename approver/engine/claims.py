@@ -1,5 +1,6 @@
 """Which node names have lately been let in, or are about to be. A host that has one of them gets no other."""
 
+from approver.engine.names import NameSet
 from approver.model.request import CLIENT_SIGNER, NODE_PREFIX, Request, State
 
 
@@ -14,6 +15,7 @@ class Claims:
     """Approvals that the cluster shows, and our own once they are decided. Times are by the API server's clock."""
 
     def __init__(self) -> None:
+        self.claimed_names = NameSet()
         self._approved: dict[str, float] = {}
         self._approving: dict[str, dict[str, float]] = {}
 
@@ -22,10 +24,12 @@ class Claims:
         return max((time for time in times if time is not None), default=None)
 
     def note_approved(self, node: str, when: float) -> None:
+        self.claimed_names.add(node)
         self._approved[node] = max(when, self._approved.get(node, when))
 
     def claim(self, node: str, request: str, when: float) -> bool:
         """Hold a name for a request, and say whether that is new."""
+        self.claimed_names.add(node)
         claims = self._approving.setdefault(node, {})
         is_new, claims[request] = request not in claims, when
         return is_new
@@ -36,8 +40,13 @@ class Claims:
         held = claims.pop(request, None) is not None
         if not claims:
             self._approving.pop(node, None)
+        if self.claimed_at(node) is None:
+            self.claimed_names.discard(node)
         return held
 
     def forget_claims(self, before: float) -> None:
+        claimed = self._approved.keys() | self._approving.keys()
         self._approved = {node: when for node, when in self._approved.items() if when >= before}
         self._approving = {node: own for node, own in self._approving.items() if max(own.values()) >= before}
+        for node in claimed - self._approved.keys() - self._approving.keys():
+            self.claimed_names.discard(node)

@@ -64,6 +64,7 @@ def fleet_settings(settings: Settings) -> Settings:
         "hostsFile": settings.hosts_file,
         "plugins": settings.plugins,
         "dns": settings.dns,
+        "nodeGroups": settings.node_groups,
         "kubeletCA.file": settings.kubelet_ca.file,
         "policy.floatingNetworks": settings.policy.floating_networks,
     }

@@ -7,19 +7,17 @@ from dataclasses import replace
 
 from approver.engine import machines
 from approver.engine.claims import Claims
+from approver.engine.names import NameSet
 from approver.model import keys
 from approver.model.decision import Key
 from approver.model.evidence import Answer, ObjectRead, Question, Sync
 from approver.model.inventory import (
     HOST_ROLES,
-    ApiService,
     BootstrapTokens,
-    Egress,
     Family,
     InfrastructureMachine,
     Instance,
     Item,
-    KubeletCA,
     MachinePool,
     Node,
     Place,
@@ -28,7 +26,7 @@ from approver.model.inventory import (
     Role,
     parse_provider_id,
 )
-from approver.model.names import normalise, within
+from approver.model.names import within
 from approver.model.sources import Changed, Confirmed, Failed, Health, Listed, Loading, Rejected, Source, Update
 
 REPLACED_TOKEN_SECONDS = 15 * 60
@@ -49,6 +47,7 @@ class Index(Claims):
         self.answers: dict[Question, Answer] = {}
         self.generation = 0
         """Grows with every change that could alter a verdict."""
+        self.node_names = NameSet()
         self._domains = domains
         self._families: dict[str, list[Source]] = {}
         for source in self.all_sources.values():
@@ -102,7 +101,7 @@ class Index(Claims):
 
     def claim_keys(self, node: str) -> list[str]:
         """Return the keys that change when a name is claimed or released."""
-        return [keys.claim(node)]
+        return [keys.claim(node), keys.VACANCY]
 
     def table(self, source: str) -> dict[str, Item]:
         return self._tables[source]
@@ -190,6 +189,11 @@ class Index(Claims):
         if item is not None:
             table[key] = item
             touched.update(self._add(item))
+        if isinstance(item, Node):
+            self.node_names.add(item.name)
+        elif isinstance(old, Node):
+            self.node_names.discard(old.name)
+            touched.add(keys.VACANCY)
         if isinstance(old or item, BootstrapTokens | MachinePool | InfrastructureMachine):
             self._complete_again((source, key), touched)
         if isinstance(old, BootstrapTokens) and isinstance(item, BootstrapTokens):
@@ -205,7 +209,7 @@ class Index(Claims):
                 )
 
     def _add(self, item: Item) -> set[str]:
-        under = self._keys_of(item)
+        under = keys.of_item(item, self._domains)
         for key in under:
             if bucket := self._by_key.get(key):
                 insort(bucket, item, key=_order)
@@ -221,7 +225,7 @@ class Index(Claims):
         return under | {keys.record(item)}
 
     def _remove(self, item: Item) -> set[str]:
-        under = self._keys_of(item)
+        under = keys.of_item(item, self._domains)
         for key in under:
             bucket = self._by_key[key]
             del bucket[bucket.index(item, bisect_left(bucket, _order(item), key=_order))]
@@ -234,27 +238,6 @@ class Index(Claims):
         if self._unjoined.pop(id(item), None):
             self._unjoined_in_order = None
         return under | {keys.record(item)}
-
-    def _keys_of(self, item: Item) -> set[str]:
-        match item:
-            case Node():
-                return {
-                    keys.node(item.name),
-                    *(keys.node_address(normalise(value)) for _, value in item.addresses),
-                }
-            case ApiService():
-                return {keys.API_SERVICE}
-            case KubeletCA():
-                return {keys.KUBELET_CA}
-            case Egress():
-                return {keys.egress(node) for node, _ in item.grants}
-            case BootstrapTokens():
-                return {keys.bootstrap_config(item.config), *map(keys.token, item.ids)}
-            case ReplacedToken():
-                return {keys.token(item.identifier)}
-            case MachinePool() | InfrastructureMachine():
-                return {keys.part(item.place)}
-        return keys.of_record(item, self._domains)
 
     def forget(self, *, claims_before: float, answers_before: float) -> None:
         self.forget_claims(claims_before)

@@ -4,7 +4,7 @@ from approver.kube.fields import Json, dig, text
 from approver.kube.resources import CSRS, NODE_LEASES
 from approver.model.inventory import Family
 
-_GROUPS = {CSRS.kind: CSRS.group, NODE_LEASES.kind: NODE_LEASES.group}
+_GROUPS = {CSRS.kind: CSRS.group, NODE_LEASES.kind: NODE_LEASES.group, "EndpointSlice": "discovery.k8s.io"}
 
 
 def kind_by_shape(item: Json) -> str:

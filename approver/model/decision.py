@@ -47,6 +47,7 @@ class Reason(StrEnum):
     MACHINE_UNFIT = "MachineUnfit"
     HOST_TAKEN = "HostTaken"
     OUTSIDE_JOIN_WINDOW = "OutsideJoinWindow"
+    GROUP_FULL = "GroupFull"
     ADDRESS_CONFLICT = "AddressConflict"
     UNKNOWN_ADDRESS = "UnknownAddress"
 
@@ -56,6 +57,7 @@ class Reason(StrEnum):
     CERTIFICATE_RENEWED = "CertificateRenewed"
     DNS_VERIFIED = "DNSVerified"
     CREDENTIAL_VERIFIED = "CredentialVerified"
+    GROUP_VERIFIED = "GroupVerified"
 
 
 RANK = {reason: rank for rank, reason in enumerate(Reason)}
@@ -84,6 +86,7 @@ WAIT_REASONS = (
     Reason.MACHINE_UNFIT,
     Reason.HOST_TAKEN,
     Reason.OUTSIDE_JOIN_WINDOW,
+    Reason.GROUP_FULL,
     Reason.ADDRESS_CONFLICT,
     Reason.UNKNOWN_ADDRESS,
 )

@@ -25,6 +25,7 @@ class Family(StrEnum):
     ADMITTED = "admitted"
     NODES = "nodes"
     SERVICE = "api-service"
+    API_SERVER = "api-server"
     EGRESS = "egress"
     KUBELET_CA = "kubelet-ca"
     TOKENS = "bootstrap-tokens"
@@ -200,7 +201,7 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """Everything but the name is written by the node's own kubelet, and so is never evidence."""
+    """Everything but the name and the role is written by the node's own kubelet, and so is never evidence."""
 
     name: str
     provider_id: str = ""
@@ -211,6 +212,10 @@ class Node:
     heartbeat: float | None = field(default=None, compare=False)
     """Left out of comparisons, so that heartbeats wake nothing."""
     respelled: Instance | None = field(default=None, compare=False)
+    is_control_plane: bool = False
+    """It has that role's label, which NodeRestriction keeps a kubelet from setting."""
+    silent_since: float | None = None
+    """When its Ready condition became Unknown, if it is that now."""
 
     @property
     def ips(self) -> set[str]:
@@ -224,6 +229,15 @@ class Node:
 @dataclass(frozen=True, slots=True)
 class ApiService:
     ips: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ApiServerAddresses:
+    """The names and IPs at which one object says that clients reach the API server."""
+
+    label: str
+    values: tuple[str, ...] = ()
+    fault: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -284,6 +298,7 @@ Item = (
     Record
     | Node
     | ApiService
+    | ApiServerAddresses
     | Egress
     | KubeletCA
     | BootstrapTokens

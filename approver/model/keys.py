@@ -2,10 +2,28 @@
 
 from collections.abc import Iterable
 
-from approver.model.inventory import Instance, Place, Record
-from approver.model.names import first_label
+from approver.model.inventory import (
+    ApiServerAddresses,
+    ApiService,
+    BootstrapTokens,
+    Egress,
+    InfrastructureMachine,
+    Instance,
+    Item,
+    KubeletCA,
+    MachinePool,
+    Node,
+    Place,
+    Record,
+    ReplacedToken,
+)
+from approver.model.names import first_label, normalise
 
 API_SERVICE = "api-service"
+API_SERVER = "api-server"
+EGRESS_RANGES = "egress-ranges"
+VACANCY = "vacancy"
+"""A Node or a claim has gone, which may make room in a node group."""
 KUBELET_CA = "kubelet-ca"
 ANY_HOST = "any-host"
 
@@ -75,6 +93,10 @@ def egress(node_name: str) -> str:
     return f"egress {node_name}"
 
 
+def egress_ip(ip: str) -> str:
+    return f"egress-ip {ip}"
+
+
 def source(name: str) -> str:
     return f"source {name}"
 
@@ -103,6 +125,32 @@ def of_record(record: Record, domains: tuple[str, ...]) -> set[str]:
     if record.guest_hostname:
         under.add(guest(first_label(record.guest_hostname)))
     return under
+
+
+def _of_egress(item: Egress) -> set[str]:
+    networks = (network for _, network in item.grants)
+    under = {egress_ip(str(one.network_address)) if one.num_addresses == 1 else EGRESS_RANGES for one in networks}
+    return under.union(egress(name) for name, _ in item.grants)
+
+
+_ONE_KEY: dict[type, str] = {ApiService: API_SERVICE, ApiServerAddresses: API_SERVER, KubeletCA: KUBELET_CA}
+
+
+def of_item(item: Item, domains: tuple[str, ...]) -> set[str]:
+    match item:
+        case Record():
+            return of_record(item, domains)
+        case Node():
+            return {node(item.name), *(node_address(normalise(value)) for _, value in item.addresses)}
+        case Egress():
+            return _of_egress(item)
+        case BootstrapTokens():
+            return {bootstrap_config(item.config), *map(token, item.ids)}
+        case ReplacedToken():
+            return {token(item.identifier)}
+        case MachinePool() | InfrastructureMachine():
+            return {part(item.place)}
+    return {_ONE_KEY[type(item)]}
 
 
 def is_claim(key: object) -> bool:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from string import ascii_lowercase, ascii_uppercase
+from typing import NamedTuple
 
 IP = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
@@ -104,3 +106,15 @@ def usable(values: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         elif is_dns_name(value):
             names.add(value)
     return tuple(sorted(names)), tuple(sorted(ips))
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)
+
+
+class NameFilter(NamedTuple):
+    globs: tuple[str, ...]
+    except_globs: tuple[str, ...] = ()
+
+    def accepts(self, name: str) -> bool:
+        return matches(name, self.globs) and not matches(name, self.except_globs)

@@ -13,6 +13,8 @@ NODE_PREFIX = "system:node:"
 NODE_GROUP = "system:nodes"
 TOKEN_USER_PREFIX = "system:bootstrap:"  # noqa: S105 - not a secret
 NODE_TOKEN_GROUP = "system:bootstrappers:node:"  # noqa: S105
+GROUP_TOKEN_GROUP = "system:bootstrappers:group:"  # noqa: S105
+
 SIGNING_SECONDS = 60
 """An approved request that is still unsigned after this is a fault."""
 RETRY_SECONDS = 5 * 60

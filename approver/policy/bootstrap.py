@@ -8,10 +8,12 @@ from approver.model.request import Request
 from approver.model.text import listing, show
 from approver.model.times import TIMELESS, format_age, format_duration, format_time
 from approver.policy import hints
-from approver.policy.credentials import binding_of, check_credential, own_tokens
+from approver.policy.credentials import Binding, binding_of, check_credential, own_tokens
+from approver.policy.group_joining import admitting_group, check_group_token, has_token_of, judge_group_join
 from approver.policy.hosts import Host, Hosts
 from approver.policy.identity import check_not_taken, find_host
 from approver.policy.inquiry import Inquiry
+from approver.sections.groups import NodeGroup
 
 CLOCK_SKEW = 10
 POOL_LEAD_SECONDS = 15 * 60
@@ -28,7 +30,10 @@ def judge_bootstrap(inquiry: Inquiry, request: Request, name: str) -> Finding | 
     silent = _silent_status(inquiry, name) if exists else None
     hosts, binding = Hosts(inquiry), binding_of(inquiry, request)
     inquiry.ran(Reason.NODE_EXISTS)
-    host, _ = find_host(inquiry, hosts, name, optional=binding.needs_no_host and not inquiry.policy.require_machine)
+    host, found = find_host(inquiry, hosts, name, optional=binding.needs_no_host and not inquiry.policy.require_machine)
+    check_group_token(inquiry, request, name)
+    if not found and (group := admitting_group(inquiry, binding, name)):
+        return _join_by_group(inquiry, hosts, group, binding, request, name, is_silent=silent is not None)
     check_credential(inquiry, binding, request, name, host)
     orphaned = bool(host and inquiry.policy.recovery.enabled and not exists and name in hosts.links(host, name))
     recovering = silent is not None or orphaned
@@ -53,6 +58,20 @@ def judge_bootstrap(inquiry: Inquiry, request: Request, name: str) -> Finding | 
         _confirm_absent(inquiry, name)
     for record in host.records if host and inquiry.admission else ():
         _confirm_record(inquiry, record)
+    return inquiry.admission
+
+
+def _join_by_group(
+    inquiry: Inquiry, hosts: Hosts, group: NodeGroup, binding: Binding, request: Request, name: str, *, is_silent: bool
+) -> Finding | None:
+    if is_silent:
+        _report_exists(inquiry, name, ", and a node group does not recover a silent node", _STILL_ALIVE)
+    if binding.is_bound or not has_token_of(request, group):
+        check_credential(inquiry, binding, request, name, None)
+    grounds = judge_group_join(inquiry, hosts, group, request, name)
+    if not inquiry.findings:
+        inquiry.admission = grounds
+        _confirm_absent(inquiry, name)
     return inquiry.admission
 
 

@@ -12,6 +12,7 @@ from approver.model.names import first_label, is_ip, usable
 from approver.model.request import Request
 from approver.model.sources import Source
 from approver.model.text import listing, show
+from approver.policy import api_server
 from approver.policy.forecast import request_for
 from approver.policy.hosts import Host, Hosts
 from approver.policy.inquiry import Inquiry
@@ -99,6 +100,8 @@ def _check_free(inquiry: Inquiry, name: str, value: str, *, is_listed: bool) -> 
     if not any(usable([value])):
         raise NoEntryError(f"{show(value)} is not a usable name or IP")
     owners = []
+    if not (is_listed or api_server.is_control_plane(inquiry, name)) and api_server.said_by(inquiry, value, name):
+        owners.append("the API server")
     # A new name brings its short form with it.
     for other in {value, value if is_listed or is_ip(value) else first_label(value)} - {name}:
         owners += [f"Node {other}"] if inquiry.node(other) else []

@@ -1,14 +1,28 @@
 """What the rules may read."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Protocol
 
 from approver.model.evidence import Answer, Question
 from approver.model.inventory import Item, Record, Role
+from approver.model.names import NameFilter
 from approver.model.sources import Health, Source
 
 
+class Names(Protocol):
+    def with_first_label(self, label: str) -> Set[str]: ...
+
+    def accepted_by(self, name_filter: NameFilter) -> Set[str]: ...
+
+
 class Facts(Protocol):
+    @property
+    def node_names(self) -> Names: ...
+
+    @property
+    def claimed_names(self) -> Names:
+        """Return the names for which `claimed_at` has a time."""
+
     def items(self, key: str) -> Sequence[Item]:
         """Return what is indexed under a key. Records are in a fixed order, those with only guest IPs last."""
 

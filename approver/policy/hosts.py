@@ -4,7 +4,7 @@ Hosts are put together on demand, by following index keys from one record. So th
 of events, and a decision is woken by exactly the records that could change them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -241,7 +241,14 @@ class Hosts:
     def has_node(self, host: Host) -> bool:
         return any(map(self._inquiry.node, sorted(self.names_that_take(host) | self.links(host, ""))))
 
-    def rivals(self, value: str, own: list[Host], *, guests_yield: bool) -> tuple[list[Host], bool]:
+    def rivals(
+        self,
+        value: str,
+        own: list[Host],
+        *,
+        guests_yield: bool,
+        has_let_go: Callable[[Record, str], bool] | None = None,
+    ) -> tuple[list[Host], bool]:
         """Return a few other live hosts for which a value is a valid SAN, and whether there are more.
 
         Hundreds may list one bridge address. Stopping early, and then waiting only on those that were found, keeps
@@ -253,6 +260,8 @@ class Hosts:
             if guests_yield and record.has_only_guest_ips:
                 break
             if record.is_guests_word(value) and (guests_yield or not _allow(_confining(self._inquiry, record), value)):
+                continue
+            if has_let_go and has_let_go(record, value):
                 continue
             host = self.of_record(record)
             if host in own or host in found or not (value in host.listed or self.derives(host, value)):

@@ -52,6 +52,11 @@ class Inquiry:
     def find(self, reason: Reason, message: str, hint: str) -> None:
         self.findings.append(Finding(reason, message, hint))
 
+    def withdraw(self, reason: Reason) -> None:
+        """Take back a check and its findings, as something else stands in for it."""
+        self.findings = [finding for finding in self.findings if finding.reason is not reason]
+        self.checked = [check for check in self.checked if check is not reason]
+
     def ran(self, *checks: Reason) -> None:
         self.checked += checks
 

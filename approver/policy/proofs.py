@@ -30,8 +30,7 @@ def try_weaker_proofs(inquiry: Inquiry, content: Content, name: str, owned: list
     if inquiry.policy.require_machine or reasons - {Reason.ADDRESS_CONFLICT} != {Reason.NO_HOST}:
         return None
     (no_host,) = (finding for finding in inquiry.findings if finding.reason is Reason.NO_HOST)
-    inquiry.findings.remove(no_host)
-    inquiry.checked.remove(Reason.NO_HOST)
+    inquiry.withdraw(Reason.NO_HOST)
     proof = _weaker_proof(inquiry, content, name, owned)
     if isinstance(proof, Finding):
         return proof

@@ -1,12 +1,9 @@
 """The rules that need only the request: whose business it is, and what no later evidence could make right."""
 
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
-
 from approver.model import keys
 from approver.model.decision import Finding, Reason
 from approver.model.inventory import ApiService
-from approver.model.names import is_dns_name, is_localhost, is_node_name, within
+from approver.model.names import is_dns_name, is_localhost, is_node_name, matches, within
 from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Content, Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import format_duration
@@ -32,10 +29,6 @@ def classify(request: Request, settings: Rules) -> Kind | None:
         return Kind.BOOTSTRAP
     is_named = any(named_groups(pattern, request.username) is not None for pattern in policy.credentials)
     return Kind.BOOTSTRAP if is_named else None
-
-
-def matches(name: str, globs: Iterable[str]) -> bool:
-    return any(fnmatchcase(name, glob) for glob in globs)
 
 
 def not_ours(request: Request) -> Finding:
@@ -143,7 +136,7 @@ def _check_sans(inquiry: Inquiry, content: Content, kind: Kind) -> None:
         inquiry.find(Reason.BAD_SAN, message, hint)
 
 
-def _is_service_name(name: str) -> bool:
+def is_service_name(name: str) -> bool:
     return (
         name in ("kubernetes", "kubernetes.default")
         or name.startswith("kubernetes.default.svc")
@@ -153,7 +146,7 @@ def _is_service_name(name: str) -> bool:
 
 def _check_reserved(inquiry: Inquiry, content: Content, values: tuple[str, ...]) -> None:
     api_ips = {ip for service in inquiry.read(keys.API_SERVICE, ApiService) for ip in service.ips}
-    if taken := [san for san in content.sans if san in api_ips or _is_service_name(san)]:
+    if taken := [san for san in content.sans if san in api_ips or is_service_name(san)]:
         inquiry.find(
             Reason.RESERVED_NAME,
             f"{listing(map(show, taken))} belongs to the API server or a Service, not to a node",

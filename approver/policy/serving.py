@@ -3,15 +3,16 @@
 from approver.model import keys
 from approver.model.decision import Evidence, Finding, Reason
 from approver.model.inventory import Egress, Family
-from approver.model.names import is_ip, within
+from approver.model.names import is_ip, matches, within
 from approver.model.request import Content
 from approver.model.text import listing, show
 from approver.policy import hints
+from approver.policy.group_serving import GroupCheck, serving_group
 from approver.policy.hosts import Host, Hosts, networks_setting
 from approver.policy.identity import check_not_taken, find_host, vouch
 from approver.policy.inquiry import Inquiry
 from approver.policy.proofs import try_weaker_proofs, try_weaker_proofs_too
-from approver.policy.screening import matches
+from approver.sections.groups import NodeGroup
 
 
 def judge_serving(inquiry: Inquiry, content: Content, name: str) -> Finding | None:
@@ -22,25 +23,55 @@ def judge_serving(inquiry: Inquiry, content: Content, name: str) -> Finding | No
     host, candidates = find_host(inquiry, hosts, name)
     floating = _floating(inquiry, content, name)
     inquiry.evidence += [Evidence(ip, source) for ip, source in floating.items()]
+    owned = [san for san in content.sans if san not in floating]
+    unknown = [san for san in owned if not (host and (san in host.listed or hosts.has_name(host, san)))]
+    group = serving_group(inquiry, hosts, name, host, candidates) if unknown or not host else None
+    objections = GroupCheck(inquiry, hosts, group, name, candidates).objections(unknown) if group else []
+    group_vouches = group is not None and not objections
+
     inquiry.ran(Reason.ADDRESS_CONFLICT)
     for san in content.sans:
-        _check_conflict(inquiry, hosts, candidates, name, san, floating=san in floating)
-    owned = [san for san in content.sans if san not in floating]
+        # The group has looked for other owners of its own SANs, and knows which of them have let go.
+        if not (group_vouches and san in unknown):
+            _check_conflict(inquiry, hosts, candidates, name, san, floating=san in floating)
+    inquiry.findings += [finding for finding in objections if finding.reason is Reason.ADDRESS_CONFLICT]
+    if host:
+        check_not_taken(inquiry, hosts, host, name, first_join=False)
+    if not group_vouches and (grounds := _by_weaker_proof(inquiry, host, content, name, owned, unknown)):
+        return grounds
+
+    if host:
+        inquiry.evidence += [e for san in owned if san not in unknown for e in vouch(host, san, inquiry.policy.domains)]
+    if group:
+        return _by_group(inquiry, group, host, unknown, objections)
+    if host is None:
+        return None
+    inquiry.ran(Reason.UNKNOWN_ADDRESS)
+    for san in unknown:
+        _report_unknown(inquiry, host, san)
+    return Finding(Reason.HOST_VERIFIED, f"Every SAN is an address of {host.label}{' or floating' if floating else ''}")
+
+
+def _by_weaker_proof(
+    inquiry: Inquiry, host: Host | None, content: Content, name: str, owned: list[str], unknown: list[str]
+) -> Finding | None:
     if host is None:
         return try_weaker_proofs(inquiry, content, name, owned)
-    check_not_taken(inquiry, hosts, host, name, first_join=False)
-    unknown = {san for san in owned if not (san in host.listed or hosts.has_name(host, san))}
     # Vouching for a node's name must not cost it the proofs that it would have with no host at all.
-    if unknown and host.is_names_only and (grounds := try_weaker_proofs_too(inquiry, content, name, owned)):
-        return grounds
+    return try_weaker_proofs_too(inquiry, content, name, owned) if unknown and host.is_names_only else None
+
+
+def _by_group(
+    inquiry: Inquiry, group: NodeGroup, host: Host | None, sans: list[str], objections: list[Finding]
+) -> Finding:
+    inquiry.withdraw(Reason.NO_HOST)
     inquiry.ran(Reason.UNKNOWN_ADDRESS)
-    for san in owned:
-        if san in unknown:
-            _report_unknown(inquiry, host, san)
-        else:
-            inquiry.evidence += vouch(host, san, inquiry.policy.domains)
-    others = " or floating" if floating else ""
-    return Finding(Reason.HOST_VERIFIED, f"Every SAN is an address of {host.label}{others}")
+    inquiry.findings += objections
+    if not objections:
+        inquiry.evidence += [Evidence(san, f"the node group {group.name}") for san in sans]
+    besides = f"an address of {host.label}, " if host else ""
+    message = f"Every SAN is {besides}the node's own name or a free IP of the node group {group.name}"
+    return Finding(Reason.GROUP_VERIFIED, message)
 
 
 def owned_sans(inquiry: Inquiry, content: Content, name: str) -> list[str]:

@@ -107,7 +107,7 @@ def _refusal(inquiry: Inquiry, request: Request, reason: Reason) -> Verdict:
         return Verdict.DENY
     if request.is_reused or request.hypothetical:
         return Verdict.WAIT
-    if not (inquiry.facts.has_hosts() or inquiry.settings.dns):
+    if not (inquiry.facts.has_hosts() or inquiry.settings.dns or inquiry.settings.node_groups):
         # Nothing is set up yet, and good nodes should not be turned away for that.
         inquiry.keys.add(keys.ANY_HOST)
         return Verdict.WAIT

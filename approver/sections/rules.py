@@ -9,6 +9,7 @@ from approver.model.names import is_ip
 from approver.model.text import show
 from approver.sections.base import Section
 from approver.sections.doubts import impossible_globs, networks_with_host_bits
+from approver.sections.groups import NodeGroup
 from approver.sections.patterns import NAMESERVER
 from approver.sections.values import (
     CredentialPattern,
@@ -38,6 +39,16 @@ class Dns(Section):
     match_as_written: bool = False
     """Match namePattern only against each SAN as it is written, as kubelet-csr-approver does."""
     max_names: int = Field(default=1, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_networks(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "namePattern" in data and not any("net" in key.lower() for key in data):
+            raise ValueError(
+                "networks is required: list your nodes' networks, such as [192.0.2.0/24]. "
+                'kubelet-csr-approver with no providerIpPrefixes means [0.0.0.0/0, "::/0"]'
+            )
+        return data
 
     @field_validator("nameservers")
     @classmethod
@@ -99,6 +110,7 @@ class Rules(Section):
     dns: Dns | None = None
     kubelet_ca: KubeletCAFile = Field(default=KubeletCAFile(), alias="kubeletCA")
     node_client_cert: NodeClientCert = NodeClientCert()
+    node_groups: tuple[NodeGroup, ...] = ()
     policy: Policy = Policy()
     _doubts: tuple[str, ...] = PrivateAttr(default=())
     _workload_cluster: str = PrivateAttr(default="")
@@ -112,6 +124,14 @@ class Rules(Section):
         copy = self.model_copy()
         copy._workload_cluster = name
         return copy
+
+    @field_validator("node_groups")
+    @classmethod
+    def _distinct_groups(cls, groups: tuple[NodeGroup, ...]) -> tuple[NodeGroup, ...]:
+        names = [group.name for group in groups]
+        if repeated := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two groups are named {repeated}")
+        return groups
 
     @model_validator(mode="wrap")
     @classmethod
@@ -144,6 +164,8 @@ class Rules(Section):
         if policy.deny and not policy.deny_after:
             yield "policy.denyAfter is 0, which denies every waiting request at once. To deny none, write `never`."
         yield from self._doubts
+        for group in self.node_groups:
+            yield from group.warnings()
         yield from impossible_globs("policy.reservedNames", policy.reserved_names)
         yield from impossible_globs("policy.ignoreNodes", policy.ignore_nodes)
         for entry in policy.floating_networks:

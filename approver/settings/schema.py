@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from approver.sections.base import Section
+from approver.sections.groups import NodeGroup
 from approver.sections.rules import Dns, FloatingNetwork, KubeletCAFile, NodeClientCert, Policy, Recovery, Rules
 from approver.sections.values import split_address
 from approver.sources.aws import Aws
@@ -19,6 +20,7 @@ __all__ = [
     "KubeletCAFile",
     "MachineApi",
     "NodeClientCert",
+    "NodeGroup",
     "Policy",
     "Recovery",
     "Section",

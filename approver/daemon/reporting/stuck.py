@@ -11,10 +11,10 @@ from approver.daemon.reporting.history import UNKNOWN_KIND, History, NodeHistory
 from approver.engine.index import Index
 from approver.model.decision import Reason
 from approver.model.inventory import Family
+from approver.model.names import matches
 from approver.model.request import RETRY_SECONDS, Kind, Request
 from approver.policy.hosts import Hosts
 from approver.policy.inquiry import Inquiry
-from approver.policy.screening import matches
 from approver.settings import Settings
 
 WRITE_FAILED = "WriteFailed"

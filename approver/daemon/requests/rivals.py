@@ -74,6 +74,10 @@ class Rivals:
         rivals = (rival for rival in asking if rival is not pending and rival.request.signer == CLIENT_SIGNER)
         return sorted(rivals, key=lambda rival: (rival.seen, rival.request.name))
 
+    def others_join(self, pending: Pending) -> bool:
+        everyone = self._queue.pending.values()
+        return any(other is not pending and other.request.signer == CLIENT_SIGNER for other in everyone)
+
     async def check(self, pending: Pending, rivals: list[Pending], not_before: float) -> None:
         """Wait until anyone who is approving a rival has had time to, then read the rivals. Raises SourceError."""
         overtaken = (rival.seen + HOLD_SECONDS for rival in rivals if rival.seen <= (pending.claimed_at or 0))

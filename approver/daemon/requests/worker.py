@@ -25,12 +25,12 @@ from approver.errors import cause_or_bug
 from approver.kube.backoff import pause
 from approver.kube.client import Client
 from approver.kube.csr import keep_for_writing, read_request
-from approver.model.decision import Decision, Verdict
+from approver.model.decision import Decision, Reason, Verdict
+from approver.model.names import matches
 from approver.model.request import Request, State
 from approver.model.times import TIMELESS
 from approver.policy import decide
 from approver.policy.bootstrap import JUST_READ
-from approver.policy.screening import matches
 from approver.settings import Settings
 
 _DECISIONS_PER_TURN = 8
@@ -233,10 +233,14 @@ class Worker:
         return None
 
     def _must_check_rivals(self, pending: Pending, decision: Decision, now: float) -> bool:
-        if now < pending.rivals_read_at + JUST_READ or not (rivals := self.rivals.of(pending, decision)):
+        if now < pending.rivals_read_at + JUST_READ:
             return False
-        # The last leader may have sent an approval for a rival that has not landed yet.
+        # The last leader may have sent an approval that has not landed yet: a rival's, or for a group's last place.
         not_before = self.leadership.took_over_at + WRITE_SECONDS
+        by_group = decision.admission is not None and decision.admission.reason is Reason.GROUP_VERIFIED
+        rivals = self.rivals.of(pending, decision)
+        if not (rivals or (by_group and now < not_before and self.rivals.others_join(pending))):
+            return False
         self._read(pending, partial(self.rivals.check, pending, rivals, not_before), "its rivals")
         return True
 

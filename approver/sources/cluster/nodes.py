@@ -2,11 +2,18 @@
 
 from sys import intern
 
-from approver.kube.fields import Json, entries, is_true, moment, number, text
+from approver.kube.fields import Json, dig, entries, is_true, moment, number, text
 from approver.kube.resources import NODES
 from approver.model.inventory import MAX_ADDRESSES, Family, Node
 from approver.model.sources import Source
 from approver.sources.interface import Feed, paths
+
+_ROLE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+
+
+def _is_control_plane(obj: Json) -> bool:
+    labels = dig(obj, "metadata", "labels")
+    return isinstance(labels, dict) and not labels.keys().isdisjoint(_ROLE_LABELS)
 
 
 def read_node(obj: Json) -> Node:
@@ -23,6 +30,8 @@ def read_node(obj: Json) -> Node:
         kubelet_port=number(status, "daemonEndpoints", "kubeletEndpoint", "Port") or 0,
         created=moment(obj, "metadata", "creationTimestamp") or 0,
         heartbeat=moment(ready, "lastHeartbeatTime"),
+        is_control_plane=_is_control_plane(obj),
+        silent_since=moment(ready, "lastTransitionTime") if text(ready, "status") == "Unknown" else None,
     )
 
 
@@ -39,8 +48,9 @@ FEED = Feed(
         "spec.providerID",
         "status.addresses",
         "status.daemonEndpoints",
-        *(f"status.conditions.{key}" for key in ("type", "status", "lastHeartbeatTime")),
-    ),
+        *(f"status.conditions.{key}" for key in ("type", "status", "lastHeartbeatTime", "lastTransitionTime")),
+    )
+    + tuple(("metadata", "labels", label) for label in _ROLE_LABELS),
     # Whatever its kubelet wrote into it, a Node holds its name against bootstrap requests.
     set_aside=lambda obj: Node(text(obj, "metadata", "name"), ready=True),
     doubt=_doubt,

@@ -59,6 +59,16 @@
 {{- end }}
 {{- end }}
 
+{{- /* The API server's own addresses, which a node group keeps from workers. */}}
+{{- define "csr-approver.groupRules" -}}
+{{- if .Values.config.nodeGroups }}
+- {apiGroups: [""], resources: [endpoints], resourceNames: [kubernetes], verbs: [list, watch], namespace: default}
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [list, watch], namespace: default}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-info], verbs: [list, watch], namespace: kube-public}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [kubeadm-config], verbs: [list, watch], namespace: kube-system}
+{{- end }}
+{{- end }}
+
 {{- define "csr-approver.clusterRules" -}}
 {{- $settings := include "csr-approver.settings" . | fromYaml }}
 {{- $clients := not ($settings.nodeClientCert).disabled }}
@@ -77,6 +87,7 @@
 {{- end }}
 {{- end }}
 {{- include "csr-approver.resourceRules" . }}
+{{- include "csr-approver.groupRules" . }}
 {{- with $settings.hostsConfigMap }}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ base . | quote }}], verbs: [list, watch], namespace: {{ dir . | quote }}}
 {{- end }}

@@ -1,0 +1,55 @@
+"""Node groups: the operator's word on nodes that no inventory describes in full."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from approver.model.names import NameFilter, matches
+from approver.sections.base import Section
+from approver.sections.doubts import impossible_globs
+from approver.sections.values import Glob, Network, accepts_every_address, shaped
+
+_UNRELATED_NAMES = ("q", "zq7-x", "zq7-x.unrelated.test")
+
+
+class NodeGroup(Section):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "if": {"required": ["join"], "properties": {"join": {"enum": ["token", "any"]}}},
+            "then": {"required": ["maxNodes"], "properties": {"maxNodes": {"type": "integer"}}},
+        }
+    )
+
+    name: Annotated[str, shaped(r"[a-z0-9-]{0,62}[a-z0-9]", "workers or gpu-2")]
+    nodes: tuple[Glob, ...] = Field(min_length=1)
+    """A node is in the first group with a glob that matches its name."""
+    networks: tuple[Network, ...] = ()
+    """The group vouches for IPs in these that nobody else has."""
+    max_addresses: int = Field(default=4, ge=0)
+    """The most IPs that it vouches for in one request."""
+    join: Literal["never", "token", "any"] = "never"
+    """Which credential admits a new node: none, the group's own token, or any that is not bound to something else."""
+    max_nodes: int | None = Field(default=None, ge=0)
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.join != "never" and self.max_nodes is None:
+            raise ValueError(f"maxNodes is required with join: {self.join}")
+        return self
+
+    def warnings(self) -> Iterator[str]:
+        key = f"The node group {self.name}"
+        if all(matches(name, self.nodes) for name in _UNRELATED_NAMES):
+            yield f"{key} accepts every name."
+        yield from accepts_every_address(key, self.networks)
+        yield from impossible_globs(key, self.nodes)
+
+
+def group_of(name: str, groups: Sequence[NodeGroup]) -> NodeGroup | None:
+    return next((group for group in groups if matches(name, group.nodes)), None)
+
+
+def members_of(group: NodeGroup, groups: Sequence[NodeGroup]) -> NameFilter:
+    earlier = groups[: groups.index(group)]
+    return NameFilter(group.nodes, tuple(glob for other in earlier for glob in other.nodes))
