@@ -125,5 +125,8 @@ def _refusal(trial: Trial, request: Request) -> str:
 
 def _left_out(trial: Trial, entry: Record, joined: list[Record]) -> str:
     host = Hosts(trial.inquiry).of_record(entry)
+    # A shared name joins entries of two lists, so this one could swallow another node's.
+    if others := [record.label for record in host.records if record.entry_name and record not in (entry, *joined)]:
+        return f"one of its names belongs to {listing(others)}"
     missing = [record.label for record in joined if record not in host.records]
     return f"an entry cannot be joined to {listing(missing)}" if missing else ""

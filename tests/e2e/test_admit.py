@@ -175,7 +175,8 @@ def test_an_entry_with_a_typo_is_set_aside_alone_holds_its_name_and_can_be_remov
         daemon.decided(csr, "approve")
     assert "entry 2 (typo) is set aside: unknown key adresses" in daemon.lines("object set aside")[0]["error"]
     assert "adresses" in daemon.decided(held, "wait", "SourceUnavailable")["message"]
-    assert admit("thief", "--yes").out.count("typo belongs to admitted host typo") == 1
+    assert "belongs to admitted host typo" in admit("thief", "--yes").out
+    assert "--address typo" not in daemon.output()
 
     assert admit("new", "--yes").status == 0
     written = yaml.safe_load(api.get("/api/v1/namespaces/other/configmaps/hosts")["data"]["hosts.yaml"])

@@ -183,6 +183,14 @@ REFUSALS = {
             "joinUntil.* can show that the instance started later",
         )
     ],
+    "GroupFull": [
+        (
+            World(make.node("w2"), nodeGroups=[{"name": "g", "nodes": ["w*"], "join": "any", "maxNodes": 1}]),
+            JOIN,
+            "The node group g allows 1 nodes .*, and has 1 Nodes",
+            "raise maxNodes",
+        )
+    ],
     "AddressConflict": [
         (World(HOST, make.node("w2")), make.serving("w1", "w2"), "to w1 alone, but belongs to Node w2", "posing")
     ],
