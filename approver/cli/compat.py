@@ -5,6 +5,7 @@ Nothing outside this file knows their spellings. docs/migrating.md has the table
 
 import copy
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -54,6 +55,12 @@ def hidden_options(command: F) -> F:
             switch(f"--{name}", **common) if kind is click.BOOL else option(f"--{name}", type=kind, **common)
         )
     return combine(*declared)(command)
+
+
+def flag_for_variable(variable: str) -> str:
+    """Return the flag that one of kubelet-csr-approver's variables stands for, if it is a setting."""
+    name = variable.lower().replace("_", "-")
+    return f"--{name}" if name in _SERVING_ONLY else ""
 
 
 def as_our_arguments(program: str, arguments: list[str], run: click.Command) -> list[str]:
@@ -116,6 +123,17 @@ class Foreign:
             foreign._go_without_config()
             parameters["config"] = None
         return foreign
+
+    @classmethod
+    def of_arguments(cls, arguments: list[str]) -> "Foreign":
+        """Read the settings on another computer's command line. Its files are not here, so kubeconfigs are left out."""
+        command = click.command(add_help_option=False)(hidden_options(lambda: None))
+        for parameter in command.params:
+            parameter.envvar = None
+        dashed = [f"-{word}" if re.match(r"-[a-z]", word) else word for word in arguments]
+        parsed = command.make_context("", dashed, ignore_unknown_options=True, allow_extra_args=True).params
+        given = ((name.replace("_", "-"), value) for name, value in parsed.items() if value not in (None, "", ()))
+        return cls({name: value for name, value in given if not name.endswith("-kubeconfig")})
 
     @property
     def has_settings(self) -> bool:

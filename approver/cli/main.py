@@ -17,6 +17,7 @@ from approver.cli import (
     explain,
     forecast,
     hosts,
+    init,
     run,
     schema,
     snapshot,
@@ -31,6 +32,7 @@ _INTERRUPTED = 130
 
 @click.group(
     commands=[
+        init.init,
         run.run,
         audit.audit,
         explain.explain,
@@ -53,6 +55,7 @@ def cli() -> None:
 
     \b
     Examples:
+      csr-approver init > values.yaml  Propose settings for this cluster.
       csr-approver audit               What is pending, and why?
       csr-approver explain worker-3    Why does this node not join?
       csr-approver admit --all         Vouch for the Nodes that nothing else knows.

@@ -57,6 +57,13 @@ def output(*formats: str) -> Callable[[F], F]:
     return option("-o", "--output", type=click.Choice(formats), default=formats[0], show_default=True, help="Format.")
 
 
+def connection(command: F) -> F:
+    return combine(
+        option("--kubeconfig", metavar="FILE", help="By default as for kubectl; `run` prefers a pod's account."),
+        option("--context", metavar="NAME", help="Context in the kubeconfig."),
+    )(command)
+
+
 def cluster(command: F) -> F:
     return combine(
         option(
@@ -64,8 +71,7 @@ def cluster(command: F) -> F:
             metavar="FILE",
             help="Settings file, or configmap:NAMESPACE/NAME. Commands find an installed daemon's.",
         ),
-        option("--kubeconfig", metavar="FILE", help="By default as for kubectl; `run` prefers a pod's account."),
-        option("--context", metavar="NAME", help="Context in the kubeconfig."),
+        connection,
     )(command)
 
 

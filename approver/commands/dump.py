@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from approver import documents
@@ -17,6 +17,7 @@ from approver.kube.shapes import group_of, kind_by_shape
 from approver.model.text import show
 from approver.settings import Settings
 from approver.sources.cluster import api_server
+from approver.sources.interface import Feed
 from approver.sources.machines import UNSCOPED
 from approver.sources.registry import exports
 
@@ -34,8 +35,13 @@ class Dump:
     """What the files hold, with only the newest copy of each object."""
 
     def __init__(
-        self, arguments: Iterable[str], progress: Callable[[str], None], settings: Settings | None = None
+        self,
+        arguments: Iterable[str],
+        progress: Callable[[str], None],
+        settings: Settings | None = None,
+        also: Sequence[Feed | Resource] = (),
     ) -> None:
+        """`also` is what to keep although the settings do not read it. Every provider's machines are then kept too."""
         self.names = ", ".join(map(show, arguments := list(arguments)))
         self.exports: dict[str, list[Any]] = defaultdict(list)
         """Documents of a platform's own, by their source's key in the settings."""
@@ -46,8 +52,19 @@ class Dump:
         self.newest: float | None = None
         self.warnings: list[str] = []
         self._objects: dict[tuple[str, str], dict[str, tuple[Json, str]]] = defaultdict(dict)
-        feeds = (*catalog.feeds(settings or Settings()), *UNSCOPED, *api_server.FEEDS)
-        resources = [CSRS, NODE_LEASES, *(feed.resource for feed in feeds)]
+        feeds = (
+            *catalog.feeds(settings or Settings()),
+            *UNSCOPED,
+            *api_server.FEEDS,
+            *(one for one in also if isinstance(one, Feed)),
+        )
+        resources = [
+            CSRS,
+            NODE_LEASES,
+            *(feed.resource for feed in feeds),
+            *(one for one in also if isinstance(one, Resource)),
+        ]
+        self._keeps_any_machine = bool(also)
         self._kinds = {resource.kind for resource in resources}
         self._keep_types = any(feed.needs_types for feed in feeds)
         finder = Finder(resources, [export.marker for export in exports().values()])
@@ -161,7 +178,7 @@ class Dump:
         created = moment(obj, "metadata", "creationTimestamp")
         if created is not None:
             self.newest = max(created, self.newest or created)
-        if kind not in self._kinds:
+        if kind not in self._kinds and not (self._keeps_any_machine and kind.endswith("Machine")):
             self._check_spelling(obj, kind)
             return
         _check_whole(obj, kind)

@@ -14,7 +14,7 @@ from approver.kube.resources import Resource
 
 OUR_LABEL = "app.kubernetes.io/name=csr-approver"
 CLUSTER_ROLE_BINDINGS = Resource("rbac.authorization.k8s.io", "v1", "clusterrolebindings", "ClusterRoleBinding")
-_DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
+DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def find_installs(session: Session) -> list[Install]:
             namespace, name, account, text(binding, "metadata", "annotations", "csr-approver/fleet") == "true"
         )
         with suppress(SourceError):
-            deployment = session.run(session.client.find(replace(_DEPLOYMENTS, namespace=namespace).path(name)))
+            deployment = session.run(session.client.find(replace(DEPLOYMENTS, namespace=namespace).path(name)))
             install = replace(install, deployment=deployment)
         found.append(install)
     return found

@@ -142,6 +142,11 @@ class Entry(Section):
     def inventories(self) -> Iterable[Inventory]:
         raise NotImplementedError
 
+    @classmethod
+    def example_for(cls, provider_id: str) -> Json | None:
+        """Return an entry for `init` to suggest, if the provider ID is of this platform."""
+        return None
+
     def numbered(self, earlier: Sequence["Entry"]) -> Self:
         """Return it with a name of its own, if an earlier entry's source has the same name and yet another scope."""
         return self

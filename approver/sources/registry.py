@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from pydantic import field_validator
 
+from approver.kube.fields import Json
 from approver.model.inventory import Role
 from approver.sections.base import Section
 from approver.sources.admitted import AdmittedHosts
@@ -55,6 +56,11 @@ def _knowing_platforms(inventory: Inventory) -> Inventory:
 def exports() -> dict[str, Export]:
     """Return the foreign formats that -f reads, by their source's key in the settings."""
     return {key: model.export for key, model in _MODELS.items() if model.export}
+
+
+def examples_for(provider_id: str) -> dict[str, Json]:
+    """Return an example entry for the platform that a provider ID names, under its key in the settings."""
+    return {key: entry for key, model in _MODELS.items() if (entry := model.example_for(provider_id))}
 
 
 class Inventories(Plugins, AdmittedHosts, HostLists, Registry):

@@ -1,10 +1,12 @@
 """The `aws` settings, and the source that they describe."""
 
+import re
 from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import ConfigDict, model_validator
 
+from approver.kube.fields import Json
 from approver.model.inventory import Family, Role
 from approver.model.sources import Meter, Source
 from approver.sections.values import Text, shaped
@@ -32,6 +34,13 @@ class Aws(Entry):
         if not (self.cluster_name or self.tags):
             raise ValueError("clusterName or tags is required")
         return self
+
+    @classmethod
+    def example_for(cls, provider_id: str) -> Json | None:
+        if not provider_id.startswith("aws://"):
+            return None
+        region = re.search(r"/([a-z]+(?:-[a-z]+)+-[0-9]+)", provider_id)
+        return {"region": region[1] if region else "us-east-2", "clusterName": "prod"}
 
     def __hash__(self) -> int:
         return hash(self.source_name)

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import PrivateAttr
 
+from approver.kube.fields import Json
 from approver.model.inventory import Role
 from approver.model.names import is_localhost
 from approver.model.sources import Meter, Source
@@ -51,6 +52,11 @@ class Hetzner(Entry):
             guest_reported=False,
             instance_of=_instance_of,
         )
+
+    @classmethod
+    def example_for(cls, provider_id: str) -> Json | None:
+        entry = {"labelSelector": "cluster=prod", "tokenFile": "/etc/hetzner/token"}
+        return entry if provider_id.startswith("hcloud://") else None
 
     def inventories(self) -> Iterable[Inventory]:
         return [Sweep(self.source, self._connect, time_limit=300)]

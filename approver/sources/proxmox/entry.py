@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import ConfigDict, model_validator
 
+from approver.kube.fields import Json
 from approver.model.inventory import Role, canonical_uuid
 from approver.model.sources import Meter, Source
 from approver.sections.values import File, Network, Text, accepts_every_address
@@ -54,6 +55,11 @@ class Proxmox(ServerEntry):
         if match is None or match["uuid"]:
             return match and canonical_uuid(match["uuid"].lower())
         return f"{self.region or 'vm'}/{match['vmid']}" if self.region in (None, match["region"]) else None
+
+    @classmethod
+    def example_for(cls, provider_id: str) -> Json | None:
+        entry = {"server": "pve.example.com:8006", "pool": "k8s", "tokenFile": "/etc/proxmox/token"}
+        return entry if provider_id.startswith("proxmox://") else None
 
     def inventories(self) -> Iterable[Inventory]:
         return [Sweep(self.source, self._connect)]

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from approver.kube.fields import Json
 from approver.model.inventory import Family, Role
 from approver.model.sources import GuestPlatform, Meter, Source
 from approver.sections.values import File, Network, accepts_every_address, shaped
@@ -25,6 +26,12 @@ class VSphere(ServerEntry):
     @property
     def source_name(self) -> str:
         return f"{Family.VSPHERE}/{self.server}{self.folders[0]}"
+
+    @classmethod
+    def example_for(cls, provider_id: str) -> Json | None:
+        files = {"usernameFile": "/etc/vsphere/username", "passwordFile": "/etc/vsphere/password"}
+        entry = {"server": "vcenter.example.com", "folders": ["/dc1/vm/prod"], "networks": ["192.0.2.0/24"], **files}
+        return entry if provider_id.startswith("vsphere://") else None
 
     def inventories(self) -> Iterable[Inventory]:
         source = Source(

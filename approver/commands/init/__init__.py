@@ -1,0 +1,1 @@
+"""The `init` command: look at a cluster, and propose settings for it."""

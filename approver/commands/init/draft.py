@@ -1,0 +1,88 @@
+"""Proposed settings with their comments, and the YAML that they become."""
+
+import re
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import yaml
+
+from approver.commands.table import WIDTH
+from approver.kube.fields import Json
+from approver.model.text import printable
+
+_SAFE_UNQUOTED = re.compile(r"[A-Za-z/][A-Za-z0-9./_*-]+")
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes more than PyYAML would: Helm reads `y` as true, and `1e3` as a number."""
+
+
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, style=None if _SAFE_UNQUOTED.fullmatch(text) else '"'
+    ),
+)
+
+
+class Suggestion(NamedTuple):
+    """Something that is printed as a comment, as only the operator can complete or confirm it."""
+
+    comment: str
+    settings: Json
+    values: Json | None = None
+    """Chart values that go with it, outside `config`."""
+
+
+@dataclass
+class Draft:
+    settings: Json = field(default_factory=lambda: {"machines": []})
+    comments: dict[str, list[str]] = field(default_factory=dict)
+    """By section of the settings."""
+    suggestions: list[Suggestion] = field(default_factory=list)
+
+    def add(self, section: str, value: Any, comment: str) -> None:
+        """Append to a list, or merge into a mapping."""
+        before = self.settings.get(section, type(value)())
+        self.settings[section] = before + value if isinstance(value, list) else before | value
+        if comment not in self.comments.setdefault(section, []):
+            self.comments[section].append(comment)
+
+    def suggest(self, comment: str, settings: Json, values: Json | None = None) -> None:
+        self.suggestions.append(Suggestion(comment, settings, values))
+
+    def as_settings(self) -> str:
+        return "\n\n".join([self._sections(), *(_commented_out(one.comment, one.settings) for one in self.suggestions)])
+
+    def as_values(self) -> str:
+        parts = ["config:\n" + textwrap.indent(self.as_settings(), "  ")]
+        parts += [
+            _commented_out(f"For {next(iter(one.settings), 'the above')}:", one.values)
+            for one in self.suggestions
+            if one.values
+        ]
+        guard = "Once `csr-approver audit` holds none of your nodes, keep other approvers out (docs/joining.md):"
+        return "\n\n".join([*parts, _commented_out(guard, {"guard": {"enabled": True}})])
+
+    def _sections(self) -> str:
+        comments = {"machines": ["No Machines of this cluster were found."]} | self.comments
+        return "\n\n".join(
+            "\n".join([*map(_comment, comments[section]), _yaml({section: value})])
+            for section, value in self.settings.items()
+        )
+
+
+def _yaml(value: Json) -> str:
+    is_nested = any(isinstance(inner, dict | list) for inner in value.values())
+    style = None if is_nested else False
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=WIDTH, default_flow_style=style).rstrip()
+
+
+def _comment(text: str) -> str:
+    """Text from the cluster is escaped, so no line break in it can end the comment."""
+    return textwrap.fill(printable(text), WIDTH, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False)
+
+
+def _commented_out(comment: str, value: Json) -> str:
+    return "\n".join([_comment(comment), *([textwrap.indent(_yaml(value), "# ")] if value else [])])

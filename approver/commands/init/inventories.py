@@ -1,0 +1,148 @@
+"""Find the inventories that describe a cluster's Nodes.
+
+A management cluster holds other clusters' Machines and hardware, which must not vouch here. So a source is turned on
+only if one of its objects is one of the Nodes.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from approver.commands.init.draft import Draft
+from approver.commands.init.groups import networks_of
+from approver.engine import catalog
+from approver.kube.fields import Json, dig, text
+from approver.kube.resources import Resource
+from approver.model.inventory import Family, Node, Record, Role
+from approver.model.text import listing, show
+from approver.settings import loading
+from approver.sources import machines, registry
+from approver.sources.interface import Feed
+from approver.sources.presets import PRESETS
+
+Lister = Callable[[Resource], list[Json]]
+"""Returns nothing for a kind that is not installed, or that cannot be read."""
+Found = tuple[Json, Record]
+
+
+def preset_feeds() -> dict[str, Feed]:
+    entries = [{"preset": name, "guestNetworks": ["0.0.0.0/0"]} for name in PRESETS]
+    feeds = catalog.feeds(loading.validate({"resources": entries}, "the presets"))
+    return dict(zip(PRESETS, (feed for feed in feeds if feed.source.role is Role.LIST), strict=True))
+
+
+class Finder:
+    def __init__(self, draft: Draft, nodes: Sequence[Node], list_objects: Lister) -> None:
+        self._draft = draft
+        self._list = list_objects
+        self._nodes = nodes
+        self._by_name = {node.name: node for node in nodes}
+        self._by_instance = {node.instance: node for node in nodes if node.instance}
+        self._machine_labels: set[str] = set()
+
+    def find_all(self) -> None:
+        for feed in machines.UNSCOPED:
+            self._find_machines(feed)
+        for name, feed in preset_feeds().items():
+            self._find_preset(name, feed)
+        self._find_clouds()
+
+    def _records(self, feed: Feed) -> list[Found]:
+        return [(obj, item) for obj in self._list(feed.resource) if isinstance(item := feed.read(obj), Record)]
+
+    def _node_of(self, record: Record) -> Node | None:
+        """Two clusters may use the same node names, so provider IDs decide where both sides have one."""
+        if record.instance in self._by_instance:
+            return self._by_instance[record.instance]
+        named = (self._by_name.get(name) for name in (record.link, *record.names))
+        return next(
+            (node for node in named if node and not (record.is_machine and record.instance and node.instance)), None
+        )
+
+    def _find_machines(self, feed: Feed) -> None:
+        found, api = self._records(feed), feed.resource.group
+        scopes = Counter(_scope(obj) for obj, record in found if self._node_of(record))
+        if api == Family.OPENSHIFT and found:
+            namespaces = {namespace for namespace, _ in map(_scope, (obj for obj, _ in found))}
+            entry: Json = {"api": api} | ({"namespace": min(namespaces)} if len(namespaces) == 1 else {})
+            self._draft.add("machines", [entry], f"Found {len(found)} OpenShift Machines.")
+            self._note_machines(found)
+            return
+        if scopes:
+            ((namespace, cluster), _), *_ = scopes.most_common()
+            own = [(obj, record) for obj, record in found if _scope(obj) == (namespace, cluster)]
+            entry = {"api": api, "namespace": namespace, "clusterName": cluster}
+            entry |= {"infrastructure": kinds} if (kinds := self._infrastructure(obj for obj, _ in own)) else {}
+            comment = f"Found {len(own)} Cluster API Machines of this cluster. See docs/cluster-api.md for bindTokens."
+            self._draft.add("machines", [{key: value for key, value in entry.items() if value}], comment)
+            self._note_machines(own)
+            found = [one for one in found if one not in own]
+        if others := sorted({_scope(obj) for obj, _ in found}):
+            names = listing(show("/".join(scope)) for scope in others)
+            comment = f"There are Machines of other clusters ({names}). To approve for those, install a second release:"
+            fleet = {"enabled": True, "namespaces": sorted({namespace for namespace, _ in others})}
+            self._draft.suggest(f"{comment} see docs/fleet.md.", {}, {"fleet": fleet})
+
+    def _note_machines(self, found: list[Found]) -> None:
+        self._machine_labels.update(label for _, one in found for label in (one.label, one.infrastructure) if label)
+
+    def _infrastructure(self, objects: Iterable[Json]) -> list[Json]:
+        versions = {}
+        for reference in (dig(obj, "spec", "infrastructureRef") for obj in objects):
+            group, _, version = text(reference, "apiVersion").rpartition("/")
+            versions[text(reference, "apiGroup") or group, text(reference, "kind")] = version
+        kinds = []
+        for (group, kind), version in sorted(versions.items()):
+            if not (kind.isalnum() and group.replace(".", "").replace("-", "").isalnum()):
+                continue
+            resource = Resource(group, "", f"{kind.lower()}s", kind, custom=True)
+            if version := text(next(iter(self._list(resource)), None), "apiVersion").rpartition("/")[2] or version:
+                kinds.append({"resource": f"{resource.plural}.{version}.{group}", "kind": kind})
+            else:
+                entry = {"resource": f"{resource.plural}.v1beta1.{group}", "kind": kind}
+                comment = f"No {kind} was found. Check its version, and add this to the Cluster API entry of machines:"
+                self._draft.suggest(comment, {"infrastructure": [entry]})
+        return kinds
+
+    def _find_preset(self, name: str, feed: Feed) -> None:
+        found, kind = self._records(feed), feed.resource.kind
+        own = [(obj, one) for obj, one in found if self._node_of(one) or one.refers_to in self._machine_labels]
+        entry: Json = {"preset": name}
+        if len(namespaces := {text(obj, "metadata", "namespace") for obj, _ in own} - {""}) == 1:
+            entry["namespace"] = min(namespaces)
+        if clusters := Counter(record.cluster.rpartition("/")[2] for _, record in own if record.cluster):
+            entry["clusterName"] = clusters.most_common()[0][0]
+        if name == "kubevirt":
+            nodes = filter(None, (self._node_of(record) for _, record in own))
+            entry["guestNetworks"] = networks_of(nodes) or networks_of(self._nodes) or ["192.0.2.0/24"]
+        if own:
+            self._draft.add("resources", [entry], f"Found {len(own)} {kind} objects that are this cluster's Nodes.")
+        elif found:
+            comment = f"Found {len(found)} {kind} objects, but none is a Node here. If they will be, add:"
+            self._draft.suggest(comment, {"resources": [entry]})
+
+    def _find_clouds(self) -> None:
+        entries: dict[str, list[Json]] = {}
+        for node in self._nodes:
+            for key, entry in registry.examples_for(node.provider_id).items():
+                entries[key] = entries.get(key, []) + [entry] * (entry not in entries.get(key, []))
+        for key, found in entries.items():
+            comment = f"Provider IDs name {key}. That source needs credentials, and your own names: see docs/{key}.md."
+            self._draft.suggest(comment, {key: found[:10]}, {key: {"credentialsSecret": f"csr-approver-{key}"}})
+
+
+def suggest_management_cluster(draft: Draft, nodes: Iterable[Json]) -> None:
+    """Cluster API marks the Nodes of a workload cluster, whose Machines are in another cluster."""
+    annotations = [dig(node, "metadata", "annotations") for node in nodes]
+    keys = {"namespace": f"{Family.CLUSTER_API}/cluster-namespace", "clusterName": f"{Family.CLUSTER_API}/cluster-name"}
+    marked = next((one for one in annotations if text(one, keys["clusterName"])), None)
+    if marked and not draft.settings["machines"]:
+        entry = {"api": Family.CLUSTER_API.value} | {name: text(marked, key) for name, key in keys.items()}
+        comment = (
+            "The Nodes belong to Cluster API. With a kubeconfig for the management cluster (docs/cluster-api.md), "
+            "replace machines with:"
+        )
+        draft.suggest(comment, {"machines": [entry]}, {"managementKubeconfig": {"secret": "management-kubeconfig"}})
+
+
+def _scope(machine: Json) -> tuple[str, str]:
+    return text(machine, "metadata", "namespace"), text(machine, "spec", "clusterName")

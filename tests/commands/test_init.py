@@ -1,0 +1,143 @@
+"""`init` on dumps: what it proposes, and that the chart and the rules take it."""
+
+import re
+
+import pytest
+import yaml
+
+from lab import cluster_api as capi
+from lab import objects, records
+from lab.deploy import render
+from lab.objects import Objects
+
+make = Objects()
+WORKERS = [make.node(f"worker-{n}", f"worker-{n}", f"10.0.1.{n}") for n in (1, 2)]
+
+
+@pytest.fixture
+def init(cli, save):
+    def init(*cluster):
+        dump = save(list(cluster))
+        values, settings = cli("init", "-f", dump), cli("init", "-f", dump, "-o", "settings")
+        assert (values.status, settings.status) == (0, 0), values.err
+        assert yaml.safe_load(values.out) == {"config": yaml.safe_load(settings.out)}
+        return yaml.safe_load(settings.out), values
+
+    return init
+
+
+def deployment(image, namespace="old", **container):
+    spec = {"containers": [{"name": "approver", "image": image, **container}]}
+    return objects.plain("apps/v1", "Deployment", "approver", namespace, spec={"template": {"spec": spec}})
+
+
+@pytest.mark.parametrize(
+    ("names", "globs"),
+    [
+        (["worker-1", "worker-2", "cp-1"], ["worker-*", "cp-*"]),
+        (["node01", "node02"], ["node[0-9]*"]),
+        (["talos-abc-def", "talos-x7k-qrs"], ["talos-*"]),
+        (["w-1.corp.example", "w-1-gpu-2.corp.example"], ["w-1-gpu-*.corp.example", "w-*.corp.example"]),
+        (["alpha", "y", "1e", "localhost"], ["alpha", "1e", "y"]),
+    ],
+)
+def test_groups_are_narrow_and_admit_nobody(init, names, globs):
+    settings, result = init(*(make.node(name, name, f"10.0.1.{n}") for n, name in enumerate(names, 1)))
+    assert [glob for group in settings["nodeGroups"] for glob in group["nodes"]] == globs
+    assert all(group.keys() == {"name", "nodes", "networks"} for group in settings["nodeGroups"])
+    assert result.err.count("GroupVerified") == len(set(names) - {"localhost"})
+    assert "kubelets wrote" in result.out
+
+
+def test_networks_domains_and_the_virtual_ip(init):
+    node = make.node("cp-1", "cp-1", "cp-1.corp.example", "10.0.1.2", "93.184.216.34", "fd00::5", "fe80::1")
+    settings, _ = init(node, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.100:6443"))
+    assert settings["nodeGroups"][0]["networks"] == ["10.0.1.0/24", "93.184.216.34/32", "fd00::/64"]
+    assert settings["policy"] == {"domains": ["corp.example"], "reservedNetworks": ["10.0.1.100"]}
+    assert "reservedNetworks" not in init(node, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.2"))[0]["policy"]
+
+
+def test_only_this_clusters_machines_count_and_those_with_no_ip_get_a_group(init):
+    ours = [capi.machine(make, "a", "worker-1", "10.0.1.1", link="worker-1"), capi.machine(make, "b", link="worker-2")]
+    theirs = capi.machine(make, "c", "other-1", cluster="other")
+    settings, result = init(*WORKERS, *ours, theirs, capi.infrastructure("a"))
+    assert settings["machines"] == [
+        {key: value for key, value in capi.settings("FooMachine").items() if key != "bindTokens"}
+        | {"namespace": "other"}
+    ]
+    assert re.findall(r"\w+Verified", result.err) == ["HostVerified", "GroupVerified"]
+    assert "other/other" in result.out
+
+
+def test_a_preset_is_on_only_if_it_describes_a_node(init):
+    settings, result = init(WORKERS[0], records.bare_metal_host("worker-1", "10.0.1.1"))
+    assert (settings["resources"][0]["preset"], "nodeGroups" in settings) == ("metal3", False)
+    settings, result = init(WORKERS[0], records.bare_metal_host("elsewhere", "10.9.9.9"))
+    assert ("resources" in settings, "# - {preset: metal3}" in result.out) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("provider_id", "key"),
+    [
+        ("aws:///eu-west-1a/i-0a", "aws"),
+        ("vsphere://1", "vsphere"),
+        ("proxmox://r/1", "proxmox"),
+        ("hcloud://1", "hetzner"),
+    ],
+)
+def test_a_cloud_is_commented_out_and_the_chart_takes_it_once_it_is_not(init, provider_id, key):
+    settings, result = init(make.node("w-1", "10.0.1.1", provider_id=provider_id))
+    assert key not in settings
+    uncommented = yaml.safe_load(re.sub(r"(?m)^( *)# (?=[a-z]+:|- |  )", r"\1", result.out))
+    assert uncommented["config"][key]
+    assert uncommented[key]["credentialsSecret"]
+    assert render(uncommented)
+
+
+def test_kubelet_csr_approvers_settings_are_carried_over_unless_there_are_two(init):
+    variables = {"PROVIDER_REGEX": "^worker-\\d$", "BYPASS_DNS_RESOLUTION": "true", "MAX_EXPIRATION_SEC": "86400"}
+    container = {
+        "env": [{"name": k, "value": v} for k, v in variables.items()],
+        "args": ["-leader-election", "-x", "1"],
+    }
+    old = deployment("example.com/kubelet-csr-approver:v1", **container)
+    settings, result = init(*WORKERS, old)
+    assert settings["dns"] == {
+        "namePattern": ".*(?:^worker-\\d$).*",
+        "networks": ["0.0.0.0/0", "::/0"],
+        "resolve": False,
+        "matchAsWritten": True,
+    }
+    assert (settings["nodeClientCert"], settings["policy"]) == ({"disabled": True}, {"maxLifetime": "86400s"})
+    assert ("old/approver" in result.out, "accepts every address" in result.err) == (True, True)
+    assert "dns" not in init(*WORKERS, old, deployment("kubelet-csr-approver", "intruder"))[0]
+
+
+def test_cluster_machine_approvers_settings_are_carried_over(init):
+    arguments = [
+        "--config=/x",
+        "-v=2",
+        "--machine-namespace=machines",
+        "--api-group-version=machine.openshift.io/v1beta1",
+    ]
+    old = deployment("example.com/release", command=["/usr/bin/machine-approver"], args=arguments)
+    old["spec"]["template"]["spec"]["volumes"] = [{"name": "config", "configMap": {"name": "config"}}]
+    config = objects.plain("v1", "ConfigMap", "config", "old", data={"config.yaml": "nodeClientCert: {disabled: true}"})
+    settings, _ = init(*WORKERS, old, config)
+    assert settings["machines"] == [{"api": "machine.openshift.io/v1beta1", "namespace": "machines"}]
+    assert settings["nodeClientCert"] == {"disabled": True}
+
+
+def test_text_from_the_cluster_stays_text(init):
+    nasty = "x\nguard: {enabled: true}\u2028dryRun: true # \x1b[2J"
+    node = make.node("w-1", "10.0.1.1", nasty, provider_id=f"aws:///{nasty}")
+    node["metadata"]["annotations"] = {"cluster.x-k8s.io/cluster-name": nasty}
+    broken = deployment("kubelet-csr-approver", nasty, args=[f"--max-expiration-sec={nasty}"])
+    settings, result = init(node, make.node(nasty), broken)
+    assert list(settings) == ["machines", "nodeGroups"]
+    assert all(line.isprintable() for line in (result.out + result.err).split("\n"))
+
+
+def test_a_dump_with_no_nodes_is_an_error(cli, save):
+    result = cli("init", "-f", save([make.bootstrap("w1")]))
+    assert (result.status, result.out, "No Nodes were found" in result.err) == (2, "", True)
