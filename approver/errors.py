@@ -14,6 +14,10 @@ class InputError(ApproverError):
     """A settings file, host list, dump or flag is unusable."""
 
 
+class MissingSettingsError(InputError):
+    """The ConfigMap with the settings does not exist."""
+
+
 class SourceError(ApproverError):
     """An outside system gave no usable answer. The text never holds a credential."""
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from approver.cli import options
-from approver.errors import ApiError, ApproverError, SourceError
+from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError
 
 if TYPE_CHECKING:
     from approver.cli.inputs import Inputs
@@ -20,9 +20,10 @@ _SHARED = ("config", "kubeconfig", "context", "cluster", "recover")
 @options.workload
 @options.option("--as", "user", metavar="USER", help="Check this user's rights. By default the installed daemon's.")
 @options.option("--kubelets", is_flag=True, help="Also find the kubelets that never ask for a serving certificate.")
+@options.output("text", "json", "yaml")
 @options.duties
 @options.recover
-def doctor(user: str | None, kubelets: bool, **given: Any) -> int:
+def doctor(user: str | None, kubelets: bool, output: str, **given: Any) -> int:
     """Check that the daemon runs, and its settings, rights and sources.
 
     It finds an installed daemon by itself. Otherwise give it the flags that `run` gets. Exits with 1 if the
@@ -35,30 +36,49 @@ def doctor(user: str | None, kubelets: bool, **given: Any) -> int:
       csr-approver doctor --config config.yaml
     """
     from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit, progress
-    from approver.commands import report, table
+    from approver.cli.terminal import emit, emit_data, progress
+    from approver.commands import report
+    from approver.commands.doctor.check import Check, Status
+    from approver.commands.doctor.running import check_guard_left_behind
+
+    inputs, document = Inputs(**{key: given[key] for key in _SHARED}, fleet_too=True), None
+    try:
+        settings = inputs.settings()
+    except MissingSettingsError as error:
+        if not inputs.install:
+            raise
+        checks = [Check(Status.FAIL, str(error)), *check_guard_left_behind(inputs.session, inputs.client, Status.FAIL)]
+    else:
+        flags, document = inputs.daemon_flags[0] if inputs.daemon_flags else given, settings.as_document()
+        if output == "text":
+            emit(f"# Effective settings\n{report.as_yaml(document)}\n")
+        try:
+            with progress():
+                checks = list(_checks(inputs, settings, flags, user, kubelets=kubelets))
+        except SourceError as error:
+            raise ApproverError(f"Cannot ask the API server: {error}. Check --kubeconfig and --context.") from error
+    summary = {status.lower(): sum(check.status is status for check in checks) for status in Status}
+    if output == "text":
+        _show(checks, failures=summary["fail"])
+    else:
+        emit_data({"items": [check.as_item() for check in checks], "summary": summary, "settings": document}, output)
+    return int(summary["fail"] > 0)
+
+
+def _show(checks: list["Check"], failures: int) -> None:
+    from approver.cli.terminal import emit
+    from approver.commands import table
     from approver.commands.doctor.check import Status
     from approver.model.text import printable
 
-    inputs = Inputs(**{key: given[key] for key in _SHARED}, fleet_too=True)
-    settings = inputs.settings()
-    flags = inputs.daemon_flags[0] if inputs.daemon_flags else given
-    emit(f"# Effective settings\n{report.as_yaml(settings.as_document())}\n")
-    try:
-        with progress():
-            checks = list(_checks(inputs, settings, flags, user, kubelets=kubelets))
-    except SourceError as error:
-        raise ApproverError(f"Cannot ask the API server: {error}. Check --kubeconfig and --context.") from error
     colours = {Status.OK: "green", Status.WARN: "yellow", Status.FAIL: "red"}
-    for status, message, remedy in checks:
-        emit(click.style(f"{status:<5}", fg=colours[status]) + table.wrap(message, " " * 5)[5:])
-        for line in remedy.splitlines():
+    for check in checks:
+        emit(click.style(f"{check.status:<5}", fg=colours[check.status]) + table.wrap(check.message, " " * 5)[5:])
+        for line in check.remedy.splitlines():
             emit(f"       {printable(line)}")
-    failures = sum(check.status is Status.FAIL for check in checks)
     emit(
         f"\nThe daemon could not do its job. Checks failed: {failures}." if failures else "\nThe daemon can do its job."
     )
-    return int(failures > 0)
 
 
 def _checks(
@@ -69,12 +89,14 @@ def _checks(
     from approver.commands.doctor.check import Check, Status
     from approver.commands.doctor.examination import Doctor
     from approver.commands.doctor.kubelets import check_kubelets
-    from approver.commands.doctor.running import check_running
+    from approver.commands.doctor.running import check_guard_left_behind, check_running
     from approver.engine.fleet import fleet_settings
 
     session, install, scope = inputs.session, inputs.install, fleet_of(flags)
     election = election_of(flags, install.namespace if install else "")
-    yield check_running(session, install, election)
+    yield (running := check_running(session, install, election))
+    if running.status is not Status.OK:
+        yield from check_guard_left_behind(session, inputs.client, running.status)
     daemon = _as_daemon(inputs, user)
     if daemon is None:
         yield Check(Status.WARN, "The daemon's rights were not checked, as you may not act as its account")

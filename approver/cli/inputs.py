@@ -18,7 +18,8 @@ from approver.cli.terminal import note, progress
 from approver.commands import offline
 from approver.commands.dump import Dump
 from approver.commands.survey import Survey
-from approver.errors import ApproverError, InputError, SourceError
+from approver.engine import catalog
+from approver.errors import ApiError, ApproverError, InputError, MissingSettingsError, SourceError
 from approver.kube.fields import Json, dig
 from approver.kube.resources import CONFIG_MAPS
 from approver.settings import Settings, loading
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from approver.kube.client import Client
 
 Tap = Callable[[Feed | None, Json], None]
-"""Is shown each object that is read from a cluster. Requests come without a feed."""
+"""Is shown each object that is read. Requests come without a feed."""
 
 _CONFIG_MAP = "configmap:"
 _CONFIG_KEY = "config.yaml"
@@ -135,7 +136,8 @@ class Inputs:
             path = replace(CONFIG_MAPS, namespace=namespace).path(map_name)
             data = self.session.run(self.session.client.get(path)).get("data") or {}
         except SourceError as error:
-            raise InputError(f"Cannot read the settings in {name}: {error}.") from error
+            kind = MissingSettingsError if isinstance(error, ApiError) and error.status == 404 else InputError
+            raise kind(f"Cannot read the settings in {name}: {error}.") from error
         if _CONFIG_KEY not in data:
             raise InputError(f"{name} has no key {_CONFIG_KEY}.")
         found = SettingsFile(name, loading.parse_document(data[_CONFIG_KEY], name))
@@ -186,7 +188,7 @@ class Inputs:
             note(f"Warning: {warning}")
         return survey
 
-    def _from_dumps(self, step: Callable[[str], None], *, requests: bool, explaining: bool, **_: object) -> Survey:
+    def _from_dumps(self, step: Callable[[str], None], *, requests: bool, explaining: bool, tap: Tap) -> Survey:
         settings = self.settings() if self.config else None
         dump = Dump(self.files, step, settings)
         if requests and not explaining:
@@ -194,6 +196,9 @@ class Inputs:
         recorded = SettingsFile("those in the snapshot", dump.snapshot.settings) if dump.snapshot else None
         step("Checking the requests")
         survey = offline.survey_dump(dump, settings or self.settings(recorded), self.now)
+        for feed in catalog.feeds(survey.settings):
+            for obj in dump.objects(feed.resource):
+                tap(feed, obj)
         if explaining:
             offline.add_every_machine(survey, dump)
         return survey

@@ -6,18 +6,16 @@ from typing import NamedTuple
 from approver.commands.installs import CLUSTER_ROLE_BINDINGS, OUR_LABEL
 from approver.commands.session import Session
 from approver.errors import ApiError
+from approver.kube import guard
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
-from approver.kube.resources import CSRS, Resource
+from approver.kube.listing import list_all
+from approver.kube.resources import CSRS
 from approver.model.request import ANY_CLIENT_SIGNER
 from approver.model.text import listing, show
 from approver.settings import Settings
 
 _CLUSTER_ROLES = replace(CLUSTER_ROLE_BINDINGS, plural="clusterroles", kind="ClusterRole")
-_POLICIES = Resource(
-    "admissionregistration.k8s.io", "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy", labels=OUR_LABEL
-)
-_POLICY_BINDINGS = replace(_POLICIES, plural="validatingadmissionpolicybindings", kind=f"{_POLICIES.kind}Binding")
 _NODE_CLIENT = {f"{CSRS.plural}/nodeclient", "*/nodeclient"}
 
 
@@ -42,17 +40,23 @@ def find(session: Session, client: Client, settings: Settings) -> Bypasses:
 
 
 def _guard(session: Session, client: Client) -> str:
+    modes = session.run(read_guards(client)).values()
+    return "Deny" if "Deny" in modes else "Audit" if modes else ""
+
+
+async def read_guards(client: Client) -> dict[str, str]:
+    """Map the name of each of our policies that is bound to its mode, Deny or Audit. Raises SourceError."""
     try:
-        policies = {text(policy, "metadata", "name") for policy in session.items(_POLICIES, client)}
-        bindings = [
-            one for one in session.items(_POLICY_BINDINGS, client) if text(one, "spec", "policyName") in policies
-        ]
+        ours = (replace(resource, labels=OUR_LABEL) for resource in (guard.POLICIES, guard.BINDINGS))
+        policies, bindings = [[obj async for obj in list_all(client, resource)] for resource in ours]
     except ApiError as error:
         if error.status not in (403, 404):
             raise
-        return ""
-    actions = {action for binding in bindings for action in texts(binding, "spec", "validationActions")}
-    return "Deny" if "Deny" in actions else "Audit" if actions else ""
+        return {}
+    actions: dict[str, set[str]] = {text(policy, "metadata", "name"): set() for policy in policies}
+    for binding in bindings:
+        actions.get(text(binding, "spec", "policyName"), set()).update(texts(binding, "spec", "validationActions"))
+    return {name: "Deny" if "Deny" in found else "Audit" for name, found in actions.items() if found}
 
 
 def _bindings(session: Session, client: Client, settings: Settings) -> list[str]:

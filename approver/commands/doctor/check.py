@@ -15,3 +15,8 @@ class Check(NamedTuple):
     message: str
     remedy: str = ""
     """A rule or command, printed as it is so that it can be copied."""
+    cluster: str | None = None
+    """In a fleet, the workload cluster that it is about."""
+
+    def as_item(self) -> dict[str, str | None]:
+        return self._asdict() | {"status": self.status.lower(), "remedy": self.remedy or None}
