@@ -9,12 +9,12 @@ from approver.cli import options
 @options.cluster
 @options.workload
 @options.dumps
-@options.output("table", "wide", "json", "yaml")
+@options.output("table", "wide", "json", "yaml", "hosts")
 def hosts(output: str, **shared: Any) -> int:
     """List every host, with its sources, addresses and Node.
 
-    An entry of a host list whose Node is gone is marked, as it still vouches for its name and addresses. Exits with 1
-    if a source could not be read, since hosts may then be missing.
+    It names the entries whose Node is gone, as they still vouch for their names and addresses. -o hosts prints the
+    admitted entries as a host list, for Git. Exits with 1 if a source could not be read.
 
     \b
     Examples:
@@ -22,13 +22,17 @@ def hosts(output: str, **shared: Any) -> int:
       csr-approver hosts -f snapshot.json -o json
     """
     from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit, emit_data
+    from approver.cli.terminal import emit, emit_data, note
     from approver.commands import inventory
 
-    survey = Inputs(**shared).survey(requests=False)
-    items = inventory.list_hosts(survey)
-    if output in ("json", "yaml"):
-        emit_data({"items": items}, output)
+    admitted = inventory.AdmittedForGit()
+    survey = Inputs(**shared).survey(requests=False, tap=admitted.keep)
+    if output == "hosts":
+        emit(admitted.render(survey))
+    elif output in ("json", "yaml"):
+        emit_data({"items": inventory.list_hosts(survey)}, output)
     else:
-        emit(inventory.render(items))
+        emit(inventory.render(inventory.list_hosts(survey)))
+    for remark in inventory.upkeep(survey):
+        note(remark)
     return int(bool(inventory.unread_sources(survey)))

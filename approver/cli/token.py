@@ -1,54 +1,66 @@
-from dataclasses import replace
 from typing import Any
 
 import click
 
 from approver.cli import options
-from approver.errors import ApproverError, InputError, SourceError
+from approver.errors import InputError
+
+_LONGEST = 366 * 86400
 
 
 @click.command()
-@click.argument("node")
+@click.argument("node", required=False)
 @options.cluster
 @options.workload
-@options.option("--ttl", type=options.duration, default="1h", show_default=True, help="How long the token works.")
-@options.output("token", "kubeconfig")
-def token(node: str, ttl: float, output: str, **shared: Any) -> None:
-    """Create a bootstrap token that only this node can join with.
+@options.option("--group", metavar="NAME", help="Make it for this node group, in place of one node.")
+@options.option("--address", "addresses", multiple=True, help="Also admit the node with this name or IP. Repeatable.")
+@options.option(
+    "--ttl",
+    type=options.duration,
+    default="1h",
+    show_default=True,
+    help="How long it works. For a group, 0 is forever.",
+)
+@options.output("token", "kubeconfig", "join")
+def token(
+    node: str | None, group: str | None, addresses: tuple[str, ...], ttl: float, output: str, **shared: Any
+) -> int:
+    """Create a bootstrap token for one node, or for a node group.
+
+    Exits with 1, and creates none, if an --address is refused.
 
     \b
     Examples:
-      kubeadm join api.example.com:6443 --token "$(csr-approver token worker-7)" ...
+      csr-approver token worker-7 --address 192.0.2.17 -o join
+      csr-approver token --group workers --ttl 0 -o join
       csr-approver token worker-7 -o kubeconfig > bootstrap-kubelet.conf
     """
+    from approver.cli import minting
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit, note
-    from approver.clock import SYSTEM_CLOCK
-    from approver.commands import bypasses, report
-    from approver.kube import tokens
-    from approver.kube.resources import SECRETS
+    from approver.kube.tokens import new_token
     from approver.model.names import is_localhost, is_node_name, normalise
     from approver.model.text import show
     from approver.settings import loading
 
-    name = normalise(node)
-    if not is_node_name(name) or is_localhost(name):
-        raise InputError(f"{show(node)} cannot be a node's name.")
-    if not 1 <= ttl <= 366 * 86400:
-        raise InputError("--ttl should be between 1s and 366d: a token that never expires is a standing key.")
-    inputs = Inputs(**shared)
-    settings, session, client = inputs.settings(), inputs.session, inputs.client
-    try:
-        ways = bypasses.find(session, client, settings)
-        warning = "" if ways.is_closed else f"{ways.sentence}, so this token works for any name. Turn the guard on."
-    except SourceError as error:
-        warning = f"Cannot tell whether another approver would let this token join under any name: {error}."
-    made = tokens.new_token()
-    secret = tokens.token_secret(made, name, SYSTEM_CLOCK.now() + client.skew + ttl)
-    try:
-        session.run(client.post(replace(SECRETS, namespace=tokens.NAMESPACE).path(), secret))
-    except SourceError as error:
-        raise ApproverError(f"Cannot create the token's Secret in {tokens.NAMESPACE}: {error}.") from error
-    for text in filter(None, [*loading.warnings(settings), warning]):
-        note(f"Warning: {text}")
-    emit(made if output == "token" else report.as_yaml(tokens.bootstrap_kubeconfig(client.login.target, made)))
+    if (node is None) == (group is None) or (group and addresses):
+        raise click.UsageError("Name one node, or give --group. --address needs a node.")
+    name = None if node is None else normalise(node)
+    if name is not None and (not is_node_name(name) or is_localhost(name)):
+        raise InputError(f"{show(node or '')} cannot be a node's name.")
+    if not (1 <= ttl <= _LONGEST or (group and ttl == 0)):
+        raise InputError("--ttl should be between 1s and 366d. Only a node group's token may never expire, with 0.")
+    inputs, made = Inputs(**shared), new_token()
+    survey = inputs.survey(requests=False) if addresses else None
+    settings = survey.settings if survey else inputs.settings()
+    bound_by, purpose = minting.binding(settings, name, group or "")
+    printed = minting.spelled(inputs, made, name, output)
+    if name and survey and not minting.admit_first(inputs, survey, name, addresses):
+        return 1
+    # A survey has warned of the settings already.
+    warnings = [*(() if survey else loading.warnings(settings)), *minting.warnings(inputs, settings, name)]
+    minting.create(inputs, made, bound_by, purpose, ttl)
+    for warning in warnings:
+        note(f"Warning: {warning}")
+    emit(printed)
+    return 0

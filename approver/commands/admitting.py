@@ -1,36 +1,29 @@
-"""What `admit` would write for each node, and writing it without losing anyone else's edit."""
+"""What `admit` would write for each node."""
 
-import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from approver.commands.report import as_yaml
 from approver.commands.survey import Survey
-from approver.errors import ApiError, ApproverError
-from approver.kube.backoff import pause
-from approver.kube.client import Client
-from approver.kube.fields import Json, text
-from approver.kube.resources import Resource
+from approver.errors import ApproverError, InputError
 from approver.model import keys
-from approver.model.decision import DENY_REASONS
+from approver.model.decision import DENY_REASONS, Reason, Verdict
 from approver.model.entries import ADMITTED, HostEntry
 from approver.model.inventory import Record
-from approver.model.names import matches, normalise, without_prefix_length
+from approver.model.names import is_ip, matches, normalise, parse_network, usable, without_prefix_length
 from approver.model.request import SERVING_SIGNER, Kind, State
-from approver.model.sources import Changed
+from approver.model.sources import Changed, Listed
 from approver.model.text import show
 from approver.policy import decide
 from approver.policy.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
-from approver.policy.forecast import next_request, request_for
+from approver.policy.forecast import first_request, next_request, request_for
 from approver.policy.hosts import Hosts
 from approver.policy.screening import classify
 from approver.policy.serving import owned_sans
-from approver.policy.trial import Trial
+from approver.policy.trial import Trial, would_approve
+from approver.sections.groups import group_of
 from approver.sources import admitted
 from approver.sources.admitted import StoredEntry
-
-_ATTEMPTS = 10
 
 
 @dataclass(frozen=True)
@@ -45,50 +38,114 @@ class Proposal:
     plan: Plan | None = None
     refusal: str = ""
     same_as: str = ""
+    obstacle: str = ""
+    """Why it cannot join yet, although the entry allows that."""
+    is_blocked_by_node: bool = False
+    """It looks like a reinstall, and its old Node is still there."""
 
 
 def nodes_without_host(survey: Survey) -> list[str]:
+    """Leave out those that a node group serves, as an entry would only pin their addresses."""
     hosts, ignored = Hosts(survey.inquiry()), survey.settings.policy.ignore_nodes
-    return sorted(n.name for n in survey.index.nodes() if not (hosts.of_node(n.name) or matches(n.name, ignored)))
+    nodes = [node for node in survey.index.nodes() if not (hosts.of_node(node.name) or matches(node.name, ignored))]
+    grouped = survey.next_requests([node for node in nodes if group_of(node.name, survey.settings.node_groups)])
+    served = {request.node for request, decision in grouped if decision.reason is Reason.GROUP_VERIFIED}
+    return sorted({node.name for node in nodes} - served)
+
+
+def left_waiting(survey: Survey, handled: Collection[str]) -> dict[str, Reason]:
+    """Return the other nodes that have a waiting request, each with the reason."""
+    return {
+        request.node: decision.reason
+        for request, decision in reversed(survey.judge(survey.in_state(State.PENDING)))
+        if request.node and request.node not in handled and decision.verdict is Verdict.WAIT
+    }
+
+
+def one_address(value: str) -> str:
+    """Read an interface's address, such as 192.0.2.17/24, as that IP. Raises InputError for a whole network."""
+    address = normalise(without_prefix_length(value))
+    if "/" in value and is_ip(address):
+        network = parse_network(value)
+        if network.num_addresses > 2 and str(network.network_address) == address:
+            raise InputError(f"--address {value} is a network. Give each IP, or put the network in a node group.")
+    return address
+
+
+def old_node_warning(name: str) -> str:
+    return (
+        f"Node {name} exists, and keeps a reinstalled host from joining. If it is left over: kubectl delete node {name}"
+    )
 
 
 def wish_of(survey: Survey, name: str, addresses: Sequence[str], join_for: float | None) -> Proposal:
     node = survey.index.node(name)
     pending = [r for r in survey.in_state(State.PENDING) if r.node == name and classify(r, survey.settings)]
+    asks_to_join = any(classify(request, survey.settings) is Kind.BOOTSTRAP for request in pending)
     # Only the node's own requests count: anyone can file one under its name.
     serving = [r for r in pending if r.signer == SERVING_SIGNER and r.username == f"system:node:{name}" and r.content]
     if addresses:
-        asks, origin = tuple(normalise(without_prefix_length(value)) for value in addresses), "--address"
+        asks, origin = tuple(map(one_address, addresses)), "--address"
     elif serving:
         newest = max(serving, key=lambda request: (request.created, request.revision))
         asks, origin = newest.content.sans if newest.content else (), f"its request {show(newest.name)}"
     elif node and (content := next_request(node, survey.now).content):
         asks, origin = content.sans, "its Node"
     else:
-        is_asking = any(classify(request, survey.settings) is Kind.BOOTSTRAP for request in pending)
-        asks, origin = (), "its request to join" if is_asking else "nobody: it has no Node and no request"
+        asks, origin = (), "its request to join" if asks_to_join else "nobody: it has no Node and no request"
     if join_for is None and node:
-        return Proposal(name, tuple(dict.fromkeys(asks)), origin, node.created)
-    return Proposal(
-        name, tuple(dict.fromkeys(asks)), origin, survey.now + (JOIN_SECONDS if join_for is None else join_for)
-    )
+        join_until = min(node.created, survey.now - 1)
+    else:
+        join_until = survey.now + (JOIN_SECONDS if join_for is None else join_for)
+    is_blocked = node is not None and (asks_to_join or bool(join_for) or not node.ready)
+    return Proposal(name, tuple(dict.fromkeys(asks)), origin, join_until, is_blocked_by_node=is_blocked)
 
 
 def propose(survey: Survey, wishes: Sequence[Proposal]) -> list[Proposal]:
-    """Plan each entry with those before it in place. The survey's index is left holding them."""
+    """Plan each entry with those before it in place. The survey's index is left holding them.
+
+    The nodes give up their old entries' addresses first, so that two can swap. A node that is refused keeps its old
+    entry, so the others are then planned again.
+    """
     askers = Counter(value for wish in wishes for value in _owned(survey, wish))
-    proposals = []
-    for wish in wishes:
-        try:
-            plan = _plan(survey, wish, askers)
-        except NoEntryError as refusal:
-            proposals.append(replace(wish, plan=None, refusal=str(refusal)))
-        else:
-            old = existing_entry(survey.inquiry(), ADMITTED, wish.node)
-            key = old.key if old else wish.node
-            survey.index.apply(Changed(ADMITTED.name, key, plan.entry.as_record(ADMITTED, key)))
-            proposals.append(replace(wish, plan=plan))
-    return proposals
+    stored, refused = Listed(ADMITTED.name, dict(survey.index.table(ADMITTED.name))), dict[str, Proposal]()
+    while True:
+        survey.index.apply(stored)
+        open_wishes = [wish for wish in wishes if wish.node not in refused]
+        rewritten = {wish.node for wish in open_wishes if _give_up_addresses(survey, wish.node)}
+        planned = {wish.node: _propose(survey, wish, askers) for wish in open_wishes}
+        if not (kept := {name: planned[name] for name in rewritten if planned[name].refusal}):
+            planned |= refused
+            return [planned[wish.node] for wish in wishes]
+        refused |= kept
+
+
+def _give_up_addresses(survey: Survey, name: str) -> bool:
+    if old := existing_entry(survey.inquiry(), ADMITTED, name):
+        survey.index.apply(
+            Changed(ADMITTED.name, old.key, replace(old, names=usable([name])[0], ips=usable([name])[1]))
+        )
+    return old is not None
+
+
+def _propose(survey: Survey, wish: Proposal, askers: Counter[str]) -> Proposal:
+    try:
+        plan = _plan(survey, wish, askers)
+    except NoEntryError as refusal:
+        return replace(wish, plan=None, refusal=str(refusal))
+    may_join = wish.join_until is not None and wish.join_until > survey.now
+    obstacle = _obstacle_to_joining(plan, wish.node) if may_join else ""
+    old = existing_entry(survey.inquiry(), ADMITTED, wish.node)
+    key = old.key if old else wish.node
+    survey.index.apply(Changed(ADMITTED.name, key, plan.entry.as_record(ADMITTED, key)))
+    return replace(wish, plan=plan, obstacle=obstacle)
+
+
+def _obstacle_to_joining(plan: Plan, name: str) -> str:
+    decision = plan.outcome.judge(first_request(name, plan.outcome.now))
+    if decision.reason is Reason.UNBOUND_CREDENTIAL:
+        return f"a shared token will not do. Give it its own: csr-approver token {name}"
+    return decision.message if decision.verdict is Verdict.WAIT and not would_approve(decision) else ""
 
 
 def _owned(survey: Survey, wish: Proposal) -> list[str]:
@@ -124,33 +181,3 @@ def check_again(survey: Survey, stored: Sequence[StoredEntry], proposals: Sequen
             raise ApproverError(
                 f"The list changed meanwhile, so nothing was written. {now.node}: {now.refusal or 'try again'}."
             )
-
-
-async def edit_hosts(client: Client, where: Resource, edit: Callable[[list[StoredEntry]], list[StoredEntry]]) -> None:
-    """Apply an edit to the newest list, and again if someone else wrote first. Raises SourceError or InputError."""
-    for attempt in range(_ATTEMPTS):
-        current: Json = await client.find(where.path(where.name)) or {
-            "metadata": {"name": where.name, "namespace": where.namespace}
-        }
-        listed = list(map(admitted.as_written, edit(admitted.read_entries(current))))
-        body = current | {"data": (current.get("data") or {}) | {admitted.KEY: as_yaml(listed) + "\n"}}
-        try:
-            await (
-                client.send("PUT", where.path(where.name), body)
-                if "kind" in current
-                else client.post(where.path(), body)
-            )
-        except ApiError as error:
-            if error.status != 409 or attempt == _ATTEMPTS - 1:
-                raise
-            await asyncio.sleep(pause(attempt, first=0.05, longest=1))
-        else:
-            return
-
-
-async def who_am_i(client: Client) -> str:
-    try:
-        review = await client.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", {"kind": "SelfSubjectReview"})
-    except ApiError:  # Before Kubernetes 1.28.
-        return "unknown"
-    return text(review, "status", "userInfo", "username")

@@ -1,13 +1,20 @@
 """Every host, as all sources together know it, for the `hosts` command."""
 
+from approver.commands.report import as_yaml
 from approver.commands.survey import Survey
 from approver.commands.table import columns, wrap
+from approver.errors import ApproverError
 from approver.kube.fields import Json
-from approver.model.inventory import Family, Role
+from approver.model.entries import ADMITTED
+from approver.model.inventory import HAND_WRITTEN, Family, Record, Role
 from approver.model.sources import Source
+from approver.model.text import listing, shell_word, show
 from approver.model.times import format_time
 from approver.policy.hosts import Host, Hosts
 from approver.policy.joining import explain_joins
+from approver.sources import admitted
+from approver.sources.interface import Feed
+from approver.sources.static import StaticHost
 
 
 def list_hosts(survey: Survey) -> list[Json]:
@@ -40,7 +47,7 @@ def _item(host: Host, nodes: list[str], now: float, *, is_retired: bool) -> Json
     elif nodes:
         state = "joined"
     else:
-        state = "Node gone" if entries and not may_still_join else "not joined"
+        state = "Node gone" if any(entry.had_node for entry in entries) and not may_still_join else "not joined"
     return {
         "name": next(
             iter([*nodes, *(entry.entry_name for entry in entries), *sorted(host.names or host.expected)]), host.label
@@ -54,9 +61,53 @@ def _item(host: Host, nodes: list[str], now: float, *, is_retired: bool) -> Json
     }
 
 
+def upkeep(survey: Survey) -> list[str]:
+    """Name the host entries that want a look: those with no Node, and those that both lists have differently."""
+    index, hosts = survey.index, Hosts(survey.inquiry())
+    if index.health(Family.NODES).error:
+        return []
+    entries = index.records(*HAND_WRITTEN)
+    unused = [e for e in entries if (e.join_until or 0) <= survey.now and not hosts.has_node(hosts.of_record(e))]
+    notes = []
+    for label, had_node in (("whose Node is gone", True), ("that have no Node", False)):
+        if found := sorted(entry.label for entry in unused if entry.had_node == had_node):
+            notes.append(f"Entries {label}, which still vouch: {listing(found, limit=20)}.")
+    if removable := sorted(entry.entry_name for entry in unused if entry.family is Family.ADMITTED and entry.had_node):
+        notes.append(f"To retire them: csr-approver admit --remove {' '.join(map(shell_word, removable[:20]))}")
+    in_settings = {entry.entry_name: entry for entry in index.records(Family.STATIC)}
+    for entry in index.records(Family.ADMITTED):
+        if (other := in_settings.get(entry.entry_name)) and _addresses(other) != _addresses(entry):
+            notes.append(
+                f"{show(entry.entry_name)} is listed differently, and has the addresses of both: the static host list "
+                f"has {listing(_addresses(other))}, and the admitted entry has {listing(_addresses(entry))}."
+            )
+    return notes
+
+
+def _addresses(entry: Record) -> list[str]:
+    return [value for value in (*entry.names, *entry.ips) if value != entry.entry_name]
+
+
 def render(items: list[Json]) -> str:
     rows = [[i["name"], i["node"] or "-", i["state"], ", ".join(i["sources"]), ",".join(i["addresses"])] for i in items]
     if not rows:
         return "No source lists any host."
     joins = "\n".join(wrap(join, rest="    ") for item in items for join in item["joinedBy"])
     return "\n\n".join(filter(None, [columns([["HOST", "NODE", "STATE", "SOURCES", "ADDRESSES"], *rows]), joins]))
+
+
+class AdmittedForGit:
+    """The admitted entries as `admit` wrote them. The index does not keep who admitted a host, or why."""
+
+    def __init__(self) -> None:
+        self._config_map: Json = {}
+
+    def keep(self, feed: Feed | None, obj: Json) -> None:
+        if feed and feed.source.name == ADMITTED.name:
+            self._config_map = obj
+
+    def render(self, survey: Survey) -> str:
+        if survey.settings.admitted_in and (error := survey.index.health(ADMITTED.name).error):
+            raise ApproverError(f"Cannot read the admitted hosts: {error}.")
+        good = (entry for entry in admitted.read_entries(self._config_map) if isinstance(entry, StaticHost))
+        return as_yaml(list(map(admitted.as_written, good)))

@@ -112,6 +112,14 @@ class Client:
                 return None
             raise
 
+    async def delete(self, path: str) -> None:
+        """An object that is already gone counts as deleted."""
+        try:
+            await self.send("DELETE", path, None)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
     async def post(self, path: str, body: Json) -> Json:
         return _decode(await self.send("POST", path, body))
 

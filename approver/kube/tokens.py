@@ -1,16 +1,27 @@
-"""Bootstrap tokens that are bound to one node."""
+"""Bootstrap tokens that are bound to one node, or to a node group."""
 
 import secrets
-from base64 import b64encode
+import shlex
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from dataclasses import replace
+from hashlib import sha256
 from string import ascii_lowercase, digits
+from urllib.parse import urlsplit
 
-from approver.kube.fields import Json
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+from approver.kube.client import Client
+from approver.kube.fields import Json, entries, text
 from approver.kube.kubeconfig import Target
 from approver.kube.network import inline_or_file, server_url
+from approver.kube.resources import SECRETS
 from approver.model.request import node_token_group
 from approver.model.times import format_time
 
-NAMESPACE = "kube-system"
+TOKEN_SECRETS = replace(SECRETS, namespace="kube-system")
+_TYPE = "bootstrap.kubernetes.io/token"
 # kubeadm gives this group the rights that `kubeadm join` needs.
 _KUBEADM_GROUP = "system:bootstrappers:kubeadm:default-node-token"
 
@@ -19,21 +30,43 @@ def new_token() -> str:
     return ".".join("".join(secrets.choice(ascii_lowercase + digits) for _ in range(size)) for size in (6, 16))
 
 
-def token_secret(token: str, node: str, expires: float) -> Json:
+def token_secret(token: str, group: str, purpose: str, expires: float | None) -> Json:
+    """`group` is the one that binds the token."""
     identifier, _, secret = token.partition(".")
+    fields = {
+        "description": f"Made by csr-approver for {purpose}",
+        "token-id": identifier,
+        "token-secret": secret,
+        "usage-bootstrap-authentication": "true",
+        "usage-bootstrap-signing": "true",
+        "auth-extra-groups": f"{_KUBEADM_GROUP},{group}",
+    }
     return {
         "metadata": {"name": f"bootstrap-token-{identifier}"},
-        "type": "bootstrap.kubernetes.io/token",
-        "stringData": {
-            "description": f"Made by csr-approver for the node {node}",
-            "token-id": identifier,
-            "token-secret": secret,
-            "expiration": format_time(expires),
-            "usage-bootstrap-authentication": "true",
-            "usage-bootstrap-signing": "true",
-            "auth-extra-groups": f"{_KUBEADM_GROUP},{node_token_group(node)}",
-        },
+        "type": _TYPE,
+        "stringData": fields | ({"expiration": format_time(expires)} if expires else {}),
     }
+
+
+async def bound_to(client: Client, nodes: Iterable[str]) -> dict[str, str]:
+    """Map the name of each Secret whose token is for one of these nodes to that node. Raises SourceError."""
+    by_group = {node_token_group(node): node for node in nodes}
+    secrets_of_tokens = await client.get(TOKEN_SECRETS.path(), {"fieldSelector": f"type={_TYPE}"})
+    return {
+        text(secret, "metadata", "name"): by_group[group.strip()]
+        for secret in entries(secrets_of_tokens, "items")
+        for group in b64decode(text(secret, "data", "auth-extra-groups")).decode(errors="replace").split(",")
+        if group.strip() in by_group
+    }
+
+
+def join_command(server: str, ca: bytes, token: str, node: str | None) -> str:
+    """Raises ValueError if `ca` holds no certificate."""
+    words = ["kubeadm", "join", urlsplit(server).netloc, "--token", token]
+    for certificate in x509.load_pem_x509_certificates(ca):
+        key = certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
+        words += ["--discovery-token-ca-cert-hash", f"sha256:{sha256(key).hexdigest()}"]
+    return shlex.join(words + (["--node-name", node] if node else []))
 
 
 def bootstrap_kubeconfig(target: Target, token: str) -> Json:

@@ -20,6 +20,7 @@ class HostEntry:
     provider_id: str = ""
     join_until: float | None = None
     same_as: str = ""
+    had_node: bool = False
 
     def as_record(self, source: Source, key: str) -> Record:
         names, ips = usable([self.name, *self.addresses])
@@ -35,6 +36,7 @@ class HostEntry:
             always_admits=True,
             entry_name=normalise(self.name),
             refers_to=self.same_as,
+            had_node=self.had_node,
         )
 
     def as_setting(self) -> dict[str, Any]:

@@ -152,6 +152,8 @@ class Record:
     pool_at: Place | None = None
     """Where to find the MachinePool that owns a Machine, if its token is bound."""
     is_in_pool: bool = False
+    had_node: bool = False
+    """A host entry was written for a Node that existed then."""
     platform: str = field(default="", compare=False)
     """The family of the source whose networks confine the IPs that a Machine copies from its guest."""
     instance: Instance | None = field(init=False, compare=False)

@@ -11,6 +11,7 @@ CSR_SOURCE = "csrs"
 """The watch of the requests, as logs and metrics name it."""
 NODE_PREFIX = "system:node:"
 NODE_GROUP = "system:nodes"
+BOOTSTRAP_GROUP = "system:bootstrappers"
 TOKEN_USER_PREFIX = "system:bootstrap:"  # noqa: S105 - not a secret
 NODE_TOKEN_GROUP = "system:bootstrappers:node:"  # noqa: S105
 GROUP_TOKEN_GROUP = "system:bootstrappers:group:"  # noqa: S105

@@ -1,10 +1,19 @@
-"""The serving request that a Node's kubelet will file next."""
+"""The requests that a kubelet will file next."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from approver.model.inventory import Node
 from approver.model.names import is_ip, normalise
-from approver.model.request import NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Content, Request
+from approver.model.request import (
+    BOOTSTRAP_GROUP,
+    CLIENT_SIGNER,
+    NODE_GROUP,
+    NODE_PREFIX,
+    SERVING_SIGNER,
+    Content,
+    Request,
+)
 
 _TYPES = {True: ("InternalIP", "ExternalIP", "Hostname"), False: ("InternalDNS", "ExternalDNS", "Hostname")}
 """The address types that give a SAN, for IPs and for names."""
@@ -30,4 +39,15 @@ def request_for(node: str, sans: Iterable[str], created: float) -> Request:
         node=node,
         content=Content((("O", NODE_GROUP), ("CN", user)), names, ips),
         hypothetical=True,
+    )
+
+
+def first_request(node: str, created: float) -> Request:
+    """Return the first request of a node whose credential names no node or host."""
+    return replace(
+        request_for(node, (), created),
+        signer=CLIENT_SIGNER,
+        username="a shared token",
+        groups=(BOOTSTRAP_GROUP,),
+        usages=("digital signature", "client auth"),
     )

@@ -86,9 +86,10 @@ def listed(hosts: tuple[StaticHost, ...], warning: str = "", source: Source = ST
     for host in hosts:
         seen[host.name] += 1
         key = f"{host.name} #{seen[host.name]}"
-        items[key] = HostEntry(
-            host.name, host.addresses, host.provider_id, host.join_until, host.same_as or ""
-        ).as_record(source, key)
+        # `admit` closes the join window of a node that has joined, by dating it back to the Node's creation.
+        had_node = bool(host.join_until and host.admitted_at and host.join_until < host.admitted_at)
+        entry = HostEntry(host.name, host.addresses, host.provider_id, host.join_until, host.same_as or "", had_node)
+        items[key] = entry.as_record(source, key)
     return Listed(source.name, items, warning=warning)
 
 

@@ -77,7 +77,7 @@ def provisioned_after_join(join):
 def no_addresses(join):
     join.bootstraps(name := join.name)
     join.step(machine(name, provider_id=f"foo://{name}"))
-    join.joins()
+    join.is_signed(join.joins())
 
 
 def machine_pool(join):
@@ -136,6 +136,7 @@ LIFECYCLES += [metal3, tinkerbell, kubevirt, assisted_installer]
 CONFIG = {
     "machines": [capi.settings(*capi.KINDS)],
     "resources": [records.settings(preset) for preset in records.BUILDERS],
+    "nodeGroups": [{"name": "no-addresses", "nodes": ["no-addresses"], "networks": ["192.0.2.0/24"]}],
     "policy": {"requireMachine": True},
 }
 

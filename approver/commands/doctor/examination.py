@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from approver.commands import bypasses, live
+from approver.commands import bypasses, inventory, live
 from approver.commands.doctor.check import Check, Status
+from approver.commands.doctor.groups import check_groups
 from approver.commands.doctor.rights import check_right
 from approver.commands.session import Session
 from approver.commands.survey import Survey
@@ -43,6 +44,8 @@ class Doctor:
         yield from _sources(survey, optional={*(feed.source.name for feed in feeds if feed.optional), *survey.withheld})
         yield from _scopes(survey)
         yield _evidence(survey)
+        yield from (Check(Status.WARN, note) for note in inventory.upkeep(survey))
+        yield from check_groups(survey, self.session)
         yield _signing(survey, self.session, self.daemon)
         yield from _bypasses(survey, self.session, self.caller)
 
@@ -99,6 +102,8 @@ def _scopes(survey: Survey) -> Iterator[Check]:
 
 
 def _evidence(survey: Survey) -> Check:
+    if survey.settings.node_groups and not survey.settings.policy.require_machine:
+        return Check(Status.OK, "There are node groups to match requests against")
     if survey.withheld and not survey.index.has_hosts():
         return Check(Status.WARN, "Only the daemon can tell whether there are hosts to match requests against")
     if survey.index.has_hosts():
@@ -111,7 +116,7 @@ def _evidence(survey: Survey) -> Check:
     return Check(
         Status.FAIL,
         "No source lists any host, so no serving request can be approved, and a node can join only with a token of "
-        "its own. Configure a source, or vouch for the Nodes yourself:",
+        "its own. Let `csr-approver init` propose settings, or vouch for the Nodes yourself:",
         "csr-approver admit --all" if survey.settings.hosts_config_map else "csr-approver forecast -o hosts",
     )
 

@@ -1,0 +1,76 @@
+"""The steps of `token`. All that can fail comes before the Secret is created, so no token is left that nobody saw."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from approver.cli import vouching
+from approver.cli.inputs import Inputs
+from approver.cli.terminal import note
+from approver.clock import SYSTEM_CLOCK
+from approver.commands import admitting, bypasses, discovery, report
+from approver.commands.survey import Survey
+from approver.errors import ApproverError, InputError, SourceError
+from approver.kube import tokens
+from approver.kube.resources import NODES
+from approver.model.request import GROUP_TOKEN_GROUP, node_token_group
+from approver.model.text import listing, show
+from approver.settings import Settings
+
+
+def binding(settings: Settings, node: str | None, group_name: str) -> tuple[str, str]:
+    """Return the group that binds the token, and whom it is for in words."""
+    if node:
+        return node_token_group(node), f"the node {node}"
+    groups = {group.name: group for group in settings.node_groups}
+    if group_name not in groups:
+        raise InputError(f"The settings have no node group {show(group_name)}. They have: {listing(groups)}.")
+    if groups[group_name].join == "never":
+        raise InputError(f"The node group {group_name} admits nobody. Give it `join: token` and maxNodes first.")
+    return GROUP_TOKEN_GROUP + group_name, f"the node group {group_name}"
+
+
+def spelled(inputs: Inputs, token: str, node: str | None, output: str) -> str:
+    if output == "kubeconfig":
+        return report.as_yaml(tokens.bootstrap_kubeconfig(inputs.client.login.target, token))
+    if output == "token":
+        return token
+    try:
+        return tokens.join_command(*discovery.server_and_ca(inputs.session, inputs.client), token, node)
+    except ValueError:
+        raise InputError(
+            "-o join needs the cluster's CA, and neither cluster-info nor your kubeconfig has it."
+        ) from None
+
+
+def admit_first(inputs: Inputs, survey: Survey, node: str, addresses: tuple[str, ...]) -> bool:
+    """Say whether the node was admitted. The entry opens no join window, so only the node's own token gets it in."""
+    vouching.config_map_of(survey)
+    vouching.require_sources(survey)
+    (proposal,) = admitting.propose(survey, [admitting.wish_of(survey, node, addresses, join_for=0)])
+    if proposal.refusal:
+        note(f"{node} was refused, and no token was created: {proposal.refusal}.")
+        return False
+    note(vouching.write(inputs, survey, [proposal], None))
+    return True
+
+
+def warnings(inputs: Inputs, settings: Settings, node: str | None) -> Iterator[str]:
+    try:
+        if not (ways := bypasses.find(inputs.session, inputs.client, settings)).is_closed:
+            yield f"{ways.sentence}, so this token works for any name. Turn the guard on."
+    except SourceError as error:
+        yield f"Cannot tell whether another approver would let this token join under any name: {error}."
+    with suppress(SourceError):  # Whoever makes tokens need not be allowed to read Nodes.
+        if node and inputs.session.run(inputs.client.find(NODES.path(node))):
+            yield admitting.old_node_warning(node)
+
+
+def create(inputs: Inputs, token: str, bound_by: str, purpose: str, ttl: float) -> None:
+    client = inputs.client
+    secret = tokens.token_secret(token, bound_by, purpose, SYSTEM_CLOCK.now() + client.skew + ttl if ttl else None)
+    try:
+        inputs.session.run(client.post(tokens.TOKEN_SECRETS.path(), secret))
+    except SourceError as error:
+        raise ApproverError(
+            f"Cannot create the token's Secret in {tokens.TOKEN_SECRETS.namespace}: {error}."
+        ) from error
