@@ -12,7 +12,7 @@ import ssl
 import struct
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,7 @@ restrict_oom_score_adj = true
 containerd.snapshotter = "native"
 cni.conf_dir = "{folder}/cni"
 """
-_KUBELET = {
+CONFIGURATION = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
     "rotateCertificates": True,
@@ -69,6 +69,16 @@ def check_available() -> None:
         raise tools.UnavailableError("a kubelet needs unprivileged user namespaces, which this system does not allow")
 
 
+def replace_etc(files: Mapping[str, str]) -> None:
+    """Give the sandbox an /etc that is its own to write, with these files in it."""
+    if not in_sandbox():
+        raise RuntimeError("/etc must not be replaced outside the sandbox")
+    kept = {name: Path("/etc", name).read_text() for name in ("passwd", "group")}
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/etc"], check=True)
+    for name, content in (kept | dict(files)).items():
+        Path("/etc", name).write_text(content)
+
+
 def socket_of(name: str) -> Path:
     return Path(f"/run/lab-containerd-{name}/socket")
 
@@ -85,7 +95,7 @@ def running(
     home.mkdir(exist_ok=True)
     (runtime / "config.toml").write_text(_CONTAINERD.format(folder=runtime, name=name))
     own = {"containerRuntimeEndpoint": f"unix://{socket_of(name)}", "address": ip}
-    (home / "config.json").write_text(json.dumps(_KUBELET | own | config))
+    (home / "config.json").write_text(json.dumps(CONFIGURATION | own | config))
     command = [
         str(tools.find("kubelet")),
         f"--config={home}/config.json",

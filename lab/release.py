@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Self
 
 from lab import objects
+from lab.api import RefusedError, path_of
 from lab.daemon import COMMAND, Daemon
 from lab.deploy import CHART, helm
 from lab.objects import Json
 from lab.plane import ControlPlane
+from lab.processes import wait_for
 
 
 def pod_spec(plane: ControlPlane, namespace: str) -> Json:
@@ -59,3 +61,26 @@ class Release:
 
     def run(self, folder: Path, *more: str) -> Daemon:
         return run_as_pod(self._plane, self.namespace, folder, *more)
+
+
+def guard_refusal(plane: ControlPlane) -> str:
+    """Let another approver try a request of its own, and return what it is told."""
+    rights = objects.role("other-approver", ("certificates.k8s.io", "*", "*"))
+    binding = objects.binding("other-approver", "other-approver", "Group", "other-approvers")
+    plane.api.add(*(obj for obj in (rights, binding) if not plane.api.exists(path_of(obj))))
+    plane.api.add(probe := objects.Objects().serving("probe", "probe"))
+    approved = {"status": {"conditions": [{"type": "Approved", "status": "True"}]}}
+    headers = {"Impersonate-User": "other", "Impersonate-Group": "other-approvers"}
+    headers["Content-Type"] = "application/merge-patch+json"
+    try:
+        plane.api.send("PATCH", f"{path_of(probe)}/approval", approved, headers.items())
+    except RefusedError as error:
+        return str(error)
+    finally:
+        plane.api.delete(probe)
+    return ""
+
+
+def wait_for_the_guard(plane: ControlPlane) -> None:
+    """The API server takes a moment to enforce a new policy."""
+    wait_for(lambda: "Only csr-approver" in guard_refusal(plane), "the guard")

@@ -25,6 +25,7 @@ _CONDA = {
     "kube-apiserver": f"kubernetes-server={KUBERNETES}",
     "kube-controller-manager": f"kubernetes-server={KUBERNETES}",
     "kube-scheduler": f"kubernetes-server={KUBERNETES}",
+    "kubeadm": f"kubernetes-server={KUBERNETES}",
     "kubelet": f"kubernetes-server={KUBERNETES}",
     "kubectl": "kubernetes-client=1.34",
     "helm": "kubernetes-helm=4",

@@ -8,12 +8,12 @@ from functools import partial
 
 from lab import cluster_api as capi
 from lab import objects, records
-from lab.api import Api, RefusedError, in_parallel, path_of
+from lab.api import in_parallel, path_of
 from lab.daemon import run_command
 from lab.objects import Objects
 from lab.plane import ControlPlane
 from lab.processes import wait_for
-from lab.release import Release
+from lab.release import Release, wait_for_the_guard
 
 make = Objects()
 machine = partial(capi.machine, make, phase="Pending")
@@ -139,20 +139,6 @@ CONFIG = {
     "nodeGroups": [{"name": "no-addresses", "nodes": ["no-addresses"], "networks": ["192.0.2.0/24"]}],
     "policy": {"requireMachine": True},
 }
-
-
-def wait_for_the_guard(plane):
-    other = Api(plane.port, plane.ca_file, plane.tokens["nobody"])
-    plane.api.add(objects.binding("other", "cluster-admin", "User", "nobody"))
-
-    def is_refused():
-        plane.api.add(probe := make.serving("probe", "probe"))
-        try:
-            other.approve(probe)
-        except RefusedError as error:
-            return "Only csr-approver" in str(error)
-
-    wait_for(is_refused, "the guard")
 
 
 def test_every_good_node_gets_its_certificates_unattended_and_nobody_else_gets_any(stack, tmp_path):
