@@ -90,6 +90,19 @@ def manifests() -> str:
     return _HEADER + yaml.dump_all([plain("v1", "Namespace", "csr-approver"), *objects], sort_keys=False)
 
 
+def guard_component() -> str:
+    """Allow our account in any namespace, since kustomize cannot change one inside an expression.
+
+    To approve at all, an account also needs a right that only an administrator can grant.
+    """
+    policy, binding = (obj for obj in render({"guard": {"enabled": True}}) if "AdmissionPolicy" in obj["kind"])
+    allowed = policy["spec"]["variables"][0]
+    in_one_namespace = 'in ["system:serviceaccount:csr-approver:csr-approver"]'
+    in_any = '.matches("^system:serviceaccount:[^:]+:csr-approver$")'
+    allowed["expression"] = allowed["expression"].replace(f" {in_one_namespace}", in_any)
+    return _HEADER + yaml.dump_all([policy, binding], sort_keys=False, width=120)
+
+
 def rules() -> str:
     (rule,) = (obj for obj in render({"prometheusRule": {"enabled": True}}) if obj["kind"] == "PrometheusRule")
     return _HEADER + yaml.dump(rule["spec"], sort_keys=False, width=200)
@@ -100,6 +113,7 @@ GENERATED = {
     CHART / "files/presets.yaml": presets,
     CHART / "values.schema.json": values_schema,
     DEPLOY / "kubernetes/csr-approver.yaml": manifests,
+    DEPLOY / "kubernetes/guard/guard.yaml": guard_component,
     DEPLOY / "prometheus-rules.yaml": rules,
 }
 

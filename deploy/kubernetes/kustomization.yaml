@@ -7,3 +7,5 @@ images:
     newName: localhost/csr-approver
 resources:
   - csr-approver.yaml
+# components:
+#   - guard

@@ -11,7 +11,7 @@ from lab.api import RefusedError
 from lab.daemon import run_command
 from lab.deploy import DEPLOY, FIRST_CHART
 from lab.objects import Objects
-from lab.release import Release, pod_spec, run_as_pod
+from lab.release import Release, pod_spec, run_as_pod, wait_for_the_guard
 
 make = Objects()
 
@@ -69,14 +69,17 @@ def test_the_chart_works_under_its_own_account(plane, api, namespace, run_pod, s
     assert (audited.returncode, "Warning" in audited.stderr) == (1, False), audited.stderr
 
 
-def test_the_plain_manifests_work_in_another_namespace(plane, api, namespace, run_pod, stack, tmp_path):
+def test_the_plain_manifests_and_their_guard_work_in_another_namespace(plane, api, namespace, run_pod, stack, tmp_path):
     shutil.copytree(DEPLOY / "kubernetes", tmp_path / "base")
-    (tmp_path / "kustomization.yaml").write_text(f"namespace: {namespace}\nresources: [base]\n")
+    (tmp_path / "kustomization.yaml").write_text(
+        f"namespace: {namespace}\nresources: [base]\ncomponents: [base/guard]\n"
+    )
     kubectl = [tools.find("kubectl"), "--kubeconfig", plane.kubeconfig("admin"), "--cache-dir", tmp_path / "cache"]
     subprocess.run([*kubectl, "apply", "-k", tmp_path], check=True)
     stack.callback(subprocess.run, [*kubectl, "delete", "--wait=false", "-k", tmp_path], check=True)
     # In a pod, this comes from the service account's mount.
     daemon = run_pod(namespace, f"--leader-elect-resource-namespace={namespace}")
+    wait_for_the_guard(plane)
     assert_works(api, daemon, f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/csr-approver")
 
 

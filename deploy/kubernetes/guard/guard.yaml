@@ -1,0 +1,50 @@
+# Made from the chart by `make generate`. Edit the chart instead.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: csr-approver
+  labels:
+    app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - certificates.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - certificatesigningrequests/approval
+  matchConditions:
+  - name: is-for-a-kubelet
+    expression: oldObject.spec.signerName in ["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"]
+  - name: adds-an-approval
+    expression: object.?status.?conditions.orValue([]).exists(c, c.type == "Approved") && !oldObject.?status.?conditions.orValue([]).exists(c,
+      c.type == "Approved")
+  variables:
+  - name: isAllowed
+    expression: request.userInfo.username.matches("^system:serviceaccount:[^:]+:csr-approver$") || request.userInfo.?groups.orValue([]).exists(group,
+      group in ["system:masters","kubeadm:cluster-admins","system:cluster-admins"])
+  - name: isRenewal
+    expression: oldObject.spec.signerName == "kubernetes.io/kube-apiserver-client-kubelet" && oldObject.spec.?username.orValue("").startsWith("system:node:")
+      && "system:nodes" in oldObject.spec.?groups.orValue([])
+  validations:
+  - expression: variables.isAllowed || variables.isRenewal
+    reason: Forbidden
+    message: Only csr-approver approves kubelet requests in this cluster. Run `csr-approver explain` with the request's name
+      to see why it waits, ask a cluster administrator, or add this approver to the chart's guard.allowedUsers.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: csr-approver
+  labels:
+    app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
+spec:
+  policyName: csr-approver
+  validationActions:
+  - Deny
