@@ -18,6 +18,7 @@ from approver.model.inventory import ApiServerAddresses, Node
 from approver.model.names import parse_network, within
 from approver.settings import loading
 from approver.sources.cluster import api_server, nodes
+from approver.sources.interface import Feed
 
 
 class Drafter:
@@ -25,7 +26,7 @@ class Drafter:
         self.warnings: list[str] = []
         self._inputs = inputs
         self._step = step
-        wanted = (DEPLOYMENTS, *inventories.preset_feeds().values())
+        wanted: list[Feed | Resource] = [DEPLOYMENTS, *inventories.preset_feeds().values()]
         self._dump = Dump(inputs.files, step, also=wanted) if inputs.files else None
 
     def draft(self) -> Draft:

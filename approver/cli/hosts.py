@@ -33,6 +33,6 @@ def hosts(output: str, **shared: Any) -> int:
         emit_data({"items": inventory.list_hosts(survey)}, output)
     else:
         emit(inventory.render(inventory.list_hosts(survey)))
-    for remark in inventory.upkeep(survey):
+    for remark in (*inventory.upkeep(survey), *inventory.awaited(survey)):
         note(remark)
     return int(bool(inventory.unread_sources(survey)))

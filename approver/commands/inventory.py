@@ -67,9 +67,10 @@ def upkeep(survey: Survey) -> list[str]:
     if index.health(Family.NODES).error:
         return []
     entries = index.records(*HAND_WRITTEN)
-    unused = [e for e in entries if (e.join_until or 0) <= survey.now and not hosts.has_node(hosts.of_record(e))]
+    expired = (entry for entry in entries if entry.join_until and entry.join_until <= survey.now)
+    unused = [entry for entry in expired if not hosts.has_node(hosts.of_record(entry))]
     notes = []
-    for label, had_node in (("whose Node is gone", True), ("that have no Node", False)):
+    for label, had_node in (("whose Node is gone", True), ("that have no Node and may no longer join", False)):
         if found := sorted(entry.label for entry in unused if entry.had_node == had_node):
             notes.append(f"Entries {label}, which still vouch: {listing(found, limit=20)}.")
     if removable := sorted(entry.entry_name for entry in unused if entry.family is Family.ADMITTED and entry.had_node):
@@ -82,6 +83,13 @@ def upkeep(survey: Survey) -> list[str]:
                 f"has {listing(_addresses(other))}, and the admitted entry has {listing(_addresses(entry))}."
             )
     return notes
+
+
+def awaited(survey: Survey) -> list[str]:
+    """Name the entries that have no Node and may join at any time. Nothing tells whether they ever had one."""
+    hosts, entries = Hosts(survey.inquiry()), survey.index.records(*HAND_WRITTEN)
+    found = sorted(e.label for e in entries if e.join_until is None and not hosts.has_node(hosts.of_record(e)))
+    return [f"Entries whose Node is gone or yet to come: {listing(found, limit=20)}."] if found else []
 
 
 def _addresses(entry: Record) -> list[str]:

@@ -45,6 +45,7 @@ class Doctor:
         yield from _scopes(survey)
         yield _evidence(survey)
         yield from (Check(Status.WARN, note) for note in inventory.upkeep(survey))
+        yield from (Check(Status.OK, note) for note in inventory.awaited(survey))
         yield from check_groups(survey, self.session)
         yield _signing(survey, self.session, self.daemon)
         yield from _bypasses(survey, self.session, self.caller)
