@@ -37,7 +37,10 @@ def test_the_readme_shows_real_output(cli):
 
 
 def test_every_setting_is_described():
-    schema, text = json_schema(), text_of("settings", "aws", "vsphere", "proxmox", "hetzner", "resources")
+    schema, text = (
+        json_schema(),
+        text_of("settings", "aws", "vsphere", "proxmox", "hetzner", "resources", "node-groups"),
+    )
     keys = {key for section in (schema, *schema["$defs"].values()) for key in section["properties"]}
     assert [key for key in keys if not re.search(rf"(`|## |and ){key}\b", text)] == []
 
