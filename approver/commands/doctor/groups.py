@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from approver.commands.doctor.check import Check, Status
 from approver.commands.session import Session
 from approver.commands.survey import Survey
-from approver.engine.threads import in_thread
 from approver.model import keys
 from approver.model.inventory import ApiServerAddresses
 from approver.model.names import is_ip, normalise, within
 from approver.policy import api_server
 from approver.sections.groups import members_of
+from approver.threads import in_thread
 
 _LOOKUP_SECONDS = 5
 

@@ -8,7 +8,6 @@ from typing import Protocol
 
 from approver.clock import Clock
 from approver.engine import catalog
-from approver.engine.threads import in_thread
 from approver.engine.wiring.sweeping import Sweeper
 from approver.errors import InputError, SourceError, cause_of, cause_or_bug, trace_if_wanted
 from approver.kube.backoff import pause
@@ -20,6 +19,7 @@ from approver.kube.watch import Watcher
 from approver.model.inventory import Item
 from approver.model.sources import Confirmed, Failed, Listed, Loading, Meter, Rejected, Update
 from approver.sources.interface import Feed, File, Inventory, Sweep
+from approver.threads import in_thread
 
 IDLE_SECONDS = 301
 FILE_SECONDS = 0.5

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-from approver.engine.threads import in_thread
 from approver.errors import SourceError
 from approver.model.sources import Listed, Meter
 from approver.sources.budget import SHORTEST_INTERVAL
 from approver.sources.interface import Cloud, Sweep
+from approver.threads import in_thread
 
 T = TypeVar("T")
 
