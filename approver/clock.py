@@ -15,6 +15,10 @@ class Clock:
         """Return seconds that never jump, as the event loop counts them."""
         return time.monotonic()
 
+    def busy(self) -> float:
+        """Return the processor seconds that this thread has used."""
+        return time.thread_time()
+
     def block(self, seconds: float) -> None:
         """Sleep in a thread. Tasks use asyncio.sleep."""
         time.sleep(seconds)

@@ -95,7 +95,7 @@ class ControlPlane:
 
     def _write_files(self) -> None:
         self.ca_file, self._ca_key = self.ca.save(self.folder / "ca")
-        pki.issue(self.ca, "kube-apiserver", ["127.0.0.1"]).save(self.folder / "server")
+        pki.issue(self.ca, "kube-apiserver", ["127.0.0.1", "localhost"]).save(self.folder / "server")
         pki.issue(self.ca, "to-kubelet", ["to-kubelet"]).save(self.folder / "to-kubelet")
         lines = (f'{self.tokens[user]},{name},{name},"{group}"\n' for user, (name, group) in _USERS.items())
         (self.folder / "tokens.csv").write_text("".join(lines))

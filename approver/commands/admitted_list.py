@@ -23,6 +23,8 @@ async def edit_hosts(client: Client, where: Resource, edit: Callable[[list[Store
         }
         listed = list(map(admitted.as_written, edit(admitted.read_entries(current))))
         body = current | {"data": (current.get("data") or {}) | {admitted.KEY: as_yaml(listed) + "\n"}}
+        if client.share:  # Do not write a list that the fleet would refuse.
+            admitted.read_entries(body, is_limited=True)
         try:
             await (
                 client.send("PUT", where.path(where.name), body)

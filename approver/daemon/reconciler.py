@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from approver.clock import Clock, ServerClock
 from approver.daemon.leadership import Leadership
@@ -31,6 +32,7 @@ from approver.engine.wiring.follow import Follower, Subscriber, follow
 from approver.errors import cause_of
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name
+from approver.kube.limits import MOST_REQUESTS
 from approver.kube.resources import CSRS
 from approver.kube.watch import Watcher
 from approver.model.decision import Verdict
@@ -45,6 +47,7 @@ Follow = Callable[[Inventory, Client, Subscriber, Meter, Clock], Follower]
 
 _BLOCKED_LOG_POLL = 0.02
 _MOST_FAULTS_NAMED = 20
+_MOST_SET_ASIDE_NAMED = 100
 _TICK_SECONDS = 1
 _TIDY_SECONDS = 30
 _ANSWER_SECONDS = 120
@@ -70,6 +73,8 @@ class Reconciler:
         self.process = process
         self.metrics = metrics = Metrics()
         self.synced = False
+        self.is_stopping = False
+        """Once set, no new write is started."""
         self.csr_health = Health()
         self._client = client
         self._wakeup = asyncio.Event()
@@ -104,11 +109,12 @@ class Reconciler:
             csr_client,
             process.leadership,
             clock,
-            is_current=lambda: self.synced and self.csr_health.up and not process.logs.is_behind,
+            is_current=lambda: self.synced and self.csr_health.up and not (self.is_stopping or process.logs.is_behind),
             spawn=self._spawn,
         )
-        self._requests = RequestWatch(self._worker, settings, self.post)
-        self._csr_watcher = Watcher(csr_client, CSRS, self._requests, clock)
+        self._requests = RequestWatch(self._worker, settings, self.post, partial(self.set_aside, source=CSR_SOURCE))
+        requests = replace(CSRS, most=MOST_REQUESTS if settings.workload_cluster else None)
+        self._csr_watcher = Watcher(csr_client, requests, self._requests, clock)
 
     @property
     def is_ready(self) -> bool:
@@ -200,6 +206,8 @@ class Reconciler:
             self.events.forget(server_now)
             self._questions.silences.forget(clock.elapsed())
             self._queue.compact()
+            if len(self._set_aside) == _MOST_SET_ASIDE_NAMED:
+                self._set_aside.pop()  # Room for one more line, so that a flood of them stays visible.
 
     def post(self, update: Update) -> None:
         name = update.source
@@ -222,10 +230,11 @@ class Reconciler:
         if not isinstance(update, Changed):
             self._health_changed(name, before, self.index.health(name))
 
-    def set_aside(self, obj: Json, error: Exception) -> None:
-        if (name := qualified_name(obj)) not in self._set_aside and len(self._set_aside) < 1000:
+    def set_aside(self, obj: Json, error: Exception, **fields: str) -> None:
+        name = qualified_name(obj)[:300]
+        if name not in self._set_aside and len(self._set_aside) < _MOST_SET_ASIDE_NAMED:
             self._set_aside.add(name)
-            log.warning("object set aside", name=name, error=cause_of(error))
+            log.warning("object set aside", **fields, name=name, error=cause_of(error))
 
     def item(self, source: str, key: str) -> Item | None:
         return self.index.table(source).get(key)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from approver.engine.fleet import is_in_management_cluster
+from approver.kube.limits import MOST_OBJECTS
 from approver.model.inventory import HAND_WRITTEN
 from approver.model.sources import Meter, Source, unmetered
 from approver.settings import Settings
@@ -21,7 +23,14 @@ def inventories(settings: Settings) -> list[Inventory]:
     # With a CA of its choice, a workload cluster could have us dial any address from inside the management cluster.
     if not settings.workload_cluster:
         facts.append(kubelet_ca.inventory(settings.kubelet_ca.file))
-    return [*facts, *(replace(one, source=ignoring(one.source, settings)) for one in settings.inventories())]
+    found = [*facts, *(replace(one, source=ignoring(one.source, settings)) for one in settings.inventories())]
+    return list(map(_limited, found)) if settings.workload_cluster else found
+
+
+def _limited(inventory: Inventory) -> Inventory:
+    if not isinstance(inventory, Feed) or is_in_management_cluster(inventory):
+        return inventory
+    return replace(inventory, resource=replace(inventory.resource, most=MOST_OBJECTS), is_limited=True)
 
 
 def ignoring(source: Source, settings: Settings) -> Source:

@@ -9,6 +9,7 @@ from approver.errors import ApiError, InputError
 from approver.kube.client import Client
 from approver.kube.fields import Json, dig, text
 from approver.kube.kubeconfig import untrusted_target
+from approver.kube.limits import TimeShare
 from approver.kube.login import Login
 from approver.kube.resources import CLUSTERS, SECRETS, Resource
 from approver.model.inventory import Family, Role
@@ -112,4 +113,4 @@ async def read_kubeconfig(management: Client, cluster: ClusterName) -> str:
 def workload_client(kubeconfig: str, cluster: ClusterName) -> Client:
     """Raises InputError."""
     target = untrusted_target(kubeconfig, _secret_name(cluster))
-    return Client(Login(lambda: target))
+    return Client(Login(lambda: target), share=TimeShare())

@@ -3,9 +3,10 @@
 import asyncio
 import json
 import os
+import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -18,9 +19,11 @@ from approver import __version__
 from approver.clock import SYSTEM_CLOCK
 from approver.documents import without_deep_values
 from approver.errors import ApiError, SourceError, StalledError, TooLargeError
+from approver.kube import limits
 from approver.kube.fields import Json, text
 from approver.kube.kubeconfig import find_target
 from approver.kube.login import Login
+from approver.kube.resolver import Resolver
 from approver.model.sources import Meter, unmetered
 from approver.model.text import printable
 
@@ -30,6 +33,7 @@ MAX_OBJECT_BYTES = 24 << 20
 _CONNECT_TIMEOUT = 5
 _MAX_RETRY_AFTER = 60
 _RETRIES = 10
+_MOST_REFUSAL_BYTES = 1 << 20
 PROGRAM = "csr-approver"
 """The API server takes this from the User-Agent, and notes it on what we write."""
 _HEADERS = {
@@ -43,12 +47,13 @@ _HEADERS = {
 class _Pool:
     """Connections, opened on first use."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, resolver: Resolver | None = None) -> None:
         self._size = size
+        self.resolver = resolver or Resolver()
 
     @cached_property
     def session(self) -> aiohttp.ClientSession:
-        connector = aiohttp.TCPConnector(limit=self._size, keepalive_timeout=60)
+        connector = aiohttp.TCPConnector(limit=self._size, keepalive_timeout=60, resolver=self.resolver)
         jar = aiohttp.DummyCookieJar()
         return aiohttp.ClientSession(connector=connector, headers=_HEADERS, cookie_jar=jar, auto_decompress=False)
 
@@ -64,6 +69,8 @@ class Client:
     impersonated: str = ""
     is_patient: bool = True
     pool: _Pool = field(default_factory=partial(_Pool, 100))
+    share: limits.TimeShare | None = None
+    """Set for a workload cluster, which is held to the `limits`."""
 
     @property
     def server(self) -> str:
@@ -87,7 +94,26 @@ class Client:
 
     def on_one_connection(self) -> Self:
         """Return a client whose calls all reach the same server behind a balancer. Close it after use."""
-        return replace(self, pool=_Pool(1))
+        return replace(self, pool=_Pool(1, self.pool.resolver))
+
+    def counting(self) -> AbstractContextManager[None]:
+        """Count some work toward this cluster's share of the processor."""
+        return self.share.counting() if self.share else nullcontext()
+
+    async def keep_to_share(self) -> None:
+        if self.share:
+            await self.share.pause()
+
+    @property
+    def most_bytes(self) -> int:
+        return limits.MOST_BYTES if self.share else MAX_OBJECT_BYTES
+
+    def decode(self, data: bytes | bytearray) -> Json:
+        if self.share is None:
+            return _decode(data)
+        with self.share.counting():
+            limits.check_values(data)
+            return _decode(data)
 
     async def aclose(self) -> None:
         await self.pool.close()
@@ -99,7 +125,7 @@ class Client:
     async def get(
         self, path: str, query: Json | None = None, timeout: float = TIMEOUT, max_bytes: int = MAX_OBJECT_BYTES
     ) -> Json:
-        return _decode(
+        return self.decode(
             await self.send("GET", f"{path}?{urlencode(query)}" if query else path, None, timeout, max_bytes)
         )
 
@@ -121,7 +147,7 @@ class Client:
                 raise
 
     async def post(self, path: str, body: Json) -> Json:
-        return _decode(await self.send("POST", path, body))
+        return self.decode(await self.send("POST", path, body))
 
     async def send(
         self,
@@ -139,7 +165,7 @@ class Client:
             try:
                 with self._measured(), self._translated():
                     async with await self._open(method, path, body, timeout) as response:
-                        return await _read(response, max_bytes)
+                        return await _read(response, min(max_bytes, self.most_bytes))
             except ApiError as error:
                 if not (retries and (error.status == 429 or (error.status >= 500 and error.retry_after))):
                     raise
@@ -152,7 +178,7 @@ class Client:
         with self._measured(), self._translated():
             response = await self._open("GET", f"{path}?{urlencode(query)}", None, timeout)
         async with response:
-            yield _Events(response.content, self.server)
+            yield _Events(response.content, self)
 
     async def _open(self, method: str, path: str, body: Json | None, timeout: float) -> aiohttp.ClientResponse:
         login = self.login
@@ -178,7 +204,7 @@ class Client:
         if response.status == 401:
             login.refused()
         async with response:
-            raise _refusal(response, await _read(response, MAX_OBJECT_BYTES))
+            raise _refusal(response, await _read(response, _MOST_REFUSAL_BYTES))
 
     async def _send_once(self, request: aiohttp.ClientRequest, send: Any) -> aiohttp.ClientResponse:
         """Keep aiohttp from repeating a write whose answer was lost, which would then look like a conflict."""
@@ -217,9 +243,9 @@ def connect(kubeconfig: str | None = None, context: str | None = None, *, pod_fi
 
 
 class _Events:
-    def __init__(self, stream: aiohttp.StreamReader, server: str) -> None:
+    def __init__(self, stream: aiohttp.StreamReader, client: Client) -> None:
         self._stream = stream
-        self._server = server
+        self._client = client
         self._buffer = bytearray()
 
     def __aiter__(self) -> Self:
@@ -229,12 +255,13 @@ class _Events:
         """Cancelling this loses nothing."""
         searched = 0
         while (end := self._buffer.find(b"\n", searched)) < 0:
-            if (searched := len(self._buffer)) > MAX_OBJECT_BYTES:
-                raise TooLargeError(f"a watch event is over {MAX_OBJECT_BYTES >> 20} MiB")
+            if (searched := len(self._buffer)) > self._client.most_bytes:
+                self._buffer.clear()
+                raise TooLargeError(f"a watch event is over {self._client.most_bytes >> 20} MiB")
             try:
                 chunk = await self._stream.readany()
             except TimeoutError as error:
-                raise StalledError(f"{self._server} stopped answering") from error
+                raise StalledError(f"{self._client.server} stopped answering") from error
             except (aiohttp.ClientError, OSError):
                 chunk = b""
             if not chunk:
@@ -242,7 +269,7 @@ class _Events:
             self._buffer += chunk
         line = self._buffer[:end]
         del self._buffer[: end + 1]
-        return _decode(line)
+        return self._client.decode(line)
 
 
 async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
@@ -273,6 +300,8 @@ def _cause(error: Exception, is_secret: bool) -> str:
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"the proxy answered with HTTP {error.status}"
     inner = error.__cause__ or error
+    if isinstance(inner, socket.gaierror):
+        return "its name does not resolve"
     if isinstance(inner, ssl.SSLError):
         return str(inner.reason) if is_secret else printable(str(inner), 200)
     number = inner.errno if isinstance(inner, OSError) else None

@@ -16,6 +16,8 @@ _PAGE_BYTES = 8 << 20
 _PAGE_TIMEOUT = 30
 _READ_TIMEOUT = 10
 _OBJECTS_PER_TURN = 20
+_MOST_SHORT_PAGES = 50
+_SHORT_PAGE_PAUSE = 0.2
 
 
 async def locate(client: "Client", resource: Resource) -> Resource | None:
@@ -61,36 +63,53 @@ class Listing:
         self._limit = resource.page_size
         self.version = ""
         self.count = 0
+        self._short_pages = 0
 
     async def __aiter__(self) -> AsyncIterator[list[Json]]:
         token = ""
         while True:
-            page = await self._page(token)
+            page, limit = await self._page(token)
             self.version, token = _version_of(page, self._resource), text(page, "metadata", "continue")
             objects = entries(page, "items")
             self.count += len(objects)
             self._resource.check_count(self.count)
+            if token and len(objects) < limit:
+                await self._note_short_page()
             while objects:
                 batch, objects[:_OBJECTS_PER_TURN] = objects[:_OBJECTS_PER_TURN], []
-                yield batch
+                with self._client.counting():
+                    yield batch
                 await asyncio.sleep(0)
+                await self._client.keep_to_share()
             if not token:
                 return
 
-    async def _page(self, token: str) -> Json:
+    async def _note_short_page(self) -> None:
+        """A server fills every page but the last. One that does not could go on for ever."""
+        self._short_pages += 1
+        if self._short_pages > _MOST_SHORT_PAGES:
+            raise SourceError(
+                f"the list of {self._resource.plural} has over {_MOST_SHORT_PAGES} pages that are not full"
+            )
+        await asyncio.sleep(_SHORT_PAGE_PAUSE)
+
+    async def _page(self, token: str) -> tuple[Json, int]:
+        """Return the next page, and how many objects were asked for."""
         resource, grown = self._resource, True
         while True:
-            query = resource.selector | {"limit": self._limit} | ({"continue": token} if token else {})
+            limit = self._limit
+            query = resource.selector | {"limit": limit} | ({"continue": token} if token else {})
             if self._limit == 1:
                 self._limit = 2
-                return await self._client.get(resource.path(), query, _PAGE_TIMEOUT)
+                return await self._client.get(resource.path(), query, _PAGE_TIMEOUT), 1
             try:
                 page = await self._client.get(resource.path(), query, _PAGE_TIMEOUT, _PAGE_BYTES)
             except TooLargeError:
                 self._limit, grown = max(1, self._limit // 8), False
+                await self._client.keep_to_share()
             else:
                 self._limit = min(resource.page_size, self._limit * (1 + grown))
-                return page
+                return page, limit
 
 
 async def list_all(client: "Client", resource: Resource) -> AsyncIterator[Json]:

@@ -180,7 +180,7 @@ class Watcher:
                 self._confirm(proof[0], client)
             handled = 0
             async for event in events:
-                self._handle(event)
+                await self._handle(event)
                 if (handled := handled + 1) % _EVENTS_PER_TURN == 0:
                     await asyncio.sleep(0)
 
@@ -193,10 +193,15 @@ class Watcher:
                 break
             if event is None:
                 return False
-            self._handle(event)
+            await self._handle(event)
         return True
 
-    def _handle(self, event: Json) -> None:
+    async def _handle(self, event: Json) -> None:
+        with self._client.counting():
+            self._apply(event)
+        await self._client.keep_to_share()
+
+    def _apply(self, event: Json) -> None:
         kind, obj = text(event, "type"), event.get("object")
         if kind == "ERROR" or not isinstance(obj, dict):
             raise ApiError(

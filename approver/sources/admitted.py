@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from approver.errors import InputError
 from approver.kube.fields import Json, qualified_name, text
+from approver.kube.limits import MOST_ADMITTED, MOST_ADMITTED_TEXT
 from approver.kube.resources import CONFIG_MAPS, Resource
 from approver.model.entries import ADMITTED, HostEntry
 from approver.model.names import normalise
@@ -25,6 +26,8 @@ from approver.sources.interface import Feed, Inventory, OnOdd, unreported
 from approver.sources.static import StaticHost
 
 KEY = "hosts.yaml"
+_VALUE_SIZE = 12
+"""What the shortest value counts as, since each takes time to check whatever its length."""
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,31 @@ class BadEntry:
 StoredEntry = StaticHost | BadEntry
 
 
-def read_entries(config_map: Json) -> list[StoredEntry]:
-    """Raises InputError if the text is not a list at all."""
-    where = f"ConfigMap {qualified_name(config_map)}, key {KEY}"
-    document = static.parse_list(text(config_map, "data", KEY), where) or []
+def read_entries(config_map: Json, *, is_limited: bool = False) -> list[StoredEntry]:
+    """Raises InputError if the text is not a list at all, or is too long for a workload cluster."""
+    where, content = f"ConfigMap {qualified_name(config_map)}, key {KEY}", text(config_map, "data", KEY)
+    too_long = (
+        f"{where}: in a fleet it may have {MOST_ADMITTED:,} entries and {MOST_ADMITTED_TEXT >> 10} KiB, "
+        "with its aliases written out."
+    )
+    if is_limited and len(content) + _VALUE_SIZE * sum(map(content.count, ",\n")) > 2 * MOST_ADMITTED_TEXT:
+        raise InputError(too_long)
+    document = static.parse_list(content, where) or []
     if not isinstance(document, list):
         raise InputError(f"{where}: should be a list of hosts.")
+    if is_limited and (len(document) > MOST_ADMITTED or _is_longer(document, MOST_ADMITTED_TEXT)):
+        raise InputError(too_long)
     return [_read_entry(written, number, where) for number, written in enumerate(document, 1)]
+
+
+def _is_longer(document: Any, limit: int) -> bool:
+    left = [document]
+    while left and limit >= 0:
+        value = left.pop()
+        if isinstance(value, dict | list):
+            left += [*value, *value.values()] if isinstance(value, dict) else value
+        limit -= max(_VALUE_SIZE, len(value) if isinstance(value, str) else 0)
+    return limit < 0
 
 
 def _read_entry(written: Any, number: int, where: str) -> StoredEntry:
@@ -85,7 +106,7 @@ class _HostsFeed(Feed):
         if (content := text(config_map, "data", KEY)) not in self._parsed:
             self._parsed.clear()
             try:
-                self._parsed[content] = listed(read_entries(config_map))
+                self._parsed[content] = listed(read_entries(config_map, is_limited=self.is_limited))
             except InputError as error:
                 self._parsed[content] = Rejected(ADMITTED.name, str(error))
         return self._parsed[content]

@@ -61,6 +61,8 @@ class Feed:
     """It tells true from "true", so a YAML dump must not be read as text throughout."""
     how_to_dump: str = ""
     """The command to suggest when a dump lacks it."""
+    is_limited: bool = False
+    """It is read in a workload cluster of a fleet, so `kube.limits` apply."""
 
     def read(self, obj: Json, on_odd: OnOdd = unreported) -> Item | None:
         try:

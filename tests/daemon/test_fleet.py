@@ -75,3 +75,18 @@ async def test_infrastructure_machines_and_pools_are_read_in_the_management_clus
     await fleet.decided(join, "wait", "NoHost")
     management.add(capi.infrastructure("p-0", "rack7"))
     await fleet.decided(join, "approve", "CredentialVerified")
+
+
+@in_virtual_time
+async def test_of_too_many_requests_at_start_the_newest_are_kept_whatever_their_names(links, monkeypatch):
+    monkeypatch.setattr("approver.daemon.fleet.clusters.MOST_PENDING", 50)
+    management, fleet = await fleet_of(links)
+    links["a"] = Link(Server(make.node("w1"), [make.bootstrap("junk", name=f"m{n}") for n in range(60)], crds=()))
+    await asyncio.sleep(5)
+    links["a"].server.add(newest := [make.serving("w1", "w1", name=name) for name in ("a-first", "z-last")])
+    management.add(
+        make.machine("m", "w1", cluster="a", namespace="other"), secret("a", "a"), clusters.cluster("other", "a")
+    )
+    for csr in newest:
+        await fleet.decided(csr, "approve")
+    assert [line["workload_cluster"] for line in fleet.lines("too many pending requests")] == ["other/a"]

@@ -265,7 +265,7 @@ async def test_a_write_that_never_landed_stops_holding_the_host_once_its_request
 @in_virtual_time
 async def test_joins_do_not_parse_the_admitted_list_again(monkeypatch):
     parses, parse = [], admitted.read_entries
-    monkeypatch.setattr(admitted, "read_entries", lambda config_map: parses.append(1) or parse(config_map))
+    monkeypatch.setattr(admitted, "read_entries", lambda *given, **more: parses.append(1) or parse(*given, **more))
     data = {"hosts.yaml": "".join(f"- name: w{number}\n" for number in range(5))}
     server = Server(objects.plain("v1", "ConfigMap", "hosts", "other", data=data))
     replica = Replica(server, {"hostsConfigMap": "other/hosts"})

@@ -1,7 +1,7 @@
 """The watcher's timing, in virtual time. What it says to a server is tested end to end."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import replace
 from unittest.mock import AsyncMock, Mock
 
@@ -35,6 +35,7 @@ def client():
         yield Events(client.events, CLOCK.elapsed() + query["timeoutSeconds"])
 
     client = AsyncMock(skew=0, watch=watch, events=asyncio.Queue(), on_one_connection=lambda: client)
+    client.counting = nullcontext
     client.get.return_value = {"metadata": {"resourceVersion": "10"}, "items": []}
     return client
 

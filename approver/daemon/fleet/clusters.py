@@ -19,15 +19,12 @@ from approver.engine.wiring.follow import Follower, Subscriber, follow
 from approver.engine.wiring.shared import SharedFollower, SharedWatch
 from approver.kube.client import Client
 from approver.kube.fields import Json, text
+from approver.kube.limits import MOST_PENDING
 from approver.kube.resources import CLUSTERS
 from approver.kube.watch import Watcher
 from approver.model.sources import Meter
 from approver.settings import Settings
 from approver.sources.interface import Feed, Inventory
-
-MOST_PENDING = 5000
-MOST_OBJECTS = 10_000
-"""Limits for each workload cluster, so that none can take the memory of the others."""
 
 
 class _ClusterWatch:
@@ -125,14 +122,11 @@ class Fleet:
         meter: Meter,
         clock: Clock,
     ) -> Follower:
-        if not isinstance(inventory, Feed):
+        if not (isinstance(inventory, Feed) and is_in_management_cluster(inventory)):
             return follow(inventory, client, subscriber, meter, clock)
-        if is_in_management_cluster(inventory):
-            kind = inventory.resource.kind
-            shared = self._shared.get((kind, name.namespace)) or self._shared[kind, ""]
-            return SharedFollower(shared, inventory, name, subscriber)
-        limited = replace(inventory, resource=replace(inventory.resource, most=MOST_OBJECTS))
-        return follow(limited, client, subscriber, meter, clock)
+        kind = inventory.resource.kind
+        shared = self._shared.get((kind, name.namespace)) or self._shared[kind, ""]
+        return SharedFollower(shared, inventory, name, subscriber)
 
     def metrics(self) -> Iterator[Metric]:
         members = {str(name): member for name, (member, _) in self._members.items()}

@@ -85,6 +85,9 @@ class Reporter:
             **({"dry_run": True} if self.is_dry_run else {}),
         }
 
+    def too_many_pending(self, limit: int) -> None:
+        log.warning("too many pending requests", message=f"Only the newest {limit:,} are judged.")
+
     def skew(self, before: float, after: float) -> None:
         if abs(after) > LARGE_SKEW >= abs(before):
             log.warning("clock skew", seconds=round(after), message=describe_skew(after))

@@ -24,6 +24,7 @@ _GRACE = 3
 _RESTART_SECONDS = 120
 """At start, the approvals of this long are logged again, in case the last process died before it logged them."""
 _REMEMBERED = 2000
+_FLOOD_LINE_SECONDS = 300
 _OUR_REASONS = frozenset(APPROVE_REASONS + DENY_REASONS + WAIT_REASONS)
 
 
@@ -44,6 +45,7 @@ class News:
         """The highest revision and the latest creation time that the watch has shown."""
         self._known_before_list: tuple[int, float] | None = None
         self._has_listed = False
+        self._next_flood_line = 0.0
         self._unjudged: list[tuple[Settled, bool]] = []
         """Settled requests that wait for a source to load, each with whether it may raise an alert."""
 
@@ -79,6 +81,11 @@ class News:
             self._settled_by_another(settled, pending.decision if leads else None)
         elif sent and not pending.was_deleted:
             self._reporter.unconfirmed(pending.request, sent)
+
+    def too_many_pending(self, limit: int) -> None:
+        if self._clock.now() >= self._next_flood_line:
+            self._next_flood_line = self._clock.now() + _FLOOD_LINE_SECONDS
+            self._reporter.too_many_pending(limit)
 
     def saw(self, request: Request) -> None:
         self._newest = max(self._newest[0], request.revision), max(self._newest[1], request.created)

@@ -23,6 +23,7 @@ class Queue:
         # Removing from the middle of a heap is slow, so outdated entries stay until they are popped or compacted.
         self._ready: list[tuple[Priority, float, str]] = []
         self._timers: list[tuple[float, str]] = []
+        self._by_age: list[tuple[float, int, str]] = []
 
     def of_nodes(self, nodes: Iterable[str]) -> list[Pending]:
         return [pending for node in nodes for pending in self._by_node.get(node, ())]
@@ -30,7 +31,16 @@ class Queue:
     def add(self, pending: Pending) -> None:
         self.pending[pending.request.name] = pending
         self._by_node.setdefault(pending.request.node, set()).add(pending)
+        heapq.heappush(self._by_age, _age(pending))
         self.enqueue(pending)
+
+    def oldest(self) -> Pending:
+        """Go by creation time, since a list comes in the order of names."""
+        while True:
+            created, _, name = self._by_age[0]
+            if (pending := self.pending.get(name)) and pending.request.created == created:
+                return pending
+            heapq.heappop(self._by_age)
 
     def remove(self, pending: Pending) -> None:
         if pending.stage is Stage.DONE:
@@ -109,5 +119,10 @@ class Queue:
     def compact(self) -> None:
         """Remove outdated heap entries. A standby judges nothing, so it would never pop them."""
         everyone = self.pending.values()
+        self._by_age = sorted(map(_age, everyone))
         self._timers = sorted((p.wake_at, p.request.name) for p in everyone if p.wake_at != TIMELESS)
         self._ready = sorted((p.priority, *precedence(p.request)) for p in everyone if p.stage is Stage.QUEUED)
+
+
+def _age(pending: Pending) -> tuple[float, int, str]:
+    return pending.request.created, pending.request.revision, pending.request.name

@@ -4,15 +4,16 @@ from collections.abc import AsyncIterable, Callable
 from dataclasses import replace
 
 from approver.daemon.reporting.history import History
-from approver.daemon.reporting.logs import log
 from approver.daemon.requests.pending import Settled
 from approver.daemon.requests.worker import Worker
-from approver.errors import InputError, cause_of
+from approver.errors import InputError, SourceError
+from approver.kube import limits
 from approver.kube.csr import keep_for_writing, read_request
 from approver.kube.fields import Json, text
 from approver.model.request import CSR_SOURCE, Request, State
 from approver.model.sources import Confirmed, Failed, Listed, Loading, Update
 from approver.settings import Settings
+from approver.sources.interface import OnOdd
 
 MAX_NAME = 1024
 MAX_KEPT_BYTES = 4096
@@ -22,26 +23,29 @@ MAX_KEPT_BYTES = 4096
 class RequestWatch:
     """The sink of that watch. The worker gets every request, and the history the settled ones."""
 
-    def __init__(self, worker: Worker, settings: Settings, post: Callable[[Update], None]) -> None:
+    def __init__(self, worker: Worker, settings: Settings, post: Callable[[Update], None], set_aside: OnOdd) -> None:
         self.history = History(settings)
         self._worker = worker
         self._settings = settings
         self._post = post
+        self._set_aside = set_aside
+        self._unreadable = 0
 
     async def listed(self, batches: AsyncIterable[list[Json]], as_of: float) -> None:
         self.loading()
+        self._unreadable = 0
         history = History(self._settings)
         self._worker.start_list()
         async for batch in batches:
             for obj in batch:
-                if request := _read(obj):
+                if request := self._read(obj):
                     self._hand_over(request, obj, history)
         self._worker.finish_list()
         self.history = history
         self._post(Listed(CSR_SOURCE, {}, as_of))
 
     def changed(self, obj: Json, *, deleted: bool) -> None:
-        if (request := _read(obj)) is None:
+        if (request := self._read(obj)) is None:
             return
         if deleted:
             self.history.note_deleted(request)
@@ -68,14 +72,23 @@ class RequestWatch:
     def failed(self, error: str) -> None:
         self._post(Failed(CSR_SOURCE, error))
 
+    def _read(self, obj: Json) -> Request | None:
+        is_limited = bool(self._settings.workload_cluster)
+        try:
+            request = read_request(obj)
+            if request.state is State.PENDING and len(request.name) > MAX_NAME:
+                raise InputError(f"its name is over {MAX_NAME} characters long")
+            if is_limited and _requester_text(request) > limits.MOST_REQUESTER_TEXT:
+                raise InputError(f"its requester and usages take over {limits.MOST_REQUESTER_TEXT} characters")
+        except Exception as error:  # one object must not harm the others
+            self._set_aside(obj, error)
+            self._unreadable += 1
+            if is_limited and self._unreadable > limits.MOST_UNREADABLE:
+                raise SourceError(f"over {limits.MOST_UNREADABLE:,} requests cannot be read") from error
+            return None
+        return request
 
-def _read(obj: Json) -> Request | None:
-    try:
-        request = read_request(obj)
-        if request.state is State.PENDING and len(request.name) > MAX_NAME:
-            raise InputError(f"its name is over {MAX_NAME} characters long")
-    except Exception as error:  # noqa: BLE001 - one object must not harm the others
-        name = text(obj, "metadata", "name")[:100]
-        log.warning("object set aside", source=CSR_SOURCE, name=name, error=cause_of(error))
-        return None
-    return request
+
+def _requester_text(request: Request) -> int:
+    values = (request.uid, request.signer, request.username, *request.groups, *request.usages)
+    return sum(map(len, values)) + 8 * len(values)

@@ -102,7 +102,8 @@ class Worker:
         elif not self.options.nodes or matches(request.node or "", self.options.nodes):
             self.queue.add(Pending(request, kept, self.clock.now()))
             if self.options.most_pending and len(self.queue.pending) > self.options.most_pending:
-                self._end(next(old for old in self.queue.pending.values() if old not in self._writing))
+                self.news.too_many_pending(self.options.most_pending)
+                self._end(self.queue.oldest())
 
     def saw_settled(self, settled: Settled) -> None:
         pending = self._known(settled.request)

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from approver.clock import Clock
 from approver.engine import catalog
+from approver.engine.wiring.collecting import Collector
 from approver.engine.wiring.sweeping import Sweeper
 from approver.errors import InputError, SourceError, cause_of, cause_or_bug, trace_if_wanted
 from approver.kube.backoff import pause
@@ -17,7 +18,7 @@ from approver.kube.listing import read_named
 from approver.kube.resources import Resource
 from approver.kube.watch import Watcher
 from approver.model.inventory import Item
-from approver.model.sources import Confirmed, Failed, Listed, Loading, Meter, Rejected, Update
+from approver.model.sources import Changed, Confirmed, Failed, Listed, Loading, Meter, Rejected, Update
 from approver.sources.interface import Feed, File, Inventory, Sweep
 from approver.threads import in_thread
 
@@ -96,6 +97,7 @@ class FeedSink:
         self._name = feed.source.name
         self._subscriber = subscriber
         self._as_of = 0.0
+        self._collector = Collector(feed, subscriber.set_aside)
         self._rejection: Rejected | None = None
 
     def replace_all(self, objects: list[Json], as_of: float) -> None:
@@ -121,20 +123,17 @@ class FeedSink:
         self._subscriber.post(replace(update, as_of=self._as_of) if isinstance(update, Listed) else update)
 
     async def listed(self, batches: AsyncIterable[list[Json]], as_of: float) -> None:
-        items: dict[str, Item] = {}
-        set_aside: tuple[str, ...] = ()
-        rejection = None
+        self._collector = Collector(self._feed, self._subscriber.set_aside)
         async for batch in batches:
-            if isinstance(part := self._feed.listed(batch, self._subscriber.set_aside), Listed):
-                items |= part.items
-                set_aside += part.set_aside
-            else:
-                rejection = part
+            self._collector.add(batch)
         self._as_of = as_of
-        self._post(rejection or Listed(self._name, items, set_aside=set_aside))
+        self._post(self._collector.finish())
 
     def changed(self, obj: Json, *, deleted: bool) -> None:
-        self._post(self._feed.changed(obj, deleted=deleted, on_odd=self._subscriber.set_aside))
+        update = self._feed.changed(obj, deleted=deleted, on_odd=self._subscriber.set_aside)
+        if isinstance(update, Changed):
+            self._collector.weigh(update.key, update.item)
+        self._post(update)
 
     def confirmed(self, as_of: float, skew: float) -> None:
         self._as_of = as_of

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
+from approver.engine.wiring.collecting import Collector
 from approver.engine.wiring.sweeping import Sweeper
 from approver.errors import InputError, cause_of, cause_or_bug, trace_if_wanted
 from approver.kube.client import Client
 from approver.kube.fields import Json
 from approver.kube.listing import list_all
-from approver.model.inventory import Item
-from approver.model.sources import Failed, Listed, Update, unmetered
+from approver.model.sources import Failed, Update, unmetered
 from approver.model.times import TIMELESS
 from approver.sources.interface import Feed, File, Inventory, OnOdd, Sweep
 
@@ -44,13 +44,8 @@ async def read_all(
 
 
 async def _read_feed(feed: Feed, client: Client, tap: Tap, on_odd: OnOdd) -> Update:
-    items: dict[str, Item] = {}
-    set_aside: tuple[str, ...] = ()
+    collector = Collector(feed, on_odd)
     async for obj in list_all(client, feed.resource):
-        part = feed.listed([obj], on_odd)
-        if not isinstance(part, Listed):
-            return part
-        items |= part.items
-        set_aside += part.set_aside
+        collector.add([obj])
         tap(feed, obj)
-    return Listed(feed.source.name, items, set_aside=set_aside)
+    return collector.finish()
