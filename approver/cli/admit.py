@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from approver.cli import options
-from approver.errors import ApproverError
+from approver.errors import ApproverError, InputError
 
 
 @click.command()
@@ -55,6 +55,8 @@ def admit(
         )
     inputs = Inputs(**shared)
     names = list(dict.fromkeys(options.glob(name.removeprefix("node/")) for name in nodes))
+    if inputs.install is None and inputs.has_only_fleet:
+        raise InputError("Only a fleet is installed here. Say which of its clusters, with --cluster NAMESPACE/NAME.")
     survey = inputs.survey(requests=not remove)
     where = vouching.config_map_of(survey)
     if remove:

@@ -1,13 +1,16 @@
+from collections import Counter
 from typing import Any
 
 import click
 
 from approver.cli import options
+from approver.errors import InputError
 
 
 @click.command()
 @options.cluster
 @options.workload
+@options.all_clusters
 @options.dumps
 @options.output("table", "wide", "json", "yaml")
 @options.nodes
@@ -28,26 +31,41 @@ def audit(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approv
     """
     from approver.cli import results
     from approver.cli.inputs import Inputs
+    from approver.cli.terminal import note
+    from approver.clock import SYSTEM_CLOCK
+    from approver.commands import report, reviewing
     from approver.model.decision import Verdict
     from approver.model.request import State
 
-    inputs = Inputs(**shared)
-    survey = inputs.survey()
-    judgements = results.select(survey.audit(), nodes, verdicts)
+    inputs, rows, counts, now = Inputs(**shared), [], Counter[str](), SYSTEM_CLOCK.now()
+    for reading in inputs.surveys():
+        if (survey := reading.survey) is None:
+            rows.append(report.unread_row(reading, now))
+            continue
+        rows += results.select(report.rows_of(survey.audit(), reading.cluster), nodes, verdicts)
+        now = survey.now
+        if approved_too:
+            review = reviewing.review_approved(survey)._asdict()
+            parts = {
+                key: results.select(report.rows_of(part, reading.cluster), nodes, verdicts)
+                for key, part in review.items()
+            }
+            rows += parts["flagged"]
+            counts.update(
+                {key: len(part) for key, part in parts.items()}, approved=len(survey.in_state(State.APPROVED))
+            )
+    if inputs.has_only_fleet and not rows:
+        raise InputError("No workload cluster was audited. Add --all-clusters, or --cluster NAMESPACE/NAME.")
+
     closing = []
-    if not inputs.cluster and any(
-        request.state is State.PENDING and decision.verdict is Verdict.APPROVE for request, decision in judgements
-    ):
+    can_settle = any(row.request.state is State.PENDING and row.decision.verdict is Verdict.APPROVE for row in rows)
+    if can_settle and not (inputs.cluster or inputs.all_clusters):
         flags = {"--recover": inputs.recover, f"--config {inputs.settings_name}": inputs.is_remote}
         command = " ".join(["csr-approver run --once", *(flag for flag, wanted in flags.items() if wanted)])
         closing.append(f"To carry these verdicts out: `{command}`, with the same settings. It judges each object anew.")
     if approved_too:
-        flagged, held, unchecked = (results.select(part, nodes, verdicts) for part in survey.review_approved())
-        judgements += flagged
-        closing.append(
-            f"Of {len(survey.in_state(State.APPROVED))} requests that are already approved, we would have refused "
-            f"{len(flagged)}, would have held {len(held)} that nothing vouches for today, and could not check "
-            f"{len(unchecked)}."
-        )
+        closing.append(reviewing.summary(counts))
+    if approved_too and not counts["approved"] and output in ("json", "yaml"):
+        note(closing[-1])
     empty = "No request matches." if nodes or verdicts else "No request is pending."
-    return results.show(judgements, survey.now, output, empty=empty, closing=closing)
+    return results.show(rows, now, output, empty=empty, closing=closing)

@@ -1,10 +1,12 @@
 """Read the flags that say what the daemon does. `run` and `doctor` share them."""
 
+from hashlib import sha256
 from typing import Any
 
 from approver.cli import options
 from approver.engine.fleet import Scope
 from approver.errors import InputError
+from approver.kube.guard import ADMINISTRATORS, Guard, Mode
 from approver.kube.lease import Election
 
 _TIMINGS = ("lease_duration", "renew_deadline", "retry_period")
@@ -23,7 +25,19 @@ def election_of(flags: dict[str, Any], namespace: str = "") -> Election | None:
 
 
 def fleet_of(flags: dict[str, Any]) -> Scope | None:
-    if not flags["fleet"] and (flags["fleet_namespace"] or flags["fleet_selector"]):
-        raise InputError("--fleet-namespace and --fleet-selector need --fleet.")
+    if not flags["fleet"] and (flags["fleet_namespace"] or flags["fleet_selector"] or flags["fleet_guard"] != "Off"):
+        raise InputError("--fleet-namespace, --fleet-selector and --fleet-guard need --fleet.")
     namespaces = tuple(name for value in flags["fleet_namespace"] for name in value.split(",") if name)
     return Scope(namespaces, flags["fleet_selector"] or "") if flags["fleet"] else None
+
+
+def fleet_guard_of(flags: dict[str, Any], namespace: str = "") -> Guard:
+    """Name the guard after what sets this part of a fleet apart from the others: its Lease, or else its scope."""
+    if flags["leader_elect"]:
+        namespace = flags["leader_elect_resource_namespace"] or namespace or options.own_namespace()
+        owner = f"{namespace}.{flags['leader_elect_resource_name']}"
+    else:
+        scope = fleet_of(flags) or Scope()
+        owner = sha256(" ".join([*sorted(scope.namespaces), scope.selector]).encode()).hexdigest()[:10]
+    groups = tuple(filter(None, flags["fleet_guard_allowed_group"] or ADMINISTRATORS))
+    return Guard(f"csr-approver-fleet.{owner}", Mode(flags["fleet_guard"]), flags["fleet_guard_allowed_user"], groups)

@@ -33,7 +33,7 @@ def explain(name: str, output: str, **shared: Any) -> int:
     if output == "text":
         emit(f"\n\n{'-' * 40}\n\n".join(explaining.render(survey, judgement) for judgement in judgements))
     else:
-        data = report.as_report(judgements)
+        data = report.as_report(report.rows_of(judgements))
         for item, judgement in zip(data["items"], judgements, strict=True):
             item["checks"] = {reason.value: outcome for reason, outcome in explaining.checks(judgement).items()}
             item["nearMisses"] = explaining.near_misses(survey, judgement)

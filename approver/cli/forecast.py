@@ -8,6 +8,7 @@ from approver.cli import options
 @click.command()
 @options.cluster
 @options.workload
+@options.all_clusters
 @options.dumps
 @options.output("table", "wide", "json", "yaml", "hosts")
 @options.nodes
@@ -25,20 +26,28 @@ def forecast(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], **s
     from approver.cli import results
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit
+    from approver.clock import SYSTEM_CLOCK
     from approver.commands import report
     from approver.commands.dump import HOW_TO_DUMP
     from approver.errors import ApproverError
     from approver.model.inventory import Family
 
-    inputs = Inputs(**shared)
-    survey = inputs.survey(requests=False)
-    if survey.index.health(Family.NODES).error:
-        raise ApproverError("A forecast needs the Nodes. Check --kubeconfig and --context, and that you may list them.")
-    known = {node.name: node for node in survey.index.nodes()}
-    if inputs.files and not known:
-        raise ApproverError(f"{', '.join(inputs.files)}: there are no Nodes in it. {HOW_TO_DUMP}")
-    judgements = results.select(survey.forecast(), nodes, verdicts)
-    if output == "hosts":
-        emit(report.draft_hosts((known[request.name] for request, _ in judgements), survey.now))
-        return 0
-    return results.show(judgements, survey.now, output, empty="No Node matches.")
+    inputs, rows, now = Inputs(**shared), [], SYSTEM_CLOCK.now()
+    if inputs.all_clusters and output == "hosts":
+        raise click.UsageError("A host list is for one cluster, so -o hosts does not go with --all-clusters.")
+    for reading in inputs.surveys(requests=False):
+        if (survey := reading.survey) is None:
+            rows.append(report.unread_row(reading, now))
+            continue
+        if survey.index.health(Family.NODES).error:
+            raise ApproverError(
+                "A forecast needs the Nodes. Check --kubeconfig and --context, and that you may list them."
+            )
+        known, now = {node.name: node for node in survey.index.nodes()}, survey.now
+        if inputs.files and not known:
+            raise ApproverError(f"{', '.join(inputs.files)}: there are no Nodes in it. {HOW_TO_DUMP}")
+        rows += results.select(report.rows_of(survey.forecast(), reading.cluster), nodes, verdicts)
+        if output == "hosts":
+            emit(report.draft_hosts((known[row.request.name] for row in rows), now))
+            return 0
+    return results.show(rows, now, output, empty="No Node matches.")

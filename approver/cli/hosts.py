@@ -8,6 +8,7 @@ from approver.cli import options
 @click.command()
 @options.cluster
 @options.workload
+@options.all_clusters
 @options.dumps
 @options.output("table", "wide", "json", "yaml", "hosts")
 def hosts(output: str, **shared: Any) -> int:
@@ -25,14 +26,24 @@ def hosts(output: str, **shared: Any) -> int:
     from approver.cli.terminal import emit, emit_data, note
     from approver.commands import inventory
 
-    admitted = inventory.AdmittedForGit()
-    survey = Inputs(**shared).survey(requests=False, tap=admitted.keep)
+    inputs, items, remarks, is_whole = Inputs(**shared), [], [], True
     if output == "hosts":
-        emit(admitted.render(survey))
-    elif output in ("json", "yaml"):
-        emit_data({"items": inventory.list_hosts(survey)}, output)
+        if inputs.all_clusters:
+            raise click.UsageError("A host list is for one cluster, so -o hosts does not go with --all-clusters.")
+        admitted = inventory.AdmittedForGit()
+        emit(admitted.render(inputs.survey(requests=False, tap=admitted.keep)))
+        return 0
+    for reading in inputs.surveys(requests=False):
+        survey, prefix = reading.survey, reading.cluster and f"{reading.cluster}: "
+        found = inventory.list_hosts(survey) if survey else [inventory.unread_item(reading)]
+        items += [({"cluster": reading.cluster} if reading.cluster else {}) | item for item in found]
+        notes = [*inventory.upkeep(survey), *inventory.awaited(survey)] if survey else [f"{reading.fault}."]
+        remarks += [prefix + remark for remark in notes]
+        is_whole &= survey is not None and not inventory.unread_sources(survey)
+    if output in ("json", "yaml"):
+        emit_data({"items": items}, output)
     else:
-        emit(inventory.render(inventory.list_hosts(survey)))
-    for remark in (*inventory.upkeep(survey), *inventory.awaited(survey)):
+        emit(inventory.render(items))
+    for remark in remarks:
         note(remark)
-    return int(bool(inventory.unread_sources(survey)))
+    return int(not is_whole)

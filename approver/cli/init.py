@@ -22,14 +22,14 @@ def init(output: str, **shared: Any) -> None:
     from approver.cli.drafting import Drafter
     from approver.cli.inputs import Inputs
     from approver.cli.terminal import emit, note, progress
-    from approver.commands import table
+    from approver.commands import report, table
     from approver.settings import loading
 
     with progress() as step:
         drafter = Drafter(Inputs(None, **shared), step)
         draft = drafter.draft()
         survey = drafter.survey(draft)
-        forecast = table.render(survey.forecast(), survey.now, wide=False)
+        forecast = table.render(report.rows_of(survey.forecast()), survey.now, wide=False)
     emit(draft.as_values() if output == "values" else draft.as_settings())
     for warning in dict.fromkeys([*drafter.warnings, *loading.warnings(survey.settings), *survey.warnings]):
         note(f"Warning: {warning}")

@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,8 +17,17 @@ from approver.cli.settings_file import SettingsFile
 from approver.cli.terminal import note, progress
 from approver.commands import offline
 from approver.commands.dump import Dump
-from approver.commands.survey import Survey
+from approver.commands.survey import Reading, Survey
 from approver.engine import catalog
+from approver.engine.fleet import (
+    ClusterName,
+    Scope,
+    fleet_settings,
+    member_settings,
+    read_kubeconfig,
+    single_cluster_settings,
+    workload_client,
+)
 from approver.errors import ApiError, ApproverError, InputError, MissingSettingsError, SourceError
 from approver.kube.fields import Json, dig
 from approver.kube.resources import CONFIG_MAPS
@@ -37,6 +46,10 @@ Tap = Callable[[Feed | None, Json], None]
 
 _CONFIG_MAP = "configmap:"
 _CONFIG_KEY = "config.yaml"
+ONLY_A_FLEET = (
+    "The csr-approver that is installed here serves a fleet, and not this cluster's own nodes. For its workload "
+    "clusters, add --cluster NAMESPACE/NAME, or --all-clusters to audit, forecast, hosts and certificates."
+)
 
 
 @dataclass
@@ -48,12 +61,19 @@ class Inputs:
     now: float | None = None
     recover: bool = False
     cluster: tuple[str, str] | None = None
+    all_clusters: bool = False
     fleet_too: bool = False
     """Without --cluster, a fleet's install may be the one that is meant."""
     loop_factory: "Callable[[], AbstractEventLoop] | None" = None
     pod_first: bool = False
     """Prefer a pod's account to ~/.kube/config, as controllers do."""
     search_fault: str = ""
+    has_only_fleet: bool = False
+    """A fleet is installed here, and no daemon for this cluster's own nodes."""
+
+    def __post_init__(self) -> None:
+        if self.all_clusters and (self.cluster or self.files):
+            raise click.UsageError("--all-clusters goes with neither --cluster nor -f.")
 
     @cached_property
     def session(self) -> "Session":
@@ -67,8 +87,6 @@ class Inputs:
     @cached_property
     def client(self) -> "Client":
         """Return a client for the cluster whose requests are judged."""
-        from approver.engine.fleet import ClusterName, read_kubeconfig, workload_client
-
         if self.cluster:
             name = ClusterName(*self.cluster)
             try:
@@ -92,7 +110,9 @@ class Inputs:
             return None
         if self.config:
             return next((one for one in found if one.config == self.config), None)
-        found = [one for one in found if one.is_fleet == bool(self.cluster)] or (found if self.fleet_too else [])
+        wants_fleet = bool(self.cluster or self.all_clusters)
+        self.has_only_fleet = bool(found) and all(one.is_fleet for one in found) and not (wants_fleet or self.fleet_too)
+        found = [one for one in found if one.is_fleet == wants_fleet] or (found if self.fleet_too else [])
         if len(found) > 1:
             choices = " or ".join(f"--config {one.config}" for one in found)
             raise InputError(f"csr-approver is installed {len(found)} times. Which do you mean? Give {choices}.")
@@ -156,11 +176,15 @@ class Inputs:
             found, recover = foreign.apply(found, has_file=True), recover or flags["recover"]
         settings = found.validate()
         if self.cluster:
-            from approver.engine.fleet import ClusterName, fleet_settings, member_settings
-
             settings = member_settings(fleet_settings(settings), ClusterName(*self.cluster))
+        elif self.all_clusters:
+            settings = fleet_settings(settings)
+        elif not self.fleet_too:
+            settings = single_cluster_settings(settings)
         admitted = f"; admitted hosts: {settings.hosts_config_map}" if settings.hosts_config_map else ""
         note(f"Settings: {found.name}{admitted}")
+        if self.has_only_fleet:
+            note(f"Warning: {ONLY_A_FLEET}")
         if self.config and found.document is None:
             note(f"Warning: {found.name} is empty, so the defaults apply.")
         return settings.with_recovery() if recover else settings
@@ -187,6 +211,27 @@ class Inputs:
         for warning in loading.warnings(survey.settings) + survey.warnings:
             note(f"Warning: {warning}")
         return survey
+
+    def surveys(self, *, requests: bool = True) -> Iterator[Reading]:
+        """Read every cluster of a fleet, or else the one cluster, whose name is then empty."""
+        if not self.all_clusters:
+            yield Reading("", self.survey(requests=requests))
+            return
+        from approver.cli.duties import fleet_of
+        from approver.commands.fleet import FleetReader
+
+        settings, scope = self.settings(), fleet_of(self.daemon_flags[0]) if self.daemon_flags else None
+        for warning in loading.warnings(settings):
+            note(f"Warning: {warning}")
+        reader, count = FleetReader(self.session, settings, scope or Scope(), self.now), 0
+        with progress() as step:
+            for reading in reader.read(step, requests=requests):
+                for warning in reading.survey.warnings if reading.survey else ():
+                    note(f"Warning: {reading.cluster}: {warning}")
+                count += 1
+                yield reading
+        if not count:
+            raise InputError("No Cluster is in the fleet. Check that --kubeconfig leads to the management cluster.")
 
     def _from_dumps(self, step: Callable[[str], None], *, requests: bool, explaining: bool, tap: Tap) -> Survey:
         settings = self.settings() if self.config else None

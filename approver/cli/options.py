@@ -87,6 +87,17 @@ def selector(value: str) -> str:
     return value
 
 
+def guard_mode(value: str) -> str:
+    mode = "Off" if value.lower() == "false" else value.capitalize()  # YAML reads a bare Off as false.
+    if mode not in ("Off", "Audit", "Deny"):
+        raise ValueError("it should be Off, Audit or Deny")
+    return mode
+
+
+def all_clusters(command: F) -> F:
+    return option("--all-clusters", is_flag=True, help="Every cluster of a fleet.")(command)
+
+
 def workload(command: F) -> F:
     text = "One cluster of a fleet, reached through the management cluster."
     return option("--cluster", type=cluster_name, metavar="NAMESPACE/NAME", help=text)(command)
@@ -129,5 +140,19 @@ def duties(command: F) -> F:
         option("--fleet", is_flag=True, help="Approve for every Cluster of this Cluster API management cluster."),
         option("--fleet-namespace", multiple=True, metavar="NAME", help="Only Clusters in this one. Repeatable."),
         option("--fleet-selector", type=selector, help="Only Clusters with these labels."),
+        option(
+            "--fleet-guard",
+            type=guard_mode,
+            default="Off",
+            metavar="Off|Audit|Deny",
+            help="The guard to keep in each workload cluster. By default Off.",
+        ),
+        option("--fleet-guard-allowed-user", multiple=True, metavar="NAME", help="May approve too. Repeatable."),
+        option(
+            "--fleet-guard-allowed-group",
+            multiple=True,
+            metavar="NAME",
+            help="May approve too. Repeatable. By default the administrators' groups.",
+        ),
         option("--metrics-auth", is_flag=True, help="Let only callers who may get /metrics read them."),
     )(command)

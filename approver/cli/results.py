@@ -1,27 +1,26 @@
 """Print verdicts the same way for audit, forecast and `run --once`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from approver.cli.terminal import emit, emit_data
 from approver.commands import report, table
-from approver.engine.judging import Judgement
+from approver.commands.report import Row
 from approver.model.names import matches
 
 
-def select(judgements: Sequence[Judgement], nodes: tuple[str, ...], verdicts: tuple[str, ...]) -> list[Judgement]:
+def select(rows: Iterable[Row], nodes: tuple[str, ...], verdicts: tuple[str, ...]) -> list[Row]:
     return [
-        judgement
-        for judgement in judgements
-        if (not nodes or matches(judgement.request.node or "", nodes))
-        and (not verdicts or judgement.decision.verdict in verdicts)
+        row
+        for row in rows
+        if (not nodes or matches(row.request.node or "", nodes)) and (not verdicts or row.decision.verdict in verdicts)
     ]
 
 
-def show(judgements: Sequence[Judgement], now: float, output: str, *, empty: str, closing: Sequence[str] = ()) -> int:
+def show(rows: Sequence[Row], now: float, output: str, *, empty: str, closing: Sequence[str] = ()) -> int:
     """Print the verdicts, and return the exit status."""
     if output in ("json", "yaml"):
-        emit_data(report.as_report(judgements), output)
+        emit_data(report.as_report(rows), output)
     else:
-        body = table.render(judgements, now, wide=output == "wide") if judgements else empty
+        body = table.render(rows, now, wide=output == "wide") if rows else empty
         emit("\n\n".join([body, *map(table.wrap, closing)]))
-    return report.exit_status(judgements)
+    return report.exit_status(rows)

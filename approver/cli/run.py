@@ -27,6 +27,7 @@ def run(**given: Any) -> int:
     from approver.cli import results
     from approver.cli.inputs import Inputs
     from approver.clock import SYSTEM_CLOCK
+    from approver.commands import report
     from approver.daemon.reporting import logs
     from approver.daemon.start import run_daemon
     from approver.engine.judging import precedence
@@ -55,14 +56,16 @@ def run(**given: Any) -> int:
         return 0
     judgements.sort(key=lambda judgement: precedence(judgement.request))
     empty = "No request was judged." if fault else "No request is pending."
-    status = results.show(judgements, SYSTEM_CLOCK.now() + inputs.client.skew, given["output"] or "table", empty=empty)
+    status = results.show(
+        report.rows_of(judgements), SYSTEM_CLOCK.now() + inputs.client.skew, given["output"] or "table", empty=empty
+    )
     if fault:
         raise ApproverError(fault)
     return status
 
 
 def _options(given: dict[str, Any]) -> "Options":
-    from approver.cli.duties import election_of, fleet_of
+    from approver.cli.duties import election_of, fleet_guard_of, fleet_of
     from approver.daemon.options import Options
 
     if given["fleet"] and given["once"]:
@@ -78,6 +81,7 @@ def _options(given: dict[str, Any]) -> "Options":
         workers=given["workers"] or Options.workers,
         election=election_of(given),
         fleet=fleet_of(given),
+        fleet_guard=fleet_guard_of(given),
         health_address=_address(given["health_probe_bind_address"] or ("0" if given["once"] else ":8081")),
         metrics_address=_address(given["metrics_bind_address"] or ("0" if given["once"] else ":8080")),
         metrics_tls=tls if all(tls) else None,

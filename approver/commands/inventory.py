@@ -1,8 +1,8 @@
 """Every host, as all sources together know it, for the `hosts` command."""
 
 from approver.commands.report import as_yaml
-from approver.commands.survey import Survey
-from approver.commands.table import columns, wrap
+from approver.commands.survey import Reading, Survey
+from approver.commands.table import columns, with_clusters, wrap
 from approver.errors import ApproverError
 from approver.kube.fields import Json
 from approver.model.entries import ADMITTED
@@ -29,6 +29,11 @@ def list_hosts(survey: Survey) -> list[Json]:
         for host, names in nodes.items()
     ]
     return sorted(items, key=lambda item: (item["name"], item["sources"]))
+
+
+def unread_item(reading: Reading) -> Json:
+    empty: Json = {"sources": [], "addresses": [], "providerID": None, "node": None, "joinUntil": None, "joinedBy": []}
+    return {"name": "-", "state": "cluster not read", "message": reading.fault} | empty
 
 
 def unread_sources(survey: Survey) -> list[Source]:
@@ -74,7 +79,8 @@ def upkeep(survey: Survey) -> list[str]:
         if found := sorted(entry.label for entry in unused if entry.had_node == had_node):
             notes.append(f"Entries {label}, which still vouch: {listing(found, limit=20)}.")
     if removable := sorted(entry.entry_name for entry in unused if entry.family is Family.ADMITTED and entry.had_node):
-        notes.append(f"To retire them: csr-approver admit --remove {' '.join(map(shell_word, removable[:20]))}")
+        where = f"--cluster {cluster} " if (cluster := survey.settings.workload_cluster) else ""
+        notes.append(f"To retire them: csr-approver admit {where}--remove {' '.join(map(shell_word, removable[:20]))}")
     in_settings = {entry.entry_name: entry for entry in index.records(Family.STATIC)}
     for entry in index.records(Family.ADMITTED):
         if (other := in_settings.get(entry.entry_name)) and _addresses(other) != _addresses(entry):
@@ -100,8 +106,9 @@ def render(items: list[Json]) -> str:
     rows = [[i["name"], i["node"] or "-", i["state"], ", ".join(i["sources"]), ",".join(i["addresses"])] for i in items]
     if not rows:
         return "No source lists any host."
+    headings = ["HOST", "NODE", "STATE", "SOURCES", "ADDRESSES"]
     joins = "\n".join(wrap(join, rest="    ") for item in items for join in item["joinedBy"])
-    return "\n\n".join(filter(None, [columns([["HOST", "NODE", "STATE", "SOURCES", "ADDRESSES"], *rows]), joins]))
+    return "\n\n".join(filter(None, [columns(with_clusters([headings, *rows], items)), joins]))
 
 
 class AdmittedForGit:

@@ -1,7 +1,9 @@
 """Read a live cluster and its clouds once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Protocol
 
 from approver.clock import LARGE_SKEW, SYSTEM_CLOCK, describe_skew
 from approver.commands.session import Session
@@ -14,11 +16,11 @@ from approver.errors import ApproverError, SourceError, cause_of
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name
 from approver.kube.resources import CSRS
-from approver.model.sources import Failed
+from approver.model.sources import Failed, Update
 from approver.model.text import show
 from approver.settings import Settings
 from approver.sources import machines
-from approver.sources.interface import Feed
+from approver.sources.interface import Feed, Inventory, OnOdd
 
 
 def survey_cluster(
@@ -36,6 +38,32 @@ def survey_cluster(
     `remote` settings are an installed daemon's, so the files that they name need not exist here. `withheld`
     says, by source, why one is not to be read.
     """
+    reading = read_cluster(
+        session,
+        client,
+        settings,
+        partial(read_all, client_for=lambda feed: session.client_for(feed, client), strict=not remote),
+        now=now,
+        withheld=withheld,
+        tap=tap,
+    )
+    return session.run(reading)
+
+
+class Reader(Protocol):
+    async def __call__(self, inventories: Sequence[Inventory], *, tap: Tap, on_odd: OnOdd) -> list[Update]: ...
+
+
+async def read_cluster(
+    session: Session,
+    client: Client,
+    settings: Settings,
+    read: Reader,
+    *,
+    now: float | None,
+    withheld: Mapping[str, str],
+    tap: Tap,
+) -> Survey:
     inventories, fetcher = catalog.inventories(settings), Fetcher(client, settings)
     index = Index((inventory.source for inventory in inventories), settings.policy.domains)
     survey = Survey(settings, index, now or SYSTEM_CLOCK.now(), lambda asked: session.run(fetcher.answer_all(asked)))
@@ -54,8 +82,7 @@ def survey_cluster(
     for name, why in withheld.items():
         survey.apply(Failed(name, why))
     wanted = [inventory for inventory in inventories if inventory.source.name not in withheld]
-    reading = read_all(wanted, lambda feed: session.client_for(feed, client), look_at, set_aside, strict=not remote)
-    for update in session.run(reading):
+    for update in await read(wanted, tap=look_at, on_odd=set_aside):
         survey.apply(update)
     survey.now = now or survey.now + client.skew
     if abs(client.skew) > LARGE_SKEW:

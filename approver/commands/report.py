@@ -2,21 +2,40 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
+from approver.commands.survey import Reading
 from approver.engine.judging import Judgement
 from approver.kube.fields import Json
-from approver.model.decision import Verdict
+from approver.model.decision import Decision, Reason, Verdict
 from approver.model.inventory import Node
 from approver.model.names import usable
+from approver.model.request import Request
 from approver.model.times import format_time
 
 
-def as_item(judgement: Judgement) -> Json:
-    request, decision = judgement
-    return {
+class Row(NamedTuple):
+    request: Request
+    decision: Decision
+    cluster: str = ""
+
+
+def rows_of(judgements: Iterable[Judgement], cluster: str = "") -> list[Row]:
+    return [Row(request, decision, cluster) for request, decision in judgements]
+
+
+def unread_row(reading: Reading, now: float) -> Row:
+    """Show a cluster that cannot be read as a request that waits, so that no filter or script overlooks it."""
+    request = Request("-", "", now, "", "", (), (), None, None)
+    hint = "Run `csr-approver doctor`, and look at the Events of that Cluster."
+    return Row(request, Decision(Verdict.WAIT, None, Reason.SOURCE_UNAVAILABLE, reading.fault, hint), reading.cluster)
+
+
+def as_item(row: Row) -> Json:
+    request, decision, cluster = row
+    return ({"cluster": cluster} if cluster else {}) | {
         "name": request.name,
         "kind": decision.kind and decision.kind.value,
         "node": request.node,
@@ -33,17 +52,17 @@ def as_item(judgement: Judgement) -> Json:
     }
 
 
-def summarise(judgements: Iterable[Judgement]) -> dict[str, int]:
-    counts = Counter(judgement.decision.verdict for judgement in judgements)
+def summarise(rows: Iterable[Row]) -> dict[str, int]:
+    counts = Counter(row.decision.verdict for row in rows)
     return {verdict.value: counts[verdict] for verdict in Verdict}
 
 
-def as_report(judgements: Sequence[Judgement]) -> Json:
-    return {"items": [as_item(judgement) for judgement in judgements], "summary": summarise(judgements)}
+def as_report(rows: Sequence[Row]) -> Json:
+    return {"items": list(map(as_item, rows)), "summary": summarise(rows)}
 
 
-def exit_status(judgements: Iterable[Judgement]) -> int:
-    return int(any(judgement.decision.verdict in (Verdict.WAIT, Verdict.DENY) for judgement in judgements))
+def exit_status(rows: Iterable[Row | Judgement]) -> int:
+    return int(any(row.decision.verdict in (Verdict.WAIT, Verdict.DENY) for row in rows))
 
 
 def as_yaml(value: Any) -> str:

@@ -5,41 +5,18 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from approver.engine.claims import admitted_node
-from approver.engine.hindsight import bypass
 from approver.engine.index import Index
-from approver.engine.judging import Answerer, Judgement, precedence, settle
+from approver.engine.judging import Answerer, Judgement, settle
 from approver.kube.csr import read_request
 from approver.kube.fields import Json
-from approver.model.decision import DENY_REASONS, Decision, Finding, Reason, Verdict
+from approver.model.decision import Finding, Reason, Verdict
 from approver.model.inventory import Node, Record
 from approver.model.request import RETRY_SECONDS, Request, State
 from approver.model.sources import Listed, Update
 from approver.model.text import listing
-from approver.policy import decide
 from approver.policy.forecast import next_request
 from approver.policy.inquiry import Inquiry
 from approver.settings import Settings
-
-_ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
-_HELD_REASONS = {
-    Reason.NO_HOST,
-    Reason.CREDENTIAL_MISMATCH,
-    Reason.UNBOUND_CREDENTIAL,
-    Reason.OUTSIDE_JOIN_WINDOW,
-    Reason.GROUP_FULL,
-}
-_UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND}
-_TOO_LATE = "It is already approved. If the certificate is not one you want, it stays valid until it expires."
-
-
-class Review(NamedTuple):
-    """Approved requests that we would not approve."""
-
-    flagged: list[Judgement]
-    held: list[Judgement]
-    """Nothing vouches for them today."""
-    unchecked: list[Judgement]
-    """They are not ours, or the cluster has moved on."""
 
 
 def _if_filed_at_all(judgement: Judgement) -> Judgement:
@@ -123,23 +100,16 @@ class Survey:
         """Judge the serving request that each Node would file next."""
         return [_if_filed_at_all(judged) for judged in self.judge([next_request(node, self.now) for node in nodes])]
 
-    def review_approved(self) -> Review:
-        """Check approved requests by the rules that do not depend on when they were judged."""
-        review = Review([], [], [])
-        for request in sorted(map(self.decoded, self.in_state(State.APPROVED)), key=precedence):
-            if request.poses_as:
-                review.flagged.append(Judgement(replace(request, node=request.poses_as), bypass(request)))
-                continue
-            today = decide(replace(request, hypothetical=True), self.index, self.settings, self.now)
-            reasons = {finding.reason for finding in today.findings}
-            # Hosts come and go, so a missing one proves nothing. A SAN that the host does not have does.
-            if today.reason in DENY_REASONS + _ADDRESS_REASONS:
-                verdict = Verdict.DENY if today.reason in DENY_REASONS else Verdict.WAIT
-                findings = tuple(f for f in today.findings if verdict is Verdict.WAIT or f.reason in DENY_REASONS)
-                flagged = Decision(verdict, today.kind, today.reason, today.message, _TOO_LATE, findings)
-                review.flagged.append(Judgement(request, flagged))
-            elif reasons & _HELD_REASONS and not reasons & _UNKNOWABLE_REASONS:
-                review.held.append(Judgement(request, today))
-            elif today.verdict is not Verdict.APPROVE:
-                review.unchecked.append(Judgement(request, today))
-        return review
+
+class Reading(NamedTuple):
+    """One cluster, as far as a command could read it."""
+
+    cluster: str
+    """NAMESPACE/NAME with --all-clusters, and otherwise empty."""
+    survey: Survey | None
+    error: str = ""
+    """Why there is no survey."""
+
+    @property
+    def fault(self) -> str:
+        return f"The cluster cannot be read: {self.error}"

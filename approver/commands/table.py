@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import click
 
-from approver.commands.report import summarise
-from approver.engine.judging import Judgement
+from approver.commands.report import Row, summarise
+from approver.kube.fields import Json
 from approver.model.decision import Fix, Verdict
 from approver.model.request import State
 from approver.model.text import printable, shell_word
@@ -21,7 +21,7 @@ _GAP = 2
 _EXAMPLES = 3
 
 
-def render(judgements: Sequence[Judgement], now: float, *, wide: bool) -> str:
+def render(judgements: Sequence[Row], now: float, *, wide: bool) -> str:
     counts = ", ".join(f"{count} {verdict}" for verdict, count in summarise(judgements).items())
     return "\n\n".join([_table(judgements, now, wide=wide), f"Summary: {counts}", *_advice(judgements)])
 
@@ -43,22 +43,29 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join((" " * _GAP).join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def _fold(judgements: Sequence[Judgement]) -> list[list[Judgement]]:
-    groups: dict[object, list[Judgement]] = defaultdict(list)
+def with_clusters(rows: Sequence[Sequence[str]], items: Sequence[Json]) -> Sequence[Sequence[str]]:
+    """Put a CLUSTER column first, if the items are a fleet's. The first row has the headings."""
+    clusters = ["CLUSTER", *(item.get("cluster", "") for item in items)]
+    return [[cluster, *row] for cluster, row in zip(clusters, rows, strict=True)] if any(clusters[1:]) else rows
+
+
+def _fold(judgements: Sequence[Row]) -> list[list[Row]]:
+    groups: dict[object, list[Row]] = defaultdict(list)
     for judgement in judgements:
-        request, decision = judgement
+        request, decision, cluster = judgement
         approved = request.state is State.APPROVED
-        groups[request.node or (request.name,), decision.kind, decision.verdict, decision.reason, approved].append(
-            judgement
-        )
+        groups[
+            cluster, request.node or (request.name,), decision.kind, decision.verdict, decision.reason, approved
+        ].append(judgement)
     return list(groups.values())
 
 
-def _table(judgements: Sequence[Judgement], now: float, *, wide: bool) -> str:
+def _table(judgements: Sequence[Row], now: float, *, wide: bool) -> str:
     groups = [[judgement] for judgement in judgements] if wide else _fold(judgements)
     rows = [_HEADINGS + (["STATE", "REQUESTER", "MESSAGE"] if wide else [])]
+    clusters = ["CLUSTER", *(group[0].cluster for group in groups)]
     for group in groups:
-        request, decision = group[0]
+        request, decision, _ = group[0]
         name = request.name + (f" (x{len(group)})" if len(group) > 1 else "")
         age = format_age(now - request.created)
         row = [name, age, decision.kind or "-", request.node or "-", decision.verdict, decision.reason]
@@ -68,11 +75,12 @@ def _table(judgements: Sequence[Judgement], now: float, *, wide: bool) -> str:
     while not wide and sum(widths) + _GAP * (len(widths) - 1) > WIDTH:
         widths[max(_NAME, _NODE, key=lambda column: widths[column])] -= 1
     lines = []
-    for row in rows:
+    cluster_width = max(map(len, clusters)) + _GAP if any(clusters[1:]) else 0
+    for row, cluster in zip(rows, clusters, strict=True):
         cells = [_shorten(cell, width).ljust(width) for cell, width in zip(row, widths, strict=True)]
         if row is not rows[0]:
             cells[_VERDICT] = click.style(cells[_VERDICT], fg=COLOURS[Verdict(row[_VERDICT])])
-        lines.append((" " * _GAP).join(cells).rstrip())
+        lines.append(cluster.ljust(cluster_width)[:cluster_width] + (" " * _GAP).join(cells).rstrip())
     return "\n".join(lines)
 
 
@@ -84,11 +92,14 @@ def _shorten(text: str, width: int) -> str:
     return f"{text[: width - tail - 2]}..{text[-tail:]}"
 
 
-def _advice(judgements: Sequence[Judgement]) -> list[str]:
+def _advice(judgements: Sequence[Row]) -> list[str]:
     by_hint: dict[str, dict[str, Fix | None]] = defaultdict(dict)
-    for request, decision in judgements:
+    for request, decision, cluster in judgements:
         if decision.hint:
-            message = f"{decision.reason} ({request.node or request.name}): {decision.message}"
+            subject = (
+                f"{cluster} {request.node or request.name}".strip(" -") if cluster else request.node or request.name
+            )
+            message = f"{decision.reason} ({subject}): {decision.message}"
             by_hint[decision.without_fix(decision.hint)][message] = decision.fix
     paragraphs = []
     for hint, messages in by_hint.items():
@@ -98,8 +109,9 @@ def _advice(judgements: Sequence[Judgement]) -> list[str]:
         if len(messages) > _EXAMPLES:
             lines.append(f"... and {len(messages) - _EXAMPLES} more")
         paragraphs.append("\n".join([*lines, *([wrap(hint, "  Hint: ")] if hint else [])]))
-    refused = (request.name for request, decision in judgements if decision.verdict in (Verdict.WAIT, Verdict.DENY))
-    if name := next(refused, None):
-        command = f"For one in full: csr-approver explain {shell_word(name)}"
+    refused = (row for row in judgements if row.decision.verdict in (Verdict.WAIT, Verdict.DENY) and row.request.signer)
+    if example := next(refused, None):
+        where = f"--cluster {example.cluster} " if example.cluster else ""
+        command = f"For one in full: csr-approver explain {where}{shell_word(example.request.name)}"
         paragraphs.append(command if len(command) <= WIDTH else "For one in full: csr-approver explain NAME")
     return paragraphs

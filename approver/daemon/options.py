@@ -1,10 +1,11 @@
 """How to run, as opposed to how to decide."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from approver.engine.fleet import Scope
+from approver.kube.guard import Guard
 from approver.kube.lease import Election
 
 
@@ -25,6 +26,7 @@ class Options:
     metrics_tls_1_3: bool = False
     """Refuse older versions."""
     fleet: Scope | None = None
+    fleet_guard: Guard = field(default_factory=lambda: Guard("csr-approver-fleet"))
     withheld: Mapping[str, str] | None = None
     """Set if the settings are an installed daemon's, whose files need not be here: the sources not to read, and why."""
     most_pending: int | None = None

@@ -13,10 +13,11 @@ from approver.daemon.reconciler import Process, Reconciler
 from approver.daemon.reporting.gauges import cluster_metrics
 from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.supervisor import Supervisor
-from approver.engine.fleet import fleet_settings
+from approver.engine.fleet import fleet_settings, single_cluster_settings
 from approver.engine.judging import Judgement
 from approver.engine.wiring.follow import follow, follow_from_afar
 from approver.kube.client import Client
+from approver.kube.guard import Mode
 from approver.settings import Settings, loading
 
 
@@ -33,12 +34,14 @@ async def run_daemon(
         supervisor = Supervisor(process, client, fleet, fleet.metrics)
     else:
         follower = follow if options.withheld is None else partial(follow_from_afar, options.withheld)
-        cluster = Reconciler(settings, client, process, follower)
+        cluster = Reconciler(single_cluster_settings(settings), client, process, follower)
         supervisor = Supervisor(process, client, cluster, lambda: cluster_metrics(cluster.state()))
         once = Once(cluster) if options.once else None
     log.info("starting", version=__version__, settings=origin, server=client.server, dry_run=options.dry_run)
     for warning in loading.warnings(settings):
         log.warning("risky setting", message=warning)
+    if options.dry_run and options.fleet_guard.mode is not Mode.OFF:
+        log.warning("risky setting", message="A dry run writes nothing, so --fleet-guard has no effect.")
     async with aclosing(own_client):
         await supervisor.run(once.is_done if once else None)
     return once.result() if once else ([], "")

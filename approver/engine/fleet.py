@@ -3,23 +3,30 @@
 import binascii
 from base64 import b64decode
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from approver.errors import ApiError, InputError
-from approver.kube.client import Client
 from approver.kube.fields import Json, dig, text
 from approver.kube.kubeconfig import untrusted_target
 from approver.kube.limits import TimeShare
-from approver.kube.login import Login
 from approver.kube.resources import CLUSTERS, SECRETS, Resource
+from approver.kube.selectors import selects
 from approver.model.inventory import Family, Role
+from approver.model.names import matches
 from approver.model.text import listing
 from approver.settings import Settings
 from approver.sources.interface import Inventory
 from approver.sources.machines import FLEET_API, MachineApi
 
+if TYPE_CHECKING:
+    from approver.kube.client import Client
+
 _BESIDE_MACHINES = (Family.TOKENS, Family.POOLS, Family.INFRASTRUCTURE)
 _MAX_KUBECONFIG = 128 << 10
+
+
+class NoKubeconfigError(InputError):
+    """The Secret does not exist, as before a cluster's control plane does."""
 
 
 class ClusterName(NamedTuple):
@@ -47,6 +54,13 @@ class Scope:
             replace(CLUSTERS, namespace=one, labels=self.selector) for one in dict.fromkeys(self.namespaces or [""])
         ]
 
+    @property
+    def whatever_their_labels(self) -> list[Resource]:
+        return [replace(resource, labels="") for resource in self.clusters]
+
+    def selects(self, cluster: Json) -> bool:
+        return selects(self.selector, dig(cluster, "metadata", "labels"))
+
 
 def is_paused(cluster: Json) -> bool:
     annotations = dig(cluster, "metadata", "annotations") or {}
@@ -65,7 +79,7 @@ def fleet_settings(settings: Settings) -> Settings:
         "hostsFile": settings.hosts_file,
         "plugins": settings.plugins,
         "dns": settings.dns,
-        "nodeGroups": settings.node_groups,
+        "a node group with no `clusters`": [group for group in settings.node_groups if not group.clusters],
         "kubeletCA.file": settings.kubelet_ca.file,
         "policy.floatingNetworks": settings.policy.floating_networks,
     }
@@ -85,14 +99,25 @@ def fleet_settings(settings: Settings) -> Settings:
 
 def member_settings(fleet: Settings, cluster: ClusterName) -> Settings:
     machines = fleet.machines[0].model_copy(update={"namespace": cluster.namespace, "cluster_name": cluster.name})
-    return fleet.model_copy(update={"machines": (machines,)}).for_workload_cluster(str(cluster))
+    own = (group for group in fleet.node_groups if matches(str(cluster), group.clusters or ()))
+    groups = tuple(group.model_copy(update={"clusters": None}) for group in own)
+    return fleet.model_copy(update={"machines": (machines,), "node_groups": groups}).for_workload_cluster(str(cluster))
+
+
+def single_cluster_settings(settings: Settings) -> Settings:
+    if names := [group.name for group in settings.node_groups if group.clusters]:
+        raise InputError(
+            f"The node group {listing(names)} has `clusters`, which is only for a fleet. Remove it, or give --fleet "
+            "to the daemon, or --cluster to a command."
+        )
+    return settings
 
 
 def _secret_name(cluster: ClusterName) -> str:
     return f"The Secret {cluster}-kubeconfig"
 
 
-async def read_kubeconfig(management: Client, cluster: ClusterName) -> str:
+async def read_kubeconfig(management: "Client", cluster: ClusterName) -> str:
     """Raises InputError if there is none that we may use, and SourceError if the server could not say."""
     try:
         secret = await management.get(replace(SECRETS, namespace=cluster.namespace).path(f"{cluster.name}-kubeconfig"))
@@ -100,7 +125,8 @@ async def read_kubeconfig(management: Client, cluster: ClusterName) -> str:
     except ApiError as error:
         if error.status not in (403, 404):
             raise
-        raise InputError(f"{_secret_name(cluster)} cannot be read: {error}.") from error
+        kind = NoKubeconfigError if error.status == 404 else InputError
+        raise kind(f"{_secret_name(cluster)} cannot be read: {error}.") from error
     except (binascii.Error, UnicodeError):
         content = ""
     if not 0 < len(content) <= _MAX_KUBECONFIG:
@@ -110,7 +136,10 @@ async def read_kubeconfig(management: Client, cluster: ClusterName) -> str:
     return content
 
 
-def workload_client(kubeconfig: str, cluster: ClusterName) -> Client:
+def workload_client(kubeconfig: str, cluster: ClusterName) -> "Client":
     """Raises InputError."""
+    from approver.kube.client import Client
+    from approver.kube.login import Login
+
     target = untrusted_target(kubeconfig, _secret_name(cluster))
     return Client(Login(lambda: target), share=TimeShare())

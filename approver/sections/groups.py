@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from approver.model.names import NameFilter, matches
+from approver.model.text import show
 from approver.sections.base import Section
 from approver.sections.doubts import impossible_globs
 from approver.sections.values import Glob, Network, accepts_every_address, shaped
@@ -31,6 +32,8 @@ class NodeGroup(Section):
     join: Literal["never", "token", "any"] = "never"
     """Which credential admits a new node: none, the group's own token, or any that is not bound to something else."""
     max_nodes: int | None = Field(default=None, ge=0)
+    clusters: tuple[Glob, ...] | None = None
+    """Globs of NAMESPACE/NAME. Required in a fleet, and refused elsewhere."""
 
     @model_validator(mode="after")
     def _has_a_limit(self) -> Self:
@@ -44,6 +47,8 @@ class NodeGroup(Section):
             yield f"{key} accepts every name."
         yield from accepts_every_address(key, self.networks)
         yield from impossible_globs(key, self.nodes)
+        for glob in (glob for glob in self.clusters or () if "/" not in glob and "*" not in glob):
+            yield f"{key}: {show(glob)} can match no cluster. Write NAMESPACE/NAME."
 
 
 def group_of(name: str, groups: Sequence[NodeGroup]) -> NodeGroup | None:

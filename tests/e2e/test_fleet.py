@@ -86,6 +86,24 @@ def commands_reach_one_cluster(fleet):
     assert fleet.command("doctor", "--cluster", A).returncode == 0
 
 
+def commands_see_the_whole_fleet(fleet):
+    def items(*arguments):
+        return json.loads(fleet.command(*arguments, "--all-clusters", "-o", "json").stdout)["items"]
+
+    one = json.loads(fleet.command("audit", "--cluster", B, "-o", "json").stdout)["items"]
+    assert [item for item in items("audit") if item.pop("cluster") == B] == one != []
+    assert [(item["cluster"], item["node"]) for item in items("forecast")] == [(A, "worker-1")]
+    assert [(item["cluster"], item["name"]) for item in items("hosts")] == [
+        (A, "worker-1"),
+        (A, "worker-2"),
+        (B, "worker-1"),
+    ]
+    assert fleet.command("audit", "--all-clusters").stdout.startswith("CLUSTER      NAME")
+    for arguments in (["audit"], ["admit", "--all"]):
+        lost = fleet.command(*arguments)
+        assert (lost.returncode, "--cluster NAMESPACE/NAME" in lost.stderr) == (2, True)
+
+
 def the_account_reads_no_other_secret(fleet):
     account = Api(
         fleet.management.port, fleet.management.ca_file, fleet.management.account_token("csr-approver", "csr-approver")
@@ -142,6 +160,10 @@ def a_dead_cluster_harms_no_other(fleet):
     fleet.asks(fleet.a, make.renewal("worker-1"), "approve")
     assert fleet.daemon.probe("/readyz") == 200
     assert f"FAIL {B} cannot be reached" in fleet.command("doctor").stdout
+    for command in ("audit", "forecast", "hosts"):
+        done = fleet.command(command, "--all-clusters", "-o", "json")
+        (row,) = (item for item in json.loads(done.stdout)["items"] if item["cluster"] == B)
+        assert (done.returncode, "cannot be read" in row["message"]) == (1, True)
     fleet.api.delete(clusters.cluster("team-b", "prod"))
     fleet.is_up(B, None)
 
@@ -155,6 +177,7 @@ def test_one_daemon_serves_a_fleet(tmp_path):
         a_kubelet_joins_with_its_machines_token(fleet)
         a_machine_vouches_only_in_its_own_cluster(fleet)
         commands_reach_one_cluster(fleet)
+        commands_see_the_whole_fleet(fleet)
         the_account_reads_no_other_secret(fleet)
         a_hostile_kubeconfig_is_refused_and_a_rotated_one_followed(fleet)
         a_paused_cluster_is_left_alone(fleet)

@@ -3,31 +3,63 @@
 import json
 
 import pytest
+import yaml
 
-from approver.engine.fleet import ClusterName, fleet_settings, workload_client
+from approver.engine.fleet import ClusterName, fleet_settings, single_cluster_settings, workload_client
 from approver.errors import InputError
 from approver.settings import loading
+from lab.deploy import render
 from tests.world import AWS
 
+CAPI = {"api": "cluster.x-k8s.io"}
+GROUP = {"name": "pool", "nodes": ["w*"]}
+REFUSED = [
+    {"hosts": [{"name": "w1"}]},
+    {"hostsFile": "hosts.yaml"},
+    {"aws": AWS},
+    {"resources": [{"preset": "metal3"}]},
+    {"plugins": {"cmdb": [{}]}},
+    {"dns": {"namePattern": "w1", "networks": ["192.0.2.0/24"]}},
+    {"kubeletCA": {"file": "ca.crt"}},
+    {"policy": {"floatingNetworks": ["192.0.2.5"]}},
+    {"nodeGroups": [GROUP]},
+    {"nodeGroups": [GROUP | {"clusters": []}]},
+    {"machines": []},
+    {"machines": [{"api": "machine.openshift.io"}]},
+    {"machines": [CAPI, {"api": "machine.openshift.io"}]},
+    *({"machines": [CAPI | {key: "x"}]} for key in ("clusterName", "namespace", "kubeconfig")),
+]
+ACCEPTED = [
+    {},
+    {"aws": [], "hosts": [], "kubeletCA": {}, "policy": {"floatingNetworks": []}},
+    {"nodeGroups": [GROUP | {"clusters": ["team-a/*"]}]},
+    {"machines": [CAPI | {"bindTokens": True, "namespace": None}], "nodeClientCert": {"disabled": True}},
+    {"hostsConfigMap": "kube-system/hosts", "policy": {"domains": ["corp.example"]}},
+]
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"hosts": [{"name": "w1"}]},
-        {"hostsFile": "hosts.yaml"},
-        {"aws": AWS},
-        {"resources": [{"preset": "metal3"}]},
-        {"plugins": {"cmdb": [{}]}},
-        {"dns": {"namePattern": "w1", "networks": ["192.0.2.0/24"]}},
-        {"policy": {"floatingNetworks": ["192.0.2.5"]}},
-        {"machines": [{"api": "machine.openshift.io"}]},
-        {"machines": [{"api": "cluster.x-k8s.io", "clusterName": "prod"}]},
-    ],
-    ids=str,
-)
-def test_settings_that_would_vouch_in_every_cluster_are_refused(settings):
+
+@pytest.mark.parametrize("settings", REFUSED, ids=str)
+def test_the_daemon_and_the_chart_refuse_what_would_vouch_in_every_cluster(settings):
     with pytest.raises(InputError, match="fleet"):
         fleet_settings(loading.validate(settings, "test"))
+    with pytest.raises(RuntimeError, match="fleet"):
+        render({"fleet": {"enabled": True}, "config": settings})
+
+
+@pytest.mark.parametrize("settings", ACCEPTED, ids=str)
+def test_the_daemon_takes_what_the_chart_makes_of_the_rest(settings):
+    (config_map,) = (
+        obj for obj in render({"fleet": {"enabled": True}, "config": settings}) if obj["kind"] == "ConfigMap"
+    )
+    assert fleet_settings(loading.validate(yaml.safe_load(config_map["data"]["config.yaml"]), "test")).machines
+
+
+def test_clusters_of_a_group_are_refused_outside_a_fleet():
+    settings = {"nodeGroups": [GROUP | {"clusters": ["a/b"]}]}
+    with pytest.raises(InputError, match="only for a fleet"):
+        single_cluster_settings(loading.validate(settings, "test"))
+    with pytest.raises(RuntimeError, match="in a fleet, and only there"):
+        render({"config": settings})
 
 
 def test_with_no_settings_it_matches_against_cluster_api():

@@ -20,7 +20,7 @@ Tap = Callable[[Feed, Json], None]
 
 
 async def read_all(
-    inventories: Sequence[Inventory], client_for: Callable[[Feed], Client], tap: Tap, on_odd: OnOdd, *, strict: bool
+    inventories: Sequence[Inventory], *, client_for: Callable[[Feed], Client], tap: Tap, on_odd: OnOdd, strict: bool
 ) -> list[Update]:
     """Read side by side. If `strict`, a file or kubeconfig that cannot be used raises InputError."""
 

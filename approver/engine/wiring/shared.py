@@ -16,7 +16,7 @@ from approver.sources.interface import Feed
 from approver.sources.machines import cluster_of
 
 
-def _owner(obj: Json) -> ClusterName:
+def owner_of(obj: Json) -> ClusterName:
     """An object that names no cluster goes to all in its namespace, whose own feeds say if it counts."""
     return ClusterName(text(obj, "metadata", "namespace"), cluster_of(obj))
 
@@ -53,7 +53,7 @@ class SharedWatch:
         return (sink for sink, cluster in self._sinks.items() if owner in (cluster, (cluster.namespace, "")))
 
     async def listed(self, batches: AsyncIterable[list[Json]], as_of: float) -> None:
-        found = [(_owner(obj), self._feed.for_snapshot(obj)) async for batch in batches for obj in batch]
+        found = [(owner_of(obj), self._feed.for_snapshot(obj)) async for batch in batches for obj in batch]
         self._objects.clear()
         self._owners = {qualified_name(obj): owner for owner, obj in found}
         for owner, obj in found:
@@ -63,7 +63,7 @@ class SharedWatch:
             self._send_all(sink, as_of)
 
     def changed(self, obj: Json, *, deleted: bool) -> None:
-        key, owner, kept = qualified_name(obj), _owner(obj), self._feed.for_snapshot(obj)
+        key, owner, kept = qualified_name(obj), owner_of(obj), self._feed.for_snapshot(obj)
         if (before := self._owners.pop(key, None)) and (deleted or before != owner):
             del self._objects[before][key]
             if not self._objects[before]:

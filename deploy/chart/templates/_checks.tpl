@@ -5,18 +5,27 @@
   {{- $_ := mustRegexMatch . "" }}
 {{- end }}
 {{- if .Values.fleet.enabled }}
-  {{- $shared := omit $settings "machines" "policy" "nodeClientCert" "hostsConfigMap" }}
+  {{- $shared := omit $settings "machines" "policy" "nodeClientCert" "hostsConfigMap" "nodeGroups" "kubeletCA" }}
+  {{- $_ := set $shared "kubeletCA.file" ($settings.kubeletCA).file }}
   {{- $_ := set $shared "policy.floatingNetworks" ($settings.policy).floatingNetworks }}
   {{- range $key, $value := $shared }}
     {{- if $value }}{{ fail (printf "A fleet cannot use %s, which would vouch in every cluster at once." $key) }}{{ end }}
   {{- end }}
   {{- $machines := ternary $settings.machines (list (dict "api" "cluster.x-k8s.io")) (hasKey $settings "machines") }}
   {{- $entry := first $machines | default dict }}
-  {{- if or (ne (len $machines) 1) (not (hasPrefix "cluster." $entry.api)) (omit $entry "api" "bindTokens" "infrastructure") }}
+  {{- if or (ne (len $machines) 1) (not (hasPrefix "cluster." $entry.api)) (omit $entry "api" "bindTokens" "infrastructure" | values | compact) }}
     {{- fail "In a fleet, config.machines is one entry for cluster.x-k8s.io, with at most bindTokens and infrastructure." }}
   {{- end }}
-{{- else if or .Values.fleet.namespaces .Values.fleet.selector }}
-  {{- fail "fleet.namespaces and fleet.selector need fleet.enabled." }}
+  {{- if and (eq (toString .Values.fleet.guard) "Deny") (or .Values.dryRun (has "--dry-run" .Values.extraArgs)) }}
+    {{- fail "With dryRun and a denying guard, nobody would approve new nodes. Set fleet.guard to Off." }}
+  {{- end }}
+{{- else if or .Values.fleet.namespaces .Values.fleet.selector (include "csr-approver.guardsFleet" .) }}
+  {{- fail "fleet.namespaces, fleet.selector and fleet.guard need fleet.enabled." }}
+{{- end }}
+{{- range $settings.nodeGroups }}
+  {{- if ne (not .clusters) (not $.Values.fleet.enabled) }}
+    {{- fail (printf "The node group %s must have `clusters` in a fleet, and only there." .name) }}
+  {{- end }}
 {{- end }}
 {{- if .Values.guard.enabled }}
   {{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
@@ -26,7 +35,7 @@
     {{- fail "With dryRun and a denying guard, nobody would approve new nodes. Set guard.mode to Audit." }}
   {{- end }}
   {{- if and (eq .Values.guard.mode "Deny") .Values.fleet.enabled }}
-    {{- fail "A fleet does not approve for the cluster that it runs in, so a denying guard would keep that cluster's nodes out." }}
+    {{- fail "A fleet does not approve for the cluster that it runs in, so a denying guard would keep that cluster's nodes out. For the workload clusters, set fleet.guard." }}
   {{- end }}
 {{- end }}
 {{- end }}

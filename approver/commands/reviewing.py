@@ -1,0 +1,63 @@
+"""`audit --all`: look again at the requests that are already approved."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from approver.commands.survey import Survey
+from approver.engine.hindsight import bypass
+from approver.engine.judging import Judgement, precedence
+from approver.model.decision import DENY_REASONS, Decision, Reason, Verdict
+from approver.model.request import State
+from approver.policy import decide
+
+_ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
+_HELD_REASONS = {
+    Reason.NO_HOST,
+    Reason.CREDENTIAL_MISMATCH,
+    Reason.UNBOUND_CREDENTIAL,
+    Reason.OUTSIDE_JOIN_WINDOW,
+    Reason.GROUP_FULL,
+}
+_UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND}
+_TOO_LATE = "It is already approved. If the certificate is not one you want, it stays valid until it expires."
+
+
+class Review(NamedTuple):
+    """Approved requests that we would not approve."""
+
+    flagged: list[Judgement]
+    held: list[Judgement]
+    """Nothing vouches for them today."""
+    unchecked: list[Judgement]
+    """They are not ours, or the cluster has moved on."""
+
+
+def review_approved(survey: Survey) -> Review:
+    """Check approved requests by the rules that do not depend on when they were judged."""
+    review = Review([], [], [])
+    for request in sorted(map(survey.decoded, survey.in_state(State.APPROVED)), key=precedence):
+        if request.poses_as:
+            review.flagged.append(Judgement(replace(request, node=request.poses_as), bypass(request)))
+            continue
+        today = decide(replace(request, hypothetical=True), survey.index, survey.settings, survey.now)
+        reasons = {finding.reason for finding in today.findings}
+        # Hosts come and go, so a missing one proves nothing. A SAN that the host does not have does.
+        if today.reason in DENY_REASONS + _ADDRESS_REASONS:
+            verdict = Verdict.DENY if today.reason in DENY_REASONS else Verdict.WAIT
+            findings = tuple(f for f in today.findings if verdict is Verdict.WAIT or f.reason in DENY_REASONS)
+            flagged = Decision(verdict, today.kind, today.reason, today.message, _TOO_LATE, findings)
+            review.flagged.append(Judgement(request, flagged))
+        elif reasons & _HELD_REASONS and not reasons & _UNKNOWABLE_REASONS:
+            review.held.append(Judgement(request, today))
+        elif today.verdict is not Verdict.APPROVE:
+            review.unchecked.append(Judgement(request, today))
+    return review
+
+
+def summary(counts: Mapping[str, int]) -> str:
+    """`counts` has the length of each part of the reviews, and the number of `approved` requests."""
+    return (
+        f"Of {counts['approved']} requests that are already approved, we would have refused {counts['flagged']}, "
+        f"would have held {counts['held']} that nothing vouches for today, and could not check {counts['unchecked']}."
+    )
