@@ -18,7 +18,7 @@ CSRS = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 
 class RefusedError(Exception):
     def __init__(self, status: int, body: bytes) -> None:
-        super().__init__(f"HTTP {status}: {body[:600].decode(errors='replace')}")
+        super().__init__(f"HTTP {status}: {body[:1500].decode(errors='replace')}")
         self.status = status
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from approver.kube.guard import policy_spec
 from approver.sections.patterns import SELECTOR
 from approver.settings.schema import json_schema
 from approver.sources.presets import PRESETS
@@ -51,6 +52,8 @@ def values_schema() -> str:
     # For use as another chart's dependency.
     properties |= {"global": {"type": "object"}, "enabled": {"type": "boolean"}}
     properties["guard"]["properties"]["mode"]["enum"] = ["Deny", "Audit"]
+    # YAML reads a bare Off as false.
+    properties["fleet"]["properties"]["guard"] = {"enum": ["Off", "Audit", "Deny", False]}
     properties["fleet"]["properties"]["selector"]["pattern"] = f"^({SELECTOR})?$"
     properties["fleet"]["properties"]["namespaces"]["items"] = {"type": "string", "pattern": "^[a-z0-9-]+$"}
     for key in ("allowedUsers", "allowedGroups"):
@@ -75,6 +78,11 @@ def added_values() -> str:
 
 def presets() -> str:
     return "# Made by `make generate`.\n" + yaml.dump({name: preset["resource"] for name, preset in PRESETS.items()})
+
+
+def guard() -> str:
+    spec = policy_spec("GUARD_NAME", "ALLOWED", "ALLOWED")
+    return "# Made from approver/kube/guard.py by `make generate`.\n" + yaml.dump(spec, sort_keys=False, width=120)
 
 
 def manifests() -> str:
@@ -110,6 +118,7 @@ def rules() -> str:
 
 GENERATED = {
     CHART / "files/added-values.yaml": added_values,
+    CHART / "files/guard.yaml": guard,
     CHART / "files/presets.yaml": presets,
     CHART / "values.schema.json": values_schema,
     DEPLOY / "kubernetes/csr-approver.yaml": manifests,

@@ -143,6 +143,9 @@ class Link:
     lists: list = field(default_factory=list)
     expired_before: int = 0
 
+    def take_over(self, newer):
+        return newer is self
+
     def client(self):
         return _Client(self)
 

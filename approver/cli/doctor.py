@@ -90,7 +90,8 @@ def _checks(
     from approver.commands.doctor.examination import Doctor
     from approver.commands.doctor.kubelets import check_kubelets
     from approver.commands.doctor.running import check_guard_left_behind, check_running
-    from approver.engine.fleet import fleet_settings
+    from approver.engine.fleet import fleet_settings, single_cluster_settings
+    from approver.kube.guard import Mode
 
     session, install, scope = inputs.session, inputs.install, fleet_of(flags)
     election = election_of(flags, install.namespace if install else "")
@@ -105,10 +106,10 @@ def _checks(
         rules += fleet.fleet_rules(fleet_settings(settings), scope, dry_run=flags["dry_run"])
     yield from (rights.check_right(session, daemon, rule) for rule in rules if daemon)
     if scope and not inputs.cluster:
-        yield from fleet.check_clusters(session, daemon or session.client, scope)
+        yield from fleet.check_clusters(session, daemon or session.client, scope, Mode(flags["fleet_guard"]))
         return
     reader = inputs.client if inputs.cluster else daemon or session.client
-    survey = inputs.read_cluster(settings, reader)
+    survey = inputs.read_cluster(single_cluster_settings(settings), reader)
     examiner = Doctor(survey, session, reader, inputs.client, knows_rights=daemon is not None)
     yield from examiner.examine(rights.approver_rules(settings, dry_run=flags["dry_run"]))
     if kubelets:

@@ -11,8 +11,9 @@ from approver.cli.terminal import emit, note
 from approver.commands import admitted_list, admitting, report
 from approver.commands.admitting import Proposal
 from approver.commands.survey import Survey
-from approver.errors import ApproverError, InputError, SourceError
+from approver.errors import ApiError, ApproverError, InputError, SourceError
 from approver.kube import tokens
+from approver.kube.access import who_am_i
 from approver.kube.resources import Resource
 from approver.model.inventory import Family, Role
 from approver.model.names import normalise
@@ -73,6 +74,13 @@ def _writing(where: Resource) -> Iterator[None]:
         raise ApproverError(f"Cannot write the ConfigMap {where.namespace}/{where.name}: {error}.") from error
 
 
+def _own_name(inputs: Inputs) -> str:
+    try:
+        return inputs.session.run(who_am_i(inputs.client))
+    except ApiError:
+        return "unknown"
+
+
 def write(inputs: Inputs, survey: Survey, planned: list[Proposal], reason: str | None) -> str:
     """Return a sentence on what was written. With no `reason`, an entry keeps the one that it has."""
     where, entries = config_map_of(survey), {one.node: one.plan.entry.as_setting() for one in planned if one.plan}
@@ -87,7 +95,7 @@ def write(inputs: Inputs, survey: Survey, planned: list[Proposal], reason: str |
         return sorted([old for old in stored if normalise(old.name) not in entries] + new, key=lambda host: host.name)
 
     with _writing(where):
-        record = {"admittedBy": inputs.session.run(admitted_list.who_am_i(inputs.client)), "admittedAt": survey.now}
+        record = {"admittedBy": _own_name(inputs), "admittedAt": survey.now}
         inputs.session.run(admitted_list.edit_hosts(inputs.client, where, edit))
     return f"Admitted {len(planned)}, in the ConfigMap {where.namespace}/{where.name}."
 

@@ -7,7 +7,7 @@ from approver.commands.report import as_yaml
 from approver.errors import ApiError
 from approver.kube.backoff import pause
 from approver.kube.client import Client
-from approver.kube.fields import Json, text
+from approver.kube.fields import Json
 from approver.kube.resources import Resource
 from approver.sources import admitted
 from approver.sources.admitted import StoredEntry
@@ -37,11 +37,3 @@ async def edit_hosts(client: Client, where: Resource, edit: Callable[[list[Store
             await asyncio.sleep(pause(attempt, first=0.05, longest=1))
         else:
             return
-
-
-async def who_am_i(client: Client) -> str:
-    try:
-        review = await client.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", {"kind": "SelfSubjectReview"})
-    except ApiError:  # Before Kubernetes 1.28.
-        return "unknown"
-    return text(review, "status", "userInfo", "username")

@@ -36,7 +36,7 @@ from approver.kube.limits import MOST_REQUESTS
 from approver.kube.resources import CSRS
 from approver.kube.watch import Watcher
 from approver.model.decision import Verdict
-from approver.model.inventory import Family, Item
+from approver.model.inventory import Family, Item, Role
 from approver.model.request import CSR_SOURCE
 from approver.model.sources import Changed, Failed, Health, Listed, Meter, Update
 from approver.policy.identity import CLAIM_SECONDS
@@ -119,6 +119,12 @@ class Reconciler:
     @property
     def is_ready(self) -> bool:
         return self.synced and self.csr_health.up and self.index.health(Family.NODES).up
+
+    @property
+    def can_admit(self) -> bool:
+        """Say whether a good node's join would be judged now, were this process the leader."""
+        sources = self.index.in_role(Role.MACHINE)
+        return self.is_ready and not self.is_stopping and all(self.index.health(one.name).up for one in sources)
 
     @property
     def writes_in_flight(self) -> int:

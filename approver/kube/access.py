@@ -52,3 +52,9 @@ async def review_reader(client: Client, token: str, path: str) -> int:
     spec |= {"user": text(status, "user", "username"), "nonResourceAttributes": {"verb": "get", "path": path}}
     review = await client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
     return 200 if is_true(review, "status", "allowed") else 403
+
+
+async def who_am_i(client: Client) -> str:
+    """Raises SourceError, also before Kubernetes 1.28."""
+    review = await client.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", {"kind": "SelfSubjectReview"})
+    return text(review, "status", "userInfo", "username")

@@ -65,6 +65,15 @@ class Login:
                     self._headers += _impersonation(self.target.user)
         return self._headers
 
+    def take_over(self, newer: "Login") -> bool:
+        """Use another login's credentials from now on, if it is for the same server. Open connections stay open."""
+        if newer.target.cluster != self.target.cluster:
+            return False
+        if newer.target.user.client_certificate_data != self.target.user.client_certificate_data:
+            self.tls = newer.tls
+        self._load, self.target, self._expires = newer._load, newer.target, -math.inf
+        return True
+
     def refused(self) -> None:
         """Pick up a rotated token, certificate or CA. A kubeconfig that now names another server is not followed."""
         if SYSTEM_CLOCK.elapsed() - self._loaded_at < _RELOAD_SECONDS:

@@ -32,6 +32,7 @@ fleet:
   enabled: false
   namespaces: []  # If empty, the daemon may get any Secret in the cluster.
   selector: ""
+  guard: "Off"  # Or Audit or Deny: the guard that the daemon keeps in each workload cluster.
 
 serviceAccount:
   create: true

@@ -8,6 +8,7 @@ import pytest
 from approver.daemon.fleet import member
 from approver.daemon.fleet.clusters import Fleet
 from approver.engine.fleet import Scope, fleet_settings
+from approver.kube.guard import Guard, Mode
 from lab import cluster_api as capi
 from lab import clusters, objects
 from tests.replicas import Replica, until
@@ -90,3 +91,38 @@ async def test_of_too_many_requests_at_start_the_newest_are_kept_whatever_their_
     for csr in newest:
         await fleet.decided(csr, "approve")
     assert [line["workload_cluster"] for line in fleet.lines("too many pending requests")] == ["other/a"]
+
+
+@pytest.mark.parametrize("change", ["paused", "another server"])
+@in_virtual_time
+async def test_writes_that_are_in_flight_when_a_cluster_is_left_are_logged(links, change):
+    management, fleet = await fleet_of(links, "a")
+    links["a"].on_write = lambda _: (12, None)
+    links["a"].server.add(requests := [make.serving("w1", "w1") for _ in range(100)])
+    await until(lambda: links["a"].writes)
+    links["new"] = Link(Server(crds=()))
+    management.add(clusters.cluster("other", "a", paused=True) if change == "paused" else secret("a", "new"))
+    await asyncio.sleep(60)
+    approved = {csr["metadata"]["name"] for csr in requests if links["a"].server.verdict(csr)}
+    assert {line["csr"] for line in fleet.lines("decision", verdict="approve")} == approved
+    assert 0 < len(approved) < len(requests)
+
+
+@in_virtual_time
+async def test_a_group_vouches_only_in_its_own_clusters(links):
+    group = {"name": "pool", "nodes": ["w*"], "networks": ["192.0.2.0/24"], "clusters": ["other/a*"]}
+    _, fleet = await fleet_of(links, "a", "b", settings={"nodeGroups": [group]})
+    for name, verdict in (("a", "approve"), ("b", "wait")):
+        links[name].server.add(make.node("w2", "192.0.2.2"), csr := make.serving("w2", "192.0.2.2"))
+        await fleet.decided(csr, verdict)
+
+
+@in_virtual_time
+async def test_a_cluster_that_is_too_old_for_a_guard_is_named_and_still_served(links):
+    management, fleet = await fleet_of(links, "old", fleet_guard=Guard("ours", Mode.DENY))
+    assert "needs Kubernetes 1.30" in (await fleet.logged("guard not in place", workload_cluster="other/old"))["error"]
+    await until(
+        lambda: [event for event in management.objects["", "events"].values() if event["reason"] == "GuardMissing"]
+    )
+    links["old"].server.add(csr := make.serving("w1", "w1"))
+    await fleet.decided(csr, "approve")

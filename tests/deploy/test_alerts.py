@@ -57,6 +57,16 @@ CASES = {
         [16],
         22,
     ),
+    "ClusterUnguarded": (
+        {
+            'cluster_guarded{workload_cluster="a/b",': "0x20 1x100",
+            'cluster_guard_expected{workload_cluster="a/b",': "1x200",
+        },
+        {"workload_cluster": "a/b"},
+        14,
+        [16],
+        22,
+    ),
     "Flood": ({f'pending_csrs{{kind="bootstrap",reason="{r}",': "300x20 stale" for r in "AB"}, {}, 9, [11], 22),
     "NoLeader": ({"leader{": "0x10 1x100"}, {}, 4, [6], 12),
     "Absent": ({"build_info{": "_x20 1x100"}, {}, 14, [16], 22),
@@ -121,8 +131,14 @@ def test_the_manuals_rule_finds_one_absent_cluster_among_many(tmp_path):
         {"build_info{": "_x3 1x200", "leader{": "_x3 0 1x200", 'source_up{source="nodes",': "_x3 0 1x200"},
         {W1: "0+60x6 stale", 'pending_csrs{kind="serving",reason="NoHost",': "1x60"},
         {'unverified_approvals_total{reason="NoHost",': "0+1x100"},
+        {'cluster_guarded{workload_cluster="a/b",': "0x99", 'cluster_guard_expected{workload_cluster="a/b",': "0x99"},
     ],
-    ids=["a new install", "a spot instance that died", "another approver that admits nodes by design"],
+    ids=[
+        "a new install",
+        "a spot instance that died",
+        "another approver that admits nodes by design",
+        "a fleet with no guard",
+    ],
 )
 def test_nothing_fires_for(series, tmp_path):
     done = promtool_test(tmp_path, series, {minute: [] for minute in range(90)})

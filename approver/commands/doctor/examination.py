@@ -159,6 +159,7 @@ def _bypasses(survey: Survey, session: Session, client: Client) -> Iterator[Chec
         yield Check(Status.OK, "No binding lets kube-controller-manager approve bootstrap requests")
     else:
         guard = "The guard only reports: set guard.mode to Deny" if ways.guard else "Set guard.enabled in the chart"
+        guard = "Set fleet.guard to Deny in the chart" if survey.settings.workload_cluster else guard
         yield Check(
             Status.WARN,
             f"Open: {ways.sentence}. {guard}. Removing the binding works too, until the next `kubeadm upgrade`:",

@@ -1,11 +1,12 @@
 """A line for each cluster of a fleet."""
 
-import asyncio
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
 from dataclasses import replace
 
+from approver.commands.bypasses import read_guards
 from approver.commands.doctor.check import Check, Status
+from approver.commands.fleet import for_each_cluster, list_clusters
 from approver.commands.session import Session
 from approver.engine import catalog
 from approver.engine.fleet import (
@@ -17,14 +18,15 @@ from approver.engine.fleet import (
     workload_client,
 )
 from approver.errors import ApproverError, cause_of
+from approver.kube import guard
 from approver.kube.access import Rule, refused_verbs, rule_for
 from approver.kube.client import Client
 from approver.kube.events import EVENTS
 from approver.kube.fields import Json
+from approver.kube.guard import Mode
+from approver.kube.listing import locate
 from approver.kube.resources import CSRS, SECRETS
 from approver.settings import Settings
-
-_AT_ONCE = 20
 
 
 def fleet_rules(settings: Settings, scope: Scope, *, dry_run: bool) -> Iterator[Rule]:
@@ -38,28 +40,39 @@ def fleet_rules(settings: Settings, scope: Scope, *, dry_run: bool) -> Iterator[
             yield rule_for(replace(EVENTS, namespace=clusters.namespace), "create")
 
 
-def check_clusters(session: Session, management: Client, scope: Scope) -> list[Check]:
-    clusters = [cluster for resource in scope.clusters for cluster in session.items(resource, management)]
-    slots = asyncio.Semaphore(_AT_ONCE)
+def check_clusters(session: Session, management: Client, scope: Scope, mode: Mode) -> list[Check]:
+    async def check(cluster: Json) -> list[Check]:
+        name = ClusterName.of(cluster)
+        return [found._replace(cluster=str(name)) async for found in _check(management, cluster, mode)]
 
-    async def check(cluster: Json) -> Check:
-        async with slots:
-            return await _check(management, cluster)
-
-    async def check_all() -> list[Check]:
-        return await asyncio.gather(*map(check, clusters))
-
-    return session.run(check_all()) or [Check(Status.WARN, "No Cluster is in the fleet")]
+    clusters = list_clusters(session, management, scope)
+    checks = [found for each in session.run(for_each_cluster(clusters, check)) for found in each]
+    return checks or [Check(Status.WARN, "No Cluster is in the fleet")]
 
 
-async def _check(management: Client, cluster: Json) -> Check:
+async def _check(management: Client, cluster: Json, mode: Mode) -> AsyncIterator[Check]:
     name = ClusterName.of(cluster)
     if is_paused(cluster):
-        return Check(Status.OK, f"{name} is paused, and is left alone")
+        yield Check(Status.OK, f"{name} is paused, and is left alone")
+        return
     try:
         async with aclosing(workload_client(await read_kubeconfig(management, name), name)) as workload:
             if await refused_verbs(workload, Rule(CSRS.group, f"{CSRS.plural}/approval", ("update",))):
-                return Check(Status.FAIL, f"{name}: its kubeconfig may not approve requests")
+                yield Check(Status.FAIL, f"{name}: its kubeconfig may not approve requests")
+            else:
+                yield Check(Status.OK, f"{name} can be reached")
+            yield await _check_guard(workload, name, mode)
     except ApproverError as error:
-        return Check(Status.FAIL, f"{name} cannot be reached: {cause_of(error)}")
-    return Check(Status.OK, f"{name} can be reached")
+        yield Check(Status.FAIL, f"{name} cannot be reached: {cause_of(error)}")
+
+
+async def _check_guard(workload: Client, name: ClusterName, mode: Mode) -> Check:
+    if "Deny" in (await read_guards(workload)).values():
+        return Check(Status.OK, f"{name} is Guarded")
+    if await locate(workload, replace(guard.POLICIES, custom=True, version="")) != replace(guard.POLICIES, custom=True):
+        why = f"It is {guard.TOO_OLD}"
+    elif mode is Mode.DENY:
+        why = "fleet.guard is Deny, so look for GuardMissing among the Events of its Cluster"
+    else:
+        why = "Set fleet.guard to Deny"
+    return Check(Status.WARN, f"{name} is Open: other approvers can let nodes join. {why}")

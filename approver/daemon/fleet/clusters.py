@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import AsyncIterable, Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 from prometheus_client.core import Metric
 
 from approver.clock import Clock
-from approver.daemon.fleet.member import Member
+from approver.daemon.fleet.member import Member, Standing
 from approver.daemon.reconciler import Process, Reconciler
 from approver.daemon.reporting.gauges import cluster_metrics, gauge
 from approver.daemon.reporting.logs import log
@@ -19,6 +20,7 @@ from approver.engine.wiring.follow import Follower, Subscriber, follow
 from approver.engine.wiring.shared import SharedFollower, SharedWatch
 from approver.kube.client import Client
 from approver.kube.fields import Json, text
+from approver.kube.guard import Mode
 from approver.kube.limits import MOST_PENDING
 from approver.kube.resources import CLUSTERS
 from approver.kube.watch import Watcher
@@ -28,26 +30,35 @@ from approver.sources.interface import Feed, Inventory
 
 
 class _ClusterWatch:
-    """The sink for the Clusters of one namespace, or of all. Paused ones are left out."""
+    """The sink for the Clusters of one namespace, or of all. Those outside the selector may have our guard."""
 
-    def __init__(self, on_change: Callable[[], None]) -> None:
-        self.references: dict[ClusterName, Json] = {}
+    def __init__(self, scope: Scope, on_change: Callable[[ClusterName, Standing, Json], None]) -> None:
         self.is_up = False
+        self._scope = scope
+        self._names: set[ClusterName] = set()
         self._error = ""
         self._on_change = on_change
 
     async def listed(self, batches: AsyncIterable[list[Json]], as_of: float) -> None:
-        self.references = {
-            ClusterName.of(obj): _reference(obj) async for batch in batches for obj in batch if not is_paused(obj)
-        }
+        unseen = set(self._names)
+        async for batch in batches:
+            for obj in batch:
+                unseen.discard(ClusterName.of(obj))
+                self.changed(obj, deleted=False)
+        for name in unseen:
+            self._names.remove(name)
+            self._on_change(name, Standing.DELETED, {})
         self.is_up, self._error = True, ""
-        self._on_change()
 
     def changed(self, obj: Json, *, deleted: bool) -> None:
-        self.references.pop(ClusterName.of(obj), None)
-        if not (deleted or is_paused(obj)):
-            self.references[ClusterName.of(obj)] = _reference(obj)
-        self._on_change()
+        name = ClusterName.of(obj)
+        (self._names.discard if deleted else self._names.add)(name)
+        self._on_change(name, Standing.DELETED if deleted else self._standing(obj), _reference(obj))
+
+    def _standing(self, cluster: Json) -> Standing:
+        if not self._scope.selects(cluster):
+            return Standing.OUTSIDE
+        return Standing.PAUSED if is_paused(cluster) else Standing.IN_FLEET
 
     def confirmed(self, as_of: float, skew: float) -> None:
         """No verdict rests on the age of this list."""
@@ -75,8 +86,10 @@ class Fleet:
         self._process = process
         self._metrics = Metrics()
         self._tasks = asyncio.TaskGroup()
-        self._members: dict[ClusterName, tuple[Member, asyncio.Task[None]]] = {}
-        self._cluster_watches = {resource: _ClusterWatch(self._adjust) for resource in scope.clusters}
+        self._members: dict[ClusterName, Member] = {}
+        self._cluster_watches = {
+            resource: _ClusterWatch(scope, self._adjust) for resource in scope.whatever_their_labels
+        }
         self._shared = {
             (feed.resource.kind, resource.namespace): SharedWatch(
                 feed, resource.namespace, management.metered(self._metrics.meter(feed.source.name)), process.clock
@@ -91,7 +104,7 @@ class Fleet:
 
     @property
     def writes_in_flight(self) -> int:
-        return sum(member.reconciler.writes_in_flight for member, _ in self._members.values() if member.reconciler)
+        return sum(member.reconciler.writes_in_flight for member in self._members.values() if member.reconciler)
 
     async def run(self) -> None:
         client = self._management.metered(self._metrics.meter(CLUSTERS.plural))
@@ -101,13 +114,16 @@ class Fleet:
             for shared in self._shared.values():
                 self._tasks.create_task(shared.watcher.run())
 
-    def _adjust(self) -> None:
-        wanted = {name: one for watch in self._cluster_watches.values() for name, one in watch.references.items()}
-        for name in self._members.keys() - wanted.keys():
-            self._members.pop(name)[1].cancel()
-        for name in wanted.keys() - self._members.keys():
-            member = Member(name, wanted[name], self._management, self._process, partial(self._reconciler, name))
-            self._members[name] = member, self._tasks.create_task(member.run())
+    def _adjust(self, name: ClusterName, standing: Standing, reference: Json) -> None:
+        if name not in self._members:
+            self._members[name] = Member(name, self._management, self._process, partial(self._reconciler, name))
+            self._tasks.create_task(self._run_member(name))
+        self._members[name].reference = reference
+        self._members[name].set_standing(standing)
+
+    async def _run_member(self, name: ClusterName) -> None:
+        await self._members[name].run()
+        del self._members[name]
 
     def _reconciler(self, name: ClusterName, workload: Client) -> Reconciler:
         process = replace(self._process, options=replace(self._process.options, most_pending=MOST_PENDING))
@@ -129,9 +145,16 @@ class Fleet:
         return SharedFollower(shared, inventory, name, subscriber)
 
     def metrics(self) -> Iterator[Metric]:
-        members = {str(name): member for name, (member, _) in self._members.items()}
-        up: dict[tuple[str, ...], float] = {(name,): member.is_up for name, member in members.items()}
-        yield gauge("csr_approver_cluster_up", "1 if a workload cluster can be reached.", ["workload_cluster"], up)
+        members = {str(name): member for name, member in self._members.items() if member.standing is Standing.IN_FLEET}
+        options = self._process.options
+        is_expected = options.fleet_guard.mode is Mode.DENY and not options.dry_run
+
+        def of_each(name: str, meaning: str, value: Callable[[Member], bool]) -> Metric:
+            return gauge(name, meaning, ["workload_cluster"], {(key,): value(one) for key, one in members.items()})
+
+        yield of_each("csr_approver_cluster_up", "1 if a workload cluster can be reached.", attrgetter("is_up"))
+        yield of_each("csr_approver_cluster_guarded", "1 while a denying guard is in place.", attrgetter("is_guarded"))
+        yield of_each("csr_approver_cluster_guard_expected", "1 if fleet.guard is Deny.", lambda _: is_expected)
         own = gauge(
             "csr_approver_source_up",
             "1 if the last attempt to read a source worked.",

@@ -1,104 +1,216 @@
-"""One workload cluster: follow its kubeconfig, and keep a reconciler running on it. Its faults stay its own."""
+"""One workload cluster: follow its kubeconfig, and keep a reconciler and the guard going. Its faults stay its own."""
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from structlog.contextvars import bind_contextvars
 
+from approver.daemon.fleet.guarding import GuardKeeper
 from approver.daemon.reconciler import Process, Reconciler
 from approver.daemon.reporting.logs import log
 from approver.engine.fleet import ClusterName, read_kubeconfig, workload_client
-from approver.errors import SourceError, cause_or_bug
-from approver.kube import events
+from approver.errors import ApiError, ApproverError, SourceError, cause_or_bug
+from approver.kube import events, guard
 from approver.kube.client import Client
 from approver.kube.fields import Json
+from approver.kube.guard import Mode
 
 SECRET_SECONDS = 10
 RETRY_SECONDS = 2
+_LEFTOVER_SECONDS = 60
+_DRAIN_POLL = 0.02
+
+
+class Standing(Enum):
+    IN_FLEET = auto()
+    PAUSED = auto()
+    OUTSIDE = auto()
+    """Its labels do not match the selector."""
+    DELETED = auto()
+
+
+@dataclass
+class _Running:
+    client: Client
+    reconciler: Reconciler
+    keeper: GuardKeeper | None
+    task: asyncio.Task[None]
 
 
 class Member:
     """Polls its Secret, since a watch would need the right to list every Secret in the namespace."""
 
     def __init__(
-        self,
-        name: ClusterName,
-        reference: Json,
-        management: Client,
-        process: Process,
-        make: Callable[[Client], Reconciler],
+        self, name: ClusterName, management: Client, process: Process, make: Callable[[Client], Reconciler]
     ) -> None:
-        """`reference` is the Cluster, as an Event names it."""
-        self.reconciler: Reconciler | None = None
-        self.reference = reference
+        self.standing = Standing.OUTSIDE
+        self.reference: Json = {}
+        """The Cluster, as an Event names it."""
         self._name = name
         self._management = management
         self._process = process
         self._make = make
-        self._running: asyncio.Task[None] | None = None
-        self._kubeconfig = 0
+        self._running: _Running | None = None
+        self._changed = asyncio.Event()
+        self._kubeconfig = ""
         self._fault = ""
-        self._posted = ""
+        self._logged: dict[str, str] = {}
+        self._posted: dict[str, str] = {}
+        # A cluster can leave the selector while no replica runs.
+        self._may_have_guard = self._keeps_guard
+
+    @property
+    def reconciler(self) -> Reconciler | None:
+        return self._running.reconciler if self._running else None
 
     @property
     def is_up(self) -> bool:
         return self.reconciler is not None and self.reconciler.is_ready
 
+    @property
+    def is_guarded(self) -> bool:
+        return bool(self._running and self._running.keeper and self._running.keeper.is_denying)
+
+    @property
+    def _keeps_guard(self) -> bool:
+        return self._process.options.fleet_guard.mode is not Mode.OFF and not self._process.options.dry_run
+
+    @property
+    def _may_write(self) -> bool:
+        return bool(self._process.leadership.term) and not self._process.options.dry_run
+
+    def set_standing(self, standing: Standing) -> None:
+        if standing is self.standing:
+            return
+        self.standing = standing
+        self._may_have_guard |= standing is Standing.IN_FLEET
+        if self.reconciler and standing is not Standing.IN_FLEET:
+            self.reconciler.is_stopping = True
+        self._changed.set()
+
     async def run(self) -> None:
+        """Return once the Cluster is deleted."""
         bind_contextvars(workload_cluster=str(self._name))
-        log.info("cluster added")
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                while True:
-                    await self._follow_kubeconfig(tasks)
-                    await self._post_fault()
-                    await asyncio.sleep(SECRET_SECONDS if self.is_up else RETRY_SECONDS)
-        finally:
-            log.info("cluster dropped")
+        was_in_fleet = False
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                self._changed.clear()
+                if was_in_fleet != (was_in_fleet := self.standing is Standing.IN_FLEET):
+                    log.info("cluster added" if was_in_fleet else "cluster dropped")
+                pause = await (self._serve(tasks) if was_in_fleet else self._leave())
+                if self.standing is Standing.DELETED and not self._changed.is_set():
+                    return
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._changed.wait(), pause)
+
+    async def _serve(self, tasks: asyncio.TaskGroup) -> float:
+        """Return the seconds until the next look."""
+        await self._follow_kubeconfig(tasks)
+        consequence = "No kubelet request of this cluster is judged until that is mended."
+        await self._report("cluster unavailable", "KubeconfigUnusable", self._fault, consequence)
+        if self._running and self._running.keeper:
+            consequence = "Other approvers can let any node join."
+            await self._report("guard not in place", "GuardMissing", self._running.keeper.fault, consequence)
+        elif self.is_up:
+            await self._remove_guard()
+        return SECRET_SECONDS if self.is_up else RETRY_SECONDS
+
+    async def _leave(self) -> float | None:
+        await self._stop()
+        if self.standing is Standing.PAUSED or not self._may_have_guard:
+            return None
+        # The Secret of a deleted Cluster is gone, but after `clusterctl move` the last kubeconfig still works.
+        with suppress(ApproverError):
+            self._kubeconfig = (
+                await read_kubeconfig(self._management, self._name) if self._may_write else self._kubeconfig
+            )
+        await self._remove_guard()
+        return _LEFTOVER_SECONDS if self._may_write else SECRET_SECONDS
 
     async def _follow_kubeconfig(self, tasks: asyncio.TaskGroup) -> None:
         try:
             kubeconfig = await read_kubeconfig(self._management, self._name)
-            if self.reconciler is None or hash(kubeconfig) != self._kubeconfig:
+            if not self._goes_on_with(kubeconfig):
+                client = workload_client(kubeconfig, self._name)
                 await self._stop()
-                self._kubeconfig, self.reconciler = (
-                    hash(kubeconfig),
-                    self._make(workload_client(kubeconfig, self._name)),
-                )
-                self._running = tasks.create_task(self._reconcile(self.reconciler))
-            fault = ""
+                self._start(client, tasks)
+            self._kubeconfig, self._fault = kubeconfig, ""
         except Exception as error:  # noqa: BLE001 - one cluster must not end the fleet
-            fault = cause_or_bug(error)
+            self._fault = cause_or_bug(error)
             # While the management cluster is away, the last kubeconfig still serves.
             if not isinstance(error, SourceError):
                 await self._stop()
-        if fault and fault != self._fault:
-            log.error("cluster unavailable", error=fault)
-        self._fault = fault
 
-    async def _reconcile(self, reconciler: Reconciler) -> None:
+    def _goes_on_with(self, kubeconfig: str) -> bool:
+        """A new credential for the same server needs no restart. EKS writes one every few minutes."""
+        running = self._running
+        if running is None or running.reconciler.is_stopping:
+            return False
+        if kubeconfig == self._kubeconfig:
+            return True
+        if running.keeper:
+            running.keeper.credential_changed()
+        return running.client.login.take_over(workload_client(kubeconfig, self._name).login)
+
+    def _start(self, client: Client, tasks: asyncio.TaskGroup) -> None:
+        if self.standing is Standing.IN_FLEET:
+            reconciler = self._make(client)
+            keeper = GuardKeeper(client, reconciler) if self._keeps_guard else None
+            self._running = _Running(client, reconciler, keeper, tasks.create_task(self._work(reconciler, keeper)))
+
+    async def _work(self, reconciler: Reconciler, keeper: GuardKeeper | None) -> None:
         try:
-            await reconciler.run()
+            async with asyncio.TaskGroup() as tasks:
+                if keeper:
+                    tasks.create_task(keeper.run())
+                await reconciler.run()
         except Exception:  # noqa: BLE001 - it is started afresh at the next look at the Secret
             log.exception("a task failed")
-            self.reconciler = None
+            self._running = None
 
     async def _stop(self) -> None:
-        running, self._running, self.reconciler = self._running, None, None
-        if running:
-            running.cancel()
-            await asyncio.wait([running])
+        """Wait for the answers to writes that were sent, so that each gets its log line. They all time out."""
+        if running := self._running:
+            running.reconciler.is_stopping = True
+            while running.reconciler.writes_in_flight:
+                await asyncio.sleep(_DRAIN_POLL)
+            running.task.cancel()
+            await asyncio.wait([running.task])
+            self._running = None
 
-    async def _post_fault(self) -> None:
-        """Put the reason on the Cluster, where its owner looks."""
-        if self._fault == self._posted or not self._process.leadership.term or self._process.options.dry_run:
+    async def _remove_guard(self) -> None:
+        if not (self._may_have_guard and self._may_write and self._kubeconfig):
             return
-        self._posted = self._fault
-        if self._fault:
-            message = f"{self._fault}. No kubelet request of this cluster is judged until that is mended."
-            event = events.warning(self.reference, "KubeconfigUnusable", message, self._process.clock.now())
+        name, fault = self._process.options.fleet_guard.name, ""
+        try:
+            async with aclosing(workload_client(self._kubeconfig, self._name)) as client:
+                if await guard.remove(client, name):
+                    log.info("guard removed", name=name)
+        except Exception as error:  # noqa: BLE001 - it is tried again
+            # A kubeconfig that may not read policies cannot have made one either.
+            fault = "" if isinstance(error, ApiError) and error.status == 403 else cause_or_bug(error)
+        self._may_have_guard = bool(fault) or (
+            self._keeps_guard and self.standing in (Standing.IN_FLEET, Standing.PAUSED)
+        )
+        if fault and fault != self._logged.get(name):
+            log.warning(
+                "guard may be left behind", error=fault, hint=f"In that cluster: {guard.removal_command([name])}"
+            )
+        self._logged[name] = fault
+
+    async def _report(self, line: str, reason: str, fault: str, consequence: str) -> None:
+        """Log a new fault, and put it on the Cluster, where its owner looks."""
+        if fault and fault != self._logged.get(reason):
+            log.error(line, error=fault)
+        self._logged[reason] = fault
+        if fault == self._posted.get(reason, "") or not self._may_write:
+            return
+        self._posted[reason] = fault
+        if fault:
+            event = events.warning(self.reference, reason, f"{fault}. {consequence}", self._process.clock.now())
             with suppress(SourceError):  # The log and the metric have the same news.
                 await self._management.send(
                     "POST", replace(events.EVENTS, namespace=self._name.namespace).path(), event

@@ -5,6 +5,7 @@ commonLabels: {}
 deploymentAnnotations: {}
 fleet:
   enabled: false
+  guard: 'Off'
   namespaces: []
   selector: ''
 fullnameOverride: ''

@@ -66,6 +66,15 @@ groups:
           summary: "The workload cluster {{ $labels.workload_cluster }} cannot be reached"
           description: "None of its requests is judged. For the cause, run: csr-approver doctor{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
           runbook_url: docs/monitoring.md#csrapproverclusterunreachable
+      - alert: CSRApproverClusterUnguarded
+        # A cluster that cannot be reached has an alert of its own.
+        expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_guarded) == 0 unless max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_guard_expected) == 0 unless max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_up) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The workload cluster {{ $labels.workload_cluster }} should have a guard, and has none"
+          description: "Anyone with a bootstrap token can join it. For the cause, see the Events of its Cluster, or run: csr-approver doctor"
+          runbook_url: docs/monitoring.md#csrapproverclusterunguarded
       - alert: CSRApproverFlood
         expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (sum without (kind, reason) (csr_approver_pending_csrs)) > 500
         for: 10m

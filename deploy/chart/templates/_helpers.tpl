@@ -86,7 +86,38 @@ labels:
 {{- with .Values.fleet.selector }}
 - {{ printf "--fleet-selector=%s" . | quote }}
 {{- end }}
+{{- if include "csr-approver.guardsFleet" . }}
+- --fleet-guard={{ .Values.fleet.guard }}
+{{- range .Values.guard.allowedUsers }}
+- {{ printf "--fleet-guard-allowed-user=%s" . | quote }}
 {{- end }}
+{{- range .Values.guard.allowedGroups | default (list "") }}
+- {{ printf "--fleet-guard-allowed-group=%s" . | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "csr-approver.guardsFleet" -}}
+{{- if has .Values.fleet.guard (list "Audit" "Deny") }}yes{{ end }}
+{{- end }}
+
+{{- define "csr-approver.image" -}}
+{{- with .Values.image -}}
+image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}
+
+{{- define "csr-approver.env" -}}
+{{- with .Values.apiServer.host }}
+- {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
+- {name: KUBERNETES_SERVICE_PORT, value: {{ quote $.Values.apiServer.port }}}
+{{- end }}
+{{- if .Values.aws.credentialsSecret }}
+- {name: AWS_SHARED_CREDENTIALS_FILE, value: /etc/aws/credentials}
+{{- end }}
+{{- with .Values.env }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end }}
 
 {{- define "csr-approver.hasScraper" -}}

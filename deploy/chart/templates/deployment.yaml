@@ -50,10 +50,7 @@ spec:
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       containers:
         - name: csr-approver
-          {{- with .Values.image }}
-          image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "csr-approver.image" . | nindent 10 }}
           args:
             - run
             - --config=/etc/csr-approver/config.yaml
@@ -66,16 +63,8 @@ spec:
             - --metrics-key-file=/etc/metrics-tls/tls.key
             {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
-          {{- if or .Values.apiServer.host .Values.aws.credentialsSecret .Values.env }}
-          env:
-            {{- with .Values.apiServer.host }}
-            - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
-            - {name: KUBERNETES_SERVICE_PORT, value: {{ quote $.Values.apiServer.port }}}
-            {{- end }}
-            {{- if .Values.aws.credentialsSecret }}
-            - {name: AWS_SHARED_CREDENTIALS_FILE, value: /etc/aws/credentials}
-            {{- end }}
-            {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- with include "csr-approver.env" . | trim }}
+          env: {{- . | nindent 12 }}
           {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}

@@ -6,40 +6,11 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: {{ $name }}
   labels: {{- include "csr-approver.labels" . | nindent 4 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [certificates.k8s.io]
-        apiVersions: ["*"]
-        operations: [UPDATE]
-        resources: [certificatesigningrequests/approval]
-  matchConditions:
-    - name: is-for-a-kubelet
-      expression: oldObject.spec.signerName in ["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"]
-    - name: adds-an-approval
-      expression: >-
-        object.?status.?conditions.orValue([]).exists(c, c.type == "Approved")
-        && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == "Approved")
-  variables:
-    - name: isAllowed
-      expression: >-
-        request.userInfo.username in {{ prepend .Values.guard.allowedUsers $us | toJson }}
-        {{- with .Values.guard.allowedGroups }}
-        || request.userInfo.?groups.orValue([]).exists(group, group in {{ toJson . }})
-        {{- end }}
-    {{- /* So that nodes stay alive while csr-approver is down. */}}
-    - name: isRenewal
-      expression: >-
-        oldObject.spec.signerName == "kubernetes.io/kube-apiserver-client-kubelet"
-        && oldObject.spec.?username.orValue("").startsWith("system:node:")
-        && "system:nodes" in oldObject.spec.?groups.orValue([])
-  validations:
-    - expression: variables.isAllowed || variables.isRenewal
-      reason: Forbidden
-      message: >-
-        Only csr-approver approves kubelet requests in this cluster. Run `csr-approver explain` with the request's
-        name to see why it waits, ask a cluster administrator, or add this approver to the chart's guard.allowedUsers.
+{{- $spec := .Files.Get "files/guard.yaml" | replace "GUARD_NAME" $name | fromYaml }}
+{{- $allowed := first $spec.variables }}
+{{- $lists := splitList "ALLOWED" $allowed.expression }}
+{{- $_ := set $allowed "expression" (print (index $lists 0) (prepend .Values.guard.allowedUsers $us | toJson) (index $lists 1) (toJson .Values.guard.allowedGroups) (index $lists 2)) }}
+spec: {{- toYaml $spec | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -1,0 +1,82 @@
+"""Take a fleet's guards out of its workload clusters, before the fleet is uninstalled."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager, suppress
+
+from approver.clock import SYSTEM_CLOCK
+from approver.commands.fleet import for_each_cluster
+from approver.engine.fleet import ClusterName, NoKubeconfigError, Scope, read_kubeconfig, workload_client
+from approver.errors import ApiError, ApproverError, SourceError, cause_of
+from approver.kube import guard
+from approver.kube.client import Client
+from approver.kube.fields import Json, text
+from approver.kube.lease import Election
+from approver.kube.listing import list_all
+from approver.model.times import format_time
+
+HOLD_SECONDS = 60
+"""Long enough for Helm to delete the daemon afterwards."""
+_HOLDER = "csr-approver remove-guards"
+
+
+async def remove_guards(
+    management: Client, scope: Scope, name: str, election: Election | None, report: Callable[[str], None]
+) -> int:
+    """Return how many clusters of the fleet may still have the guard. Raises SourceError."""
+
+    async def remove(cluster: Json) -> bool:
+        where = ClusterName.of(cluster)
+        try:
+            async with aclosing(workload_client(await read_kubeconfig(management, where), where)) as workload:
+                if await guard.remove(workload, name):
+                    report(f"{where}: removed the guard.")
+        except NoKubeconfigError:
+            pass  # It has no control plane yet.
+        except ApproverError as error:
+            if scope.selects(cluster):
+                report(f"{where}: {cause_of(error)}. In that cluster, run: {guard.removal_command([name])}")
+                return True
+        return False
+
+    clusters = [obj for resource in scope.whatever_their_labels async for obj in list_all(management, resource)]
+    async with _daemon_held_off(management, election):
+        return sum(await for_each_cluster(clusters, remove))
+
+
+@asynccontextmanager
+async def _daemon_held_off(client: Client, election: Election | None) -> AsyncIterator[None]:
+    """Take the Lease by force, as the leader would put each guard straight back."""
+    if election is None:
+        yield
+        return
+    if await _take_lease(client, election):
+        await asyncio.sleep(election.renew_deadline)
+
+    async def renew() -> None:
+        while True:
+            await asyncio.sleep(HOLD_SECONDS / 6)
+            with suppress(SourceError):
+                await _take_lease(client, election)
+
+    renewing = asyncio.create_task(renew())
+    try:
+        yield
+    finally:
+        renewing.cancel()
+
+
+async def _take_lease(client: Client, election: Election) -> bool:
+    """Say whether a replica held it."""
+    path = election.resource.path(election.name)
+    while lease := await client.find(path):
+        now = format_time(SYSTEM_CLOCK.now(), "microseconds")
+        ours = {"holderIdentity": _HOLDER, "leaseDurationSeconds": HOLD_SECONDS, "renewTime": now}
+        try:
+            await client.send("PUT", path, lease | {"spec": lease.get("spec", {}) | ours})
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        else:
+            return text(lease, "spec", "holderIdentity") not in ("", _HOLDER)
+    return False
