@@ -4,7 +4,7 @@ import json
 
 from lab import pki
 from lab.objects import Objects, egress_ip, kubelet_ca, plain
-from tests.servers import dns_server, tls_server
+from lab.servers import dns_server, tls_server
 
 make = Objects()
 

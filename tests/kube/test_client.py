@@ -10,7 +10,7 @@ from approver.errors import InputError, SourceError
 from approver.kube.client import connect
 from approver.kube.kubeconfig import find_target
 from lab import pki
-from tests.servers import tls_server
+from lab.servers import tls_server
 
 CA = pki.authority()
 

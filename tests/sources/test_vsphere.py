@@ -13,8 +13,8 @@ from approver.sources.vsphere.client import VCenter
 from approver.sources.vsphere.vms import read_vm
 from lab import pki
 from lab.relay import Relay
+from lab.servers import tls_server
 from lab.vcenter import PASSWORD
-from tests.servers import tls_server
 from tests.world import UUID, VSPHERE
 
 Collector = vmodl.query.PropertyCollector
