@@ -30,6 +30,7 @@ _CONDA = {
     "kubectl": "kubernetes-client=1.34",
     "helm": "kubernetes-helm=4",
     "actionlint": "actionlint=1",
+    "jq": "jq=1",
     "go": "go-nocgo=1",
 }
 _DEBIAN = {"prometheus": ("prometheus",), "promtool": ("prometheus",), "containerd": ("containerd", "runc")}
@@ -116,7 +117,7 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["python"]:
         print(_python())
         sys.exit()
-    for wanted in ("etcd", "kube-apiserver", "kubectl", "helm", "promtool", "containerd", "vcsim", "actionlint"):
+    for wanted in ("etcd", "kube-apiserver", "kubectl", "helm", "promtool", "containerd", "vcsim", "actionlint", "jq"):
         try:
             find(wanted)
         except UnavailableError as error:

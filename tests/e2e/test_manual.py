@@ -15,13 +15,13 @@ from tests.world import EXAMPLE, ROOT, instance
 # The fleet comes last, as its install replaces the one that the other pages' commands look for.
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")], key=lambda page: (page.stem == "fleet", page.name))
 PROGRAMS = ("csr-approver", "helm", "kubectl")
-OTHER_PROGRAMS = {"aws", "make", "podman"}
+OTHER_PROGRAMS = {"aws", "jq", "make", "podman"}
 
 
 def commands():
     for page in PAGES:
         for block in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
-            yield from block.replace("\\\n", "").splitlines()
+            yield from re.sub(r"\\?\n +", " ", block).splitlines()
 
 
 def test_every_command_runs(tmp_path, save):

@@ -9,9 +9,11 @@ from approver.daemon.reporting.history import UNKNOWN_KIND
 from approver.daemon.reporting.logs import log
 from approver.daemon.reporting.metrics import Metrics
 from approver.engine.judging import Judgement
+from approver.kube.issued import Issued
 from approver.model.decision import DENY_REASONS, Decision, Verdict
-from approver.model.request import Request, State
+from approver.model.request import NODE_PREFIX, Kind, Request, State
 from approver.model.sources import Health
+from approver.model.times import format_time
 
 
 def _certificate(request: Request, decision: Decision) -> dict[str, Any]:
@@ -71,6 +73,21 @@ class Reporter:
             "someone else approved a request that we would deny",
             **{key: fields[key] for key in ("csr", "node", "reason", "message")},
             approved_as=theirs["settled_as"],
+        )
+
+    def issued(self, request: Request, kind: Kind | None, issued: Issued) -> None:
+        """The node is the one that the certificate names, whoever asked for it."""
+        log.info(
+            "issued",
+            csr=request.name,
+            uid=request.uid,
+            node=dict(issued.subject).get("CN", "").removeprefix(NODE_PREFIX)[:300] or request.node,
+            kind=kind,
+            requester=request.username,
+            sans=list(issued.sans),
+            serial=issued.serial,
+            not_after=format_time(issued.not_after),
+            key_sha256=issued.key_sha256,
         )
 
     def _fields(self, request: Request, decision: Decision) -> dict[str, Any]:

@@ -12,9 +12,11 @@ from approver.daemon.requests.pending import Pending, Settled
 from approver.engine.hindsight import judge_in_hindsight
 from approver.engine.index import Index
 from approver.kube.client import PROGRAM
+from approver.kube.issued import read_issued
 from approver.model.decision import APPROVE_REASONS, DENY_REASONS, WAIT_REASONS, Decision, Reason, Verdict
 from approver.model.evidence import Silence
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Request, State
+from approver.policy.screening import classify
 from approver.settings import Settings
 
 EVENT_AFTER = 10
@@ -41,6 +43,7 @@ class News:
         self._clock = clock
         self._server_clock = server_clock
         self._logged: dict[str, None] = {}
+        self._issued: dict[str, None] = {}
         self._newest = (0, 0.0)
         """The highest revision and the latest creation time that the watch has shown."""
         self._known_before_list: tuple[int, float] | None = None
@@ -69,7 +72,7 @@ class News:
         return None
 
     def written(self, pending: Pending, request: Request, decision: Decision) -> None:
-        self._remember(request)
+        _remember(self._logged, request)
         self._reporter.written(request, decision, self._clock.now() - pending.seen)
 
     def ended(self, pending: Pending, *, leads: bool) -> None:
@@ -102,19 +105,29 @@ class News:
         request = settled.request
         if request.signer not in (CLIENT_SIGNER, SERVING_SIGNER) and not request.poses_as:
             return
-        if not self._has_listed:
-            if request.state is State.APPROVED and request.settled_at > self._server_clock.now() - _RESTART_SECONDS:
-                self._unjudged.append((settled, False))
+        if not self._is_new_to_us(request):
             return
-        if known := self._known_before_list:
-            # The creation time tells when etcd was restored, and revisions went backwards.
-            is_new = request.revision > known[0] or request.created > known[1]
-        else:
-            # Whom another signer's certificate names may show only once it is issued.
-            is_new = bool(request.poses_as) or not (request.signed or request.signer_failed)
-        if is_new:
-            self._unjudged.append((settled, True))
-            self.catch_up()
+        # The watch shows a request again when it is signed. Only then may another signer's subject be known.
+        if self._known_before_list or request.poses_as or not (request.signed or request.signer_failed):
+            self._unjudged.append((settled, self._has_listed))
+        if self._has_listed:
+            self.catch_up(at_once=len(self._unjudged) > _REMEMBERED)
+
+    def saw_signed(self, settled: Settled) -> None:
+        """Record a kubelet's certificate, whoever approved it."""
+        request = settled.request
+        is_kubelets = request.signer in (CLIENT_SIGNER, SERVING_SIGNER) or request.poses_as
+        is_news = is_kubelets and request.uid not in self._issued and self._is_new_to_us(request)
+        if is_news and (issued := read_issued(settled.obj)):
+            _remember(self._issued, request)
+            self._reporter.issued(request, classify(request, self._settings), issued)
+
+    def _is_new_to_us(self, request: Request) -> bool:
+        if not self._has_listed:
+            return request.state is State.APPROVED and request.settled_at > self._server_clock.now() - _RESTART_SECONDS
+        # The creation time tells when etcd was restored, and revisions went backwards.
+        known = self._known_before_list
+        return known is None or request.revision > known[0] or request.created > known[1]
 
     def catch_up(self, *, at_once: bool = False) -> None:
         """Log the settled requests that were seen, once the sources can say what our verdict would have been."""
@@ -129,7 +142,7 @@ class News:
         is_peers_denial = by_a_peer and request.state is not State.APPROVED
         if not is_kubelets or is_peers_denial or request.uid in self._logged:
             return
-        self._remember(request)
+        _remember(self._logged, request)
         request = settled.decoded()
         if request.poses_as or ours is None or ours.needs or not ours.evidence:
             ours = judge_in_hindsight(request, self._index, self._settings, self._clock.now())
@@ -141,7 +154,8 @@ class News:
             )
         self._reporter.settled(request, settled.program, ours, counts=counts)
 
-    def _remember(self, request: Request) -> None:
-        self._logged[request.uid] = None
-        if len(self._logged) > _REMEMBERED:
-            del self._logged[next(iter(self._logged))]
+
+def _remember(seen: dict[str, None], request: Request) -> None:
+    seen[request.uid] = None
+    if len(seen) > _REMEMBERED:
+        del seen[next(iter(seen))]

@@ -113,6 +113,8 @@ class Worker:
             self._end(pending)
         else:
             self.news.saw_settled(settled)
+        if settled.request.signed:
+            self.news.saw_signed(settled)
 
     def saw_deleted(self, request: Request) -> None:
         if pending := self._known(request):
