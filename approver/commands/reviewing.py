@@ -7,9 +7,11 @@ from typing import NamedTuple
 from approver.commands.survey import Survey
 from approver.engine.hindsight import bypass
 from approver.engine.judging import Judgement, precedence
-from approver.model.decision import DENY_REASONS, Decision, Reason, Verdict
-from approver.model.request import State
+from approver.model.decision import DENY_REASONS, Decision, Finding, Reason, Verdict
+from approver.model.request import SERVING_SIGNER, Request, State
+from approver.model.times import format_time
 from approver.policy import decide
+from approver.policy.certificates import foreign_addresses
 
 _ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
 _HELD_REASONS = {
@@ -48,6 +50,9 @@ def review_approved(survey: Survey) -> Review:
             findings = tuple(f for f in today.findings if verdict is Verdict.WAIT or f.reason in DENY_REASONS)
             flagged = Decision(verdict, today.kind, today.reason, today.message, _TOO_LATE, findings)
             review.flagged.append(Judgement(request, flagged))
+        elif finding := _now_anothers(survey, request):
+            decision = Decision(Verdict.WAIT, today.kind, finding.reason, finding.message, finding.hint, (finding,))
+            review.flagged.append(Judgement(request, decision))
         elif reasons & _HELD_REASONS and not reasons & _UNKNOWABLE_REASONS:
             review.held.append(Judgement(request, today))
         elif today.verdict is not Verdict.APPROVE:
@@ -55,8 +60,25 @@ def review_approved(survey: Survey) -> Review:
     return review
 
 
+def _now_anothers(survey: Survey, request: Request) -> Finding | None:
+    """Look past the node's own state: its certificate stays valid when its Node or host is gone."""
+    issued = survey.issued(request)
+    if request.signer != SERVING_SIGNER or request.signer_failed or (issued and issued.not_after < survey.now):
+        return None
+    sans = (issued and issued.sans) or (request.content.sans if request.content else ())
+    if not (foreign := foreign_addresses(survey.inquiry(), request.node or "", sans)):
+        return None
+    until = f"until {format_time(issued.not_after)} " if issued else ""
+    return Finding(Reason.ADDRESS_CONFLICT, f"Its certificate is valid {until}for {foreign}", _TOO_LATE)
+
+
 def summary(counts: Mapping[str, int]) -> str:
     """`counts` has the length of each part of the reviews, and the number of `approved` requests."""
+    if not counts["approved"]:
+        return (
+            "No approved request is left to check, as Kubernetes deletes them after an hour. To see the certificates "
+            "that kubelets serve now, run `csr-approver certificates`."
+        )
     return (
         f"Of {counts['approved']} requests that are already approved, we would have refused {counts['flagged']}, "
         f"would have held {counts['held']} that nothing vouches for today, and could not check {counts['unchecked']}."

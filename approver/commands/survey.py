@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
 from approver.engine.judging import Answerer, Judgement, settle
 from approver.kube.csr import read_request
 from approver.kube.fields import Json
+from approver.kube.issued import Issued, read_issued
 from approver.model.decision import Finding, Reason, Verdict
 from approver.model.inventory import Node, Record
 from approver.model.request import RETRY_SECONDS, Request, State
@@ -17,6 +18,9 @@ from approver.model.text import listing
 from approver.policy.forecast import next_request
 from approver.policy.inquiry import Inquiry
 from approver.settings import Settings
+
+if TYPE_CHECKING:
+    from approver.kube.client import Client
 
 
 def _if_filed_at_all(judgement: Judgement) -> Judgement:
@@ -43,6 +47,8 @@ class Survey:
     """Those of the warnings that are about what a source listed."""
     withheld: Collection[str] = ()
     """The sources that the daemon reads and this command chose not to."""
+    client: "Client | None" = None
+    """None for a dump."""
     every_machine: list[Record] = field(default_factory=list)
     """In scope or not. Only `explain` asks for them."""
     requests: dict[str, Request] = field(default_factory=dict)
@@ -78,6 +84,9 @@ class Survey:
     def decoded(self, request: Request) -> Request:
         settled = self._settled.get(request.name)
         return request if settled is None or request.is_decoded else read_request(settled, decode_settled=True)
+
+    def issued(self, request: Request) -> Issued | None:
+        return read_issued(self._settled.get(request.name, {}))
 
     def in_state(self, state: State) -> list[Request]:
         return [request for request in self.requests.values() if request.state is state]

@@ -19,10 +19,13 @@ _TYPES = {True: ("InternalIP", "ExternalIP", "Hostname"), False: ("InternalDNS",
 """The address types that give a SAN, for IPs and for names."""
 
 
-def next_request(node: Node, now: float) -> Request:
+def next_sans(node: Node) -> list[str]:
     values = ((kind, normalise(address)) for kind, address in node.addresses)
-    sans = [value for kind, value in values if value and kind in _TYPES[is_ip(value)]]
-    return request_for(node.name, sans, node.created or now)
+    return list(dict.fromkeys(value for kind, value in values if value and kind in _TYPES[is_ip(value)]))
+
+
+def next_request(node: Node, now: float) -> Request:
+    return request_for(node.name, next_sans(node), node.created or now)
 
 
 def request_for(node: str, sans: Iterable[str], created: float) -> Request:

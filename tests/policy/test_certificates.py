@@ -1,0 +1,56 @@
+"""The status of a certificate that a kubelet presents."""
+
+from dataclasses import replace
+
+import pytest
+
+from approver.model.certificates import NotServed, Served, Trust
+from approver.policy.certificates import assess
+from approver.policy.inquiry import Inquiry
+from tests.world import NOW, World, make
+
+OWN, OTHER = "192.0.2.1", "192.0.2.2"
+GOOD = Served("system:node:w1", ("w1", OWN), NOW - 900, NOW + 100, "ab", Trust.TRUSTED)
+WIDE = replace(GOOD, sans=("w1", OWN, OTHER))
+
+
+def assessed(served, *objects, **settings):
+    world = World(make.node("w1", "w1", OWN), *objects, **settings)
+    return assess(Inquiry(world.index, world.settings, NOW), world.index.node("w1"), served)
+
+
+def test_the_worst_fault_wins():
+    faults = {
+        "Expiring": {"not_after": NOW + 99},
+        "MissingAddress": {"sans": ("w1",)},
+        "Expired": {"not_after": NOW - 1},
+        "ForeignAddress": {"sans": ("w2",)},
+        "WrongNode": {"common_name": "system:node:w2"},
+        "Untrusted": {"trust": Trust.UNTRUSTED},
+        "SelfSigned": {"trust": Trust.OWN_ROOT},
+    }
+    served = GOOD
+    assert assessed(served).status == "Valid"
+    for status, fault in faults.items():
+        assert assessed(served := replace(served, **fault), make.node("w2")).status == status
+    assert assessed(NotServed("it is off")).status == "Unreachable"
+    assert "not valid before" in assessed(replace(GOOD, not_before=NOW + 1)).message
+
+
+@pytest.mark.parametrize(
+    ("objects", "settings", "owner"),
+    [
+        ([], {}, None),
+        ([make.node("w2", OTHER)], {}, "Node w2"),
+        ([make.node("w2", OTHER, ready=False, heartbeat=899)], {}, "Node w2"),
+        ([make.node("w2", OTHER, ready=False, heartbeat=900)], {}, None),
+        ([make.machine("m", "w2", OTHER)], {}, "Machine openshift-machine-api/m"),
+        ([make.node("w2", OTHER), make.machine("m", "w1", OTHER)], {}, None),
+        ([make.node("w2", OTHER)], {"policy": {"floatingNetworks": [OTHER]}}, None),
+    ],
+    ids=["nobody's", "a Node's", "a quiet Node's", "a silent Node's", "a host's", "its own host's", "floating"],
+)
+def test_whose_address_is_foreign(objects, settings, owner):
+    found = assessed(WIDE, *objects, **settings)
+    assert found.status == ("ForeignAddress" if owner else "Valid")
+    assert found.message.endswith(f"{OTHER}, which now belongs to {owner}") == bool(owner)
