@@ -71,13 +71,19 @@ def authority(name: str = "lab-ca") -> Pair:
     return _sign(None, subject, [x509.BasicConstraints(ca=True, path_length=None), usage], days=30)
 
 
-def issue(ca: Pair, node: str, sans: Iterable[str], days: int = 30, *, key_identifier: bool = True) -> Pair:
-    """Issue a serving certificate. With `days` below 0 it has expired."""
+def self_signed(name: str) -> Pair:
+    return _sign(
+        None, x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)]), [alternative_names([name])], days=365
+    )
+
+
+def issue(ca: Pair, node: str, sans: Iterable[str], days: float = 30, *, key_identifier: bool = True) -> Pair:
+    """Issue a serving certificate that is a week old, with `days` to go. Below 0, it has expired."""
     issuer = [x509.AuthorityKeyIdentifier.from_issuer_public_key(ca.key.public_key())] if key_identifier else []
     return _sign(ca, node_subject(node), [alternative_names(sans), *issuer], days)
 
 
-def _sign(ca: Pair | None, subject: x509.Name, extensions: list[x509.ExtensionType], days: int) -> Pair:
+def _sign(ca: Pair | None, subject: x509.Name, extensions: list[x509.ExtensionType], days: float) -> Pair:
     key, now = new_key(), datetime.now(UTC)
     builder = x509.CertificateBuilder(
         issuer_name=ca.certificate.subject if ca else subject,

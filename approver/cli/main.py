@@ -11,6 +11,7 @@ from approver import __version__
 from approver.cli import (
     admit,
     audit,
+    certificates,
     compat,
     completion,
     doctor,
@@ -39,6 +40,7 @@ _INTERRUPTED = 130
         explain.explain,
         forecast.forecast,
         hosts.hosts,
+        certificates.certificates,
         admit.admit,
         token.token,
         snapshot.snapshot,

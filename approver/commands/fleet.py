@@ -33,14 +33,15 @@ from approver.model.sources import Failed, Update
 from approver.settings import Settings
 from approver.sources.interface import Feed, Inventory, OnOdd
 
+C = TypeVar("C")
 T = TypeVar("T")
 _AT_ONCE = 20
 
 
-async def for_each_cluster(clusters: Sequence[Json], work: Callable[[Json], Awaitable[T]]) -> list[T]:
+async def for_each_cluster(clusters: Sequence[C], work: Callable[[C], Awaitable[T]]) -> list[T]:
     slots = asyncio.Semaphore(_AT_ONCE)
 
-    async def in_turn(cluster: Json) -> T:
+    async def in_turn(cluster: C) -> T:
         async with slots:
             return await work(cluster)
 
@@ -70,22 +71,22 @@ class FleetReader:
         clusters = list_clusters(session, session.client, self._scope)
         self._list_shared()
 
-        async def read_one(cluster: Json) -> tuple[Reading, Client | None]:
+        async def read_one(cluster: Json) -> Reading:
             nonlocal finished
             name = ClusterName.of(cluster)
             try:
                 async with aclosing(workload_client(await read_kubeconfig(session.client, name), name)) as client:
-                    return Reading(str(name), await self._survey(name, client, requests=requests)), client
+                    return Reading(str(name), await self._survey(name, client, requests=requests))
             except (ApproverError, ValueError) as error:
-                return Reading(str(name), None, cause_of(error)), None
+                return Reading(str(name), None, cause_of(error))
             finally:
                 finished += 1
                 step(f"Read {finished} of {len(clusters)} clusters")
 
-        for reading, client in session.run(for_each_cluster(clusters, read_one)):
+        for reading in session.run(for_each_cluster(clusters, read_one)):
             yield reading
-            if client:
-                session.run(client.aclose())
+            if reading.survey and reading.survey.client:
+                session.run(reading.survey.client.aclose())
 
     def _list_shared(self) -> None:
         for feed in filter(is_in_management_cluster, catalog.feeds(self._settings)):

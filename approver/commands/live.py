@@ -78,7 +78,7 @@ async def read_cluster(
             )
         tap(feed, obj)
 
-    survey.withheld = withheld
+    survey.withheld, survey.client = withheld, client
     for name, why in withheld.items():
         survey.apply(Failed(name, why))
     wanted = [inventory for inventory in inventories if inventory.source.name not in withheld]

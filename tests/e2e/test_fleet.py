@@ -13,7 +13,7 @@ from lab.kubelet import NODE_IP, served_certificate
 from lab.objects import Objects
 from lab.plane import ControlPlane
 from lab.release import Release
-from tests.servers import tls_server
+from lab.servers import tls_server
 
 make = Objects()
 SECRET = "0123456789abcdef"
@@ -57,6 +57,8 @@ class Fleet:
 def a_kubelet_joins_with_its_machines_token(fleet):
     with fleet.a.signer(), kubelet.running(fleet.a, "worker-1", fleet.folder / "worker-1") as worker:
         worker.wait_until(lambda: served_certificate(fleet.a, "worker-1"), "serving a certificate")
+        (item,) = json.loads(fleet.command("certificates", "--all-clusters", "-o", "json").stdout)["items"]
+    assert (item["cluster"], item["status"]) == (A, "Valid")
     assert fleet.daemon.logged("decision", reason="CredentialVerified")["workload_cluster"] == A
 
 
@@ -160,7 +162,7 @@ def a_dead_cluster_harms_no_other(fleet):
     fleet.asks(fleet.a, make.renewal("worker-1"), "approve")
     assert fleet.daemon.probe("/readyz") == 200
     assert f"FAIL {B} cannot be reached" in fleet.command("doctor").stdout
-    for command in ("audit", "forecast", "hosts"):
+    for command in ("audit", "forecast", "hosts", "certificates"):
         done = fleet.command(command, "--all-clusters", "-o", "json")
         (row,) = (item for item in json.loads(done.stdout)["items"] if item["cluster"] == B)
         assert (done.returncode, "cannot be read" in row["message"]) == (1, True)

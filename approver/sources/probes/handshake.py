@@ -7,67 +7,96 @@ from functools import lru_cache
 from cryptography import x509
 
 from approver.errors import SourceError
+from approver.kube.issued import UNREADABLE, sans_of
+from approver.model.certificates import NotServed, Served, Trust
 from approver.model.evidence import Certificate, Handshake
-from approver.model.names import normalise
 
 TIMEOUT = 3
-_ODD_CERTIFICATE = (x509.DuplicateExtension, x509.InvalidVersion, x509.UnsupportedGeneralNameType)
+AT_ONCE = 16
+# OpenSSL's numbers, for which Python has no names.
+_NO_CHECK_TIME = 0x200000
+_SELF_SIGNED_CODES = (18, 19)
 
 
-@lru_cache(maxsize=2)
-def _context(ca: str) -> ssl.SSLContext:
+class HandshakeError(SourceError):
+    def __init__(self, message: str, *, could_connect: bool, refusal: ssl.SSLCertVerificationError | None = None):
+        super().__init__(message)
+        self.could_connect = could_connect
+        self.refusal = refusal
+
+
+@lru_cache(maxsize=4)
+def _context(ca: str | None, *, at_any_time: bool = False) -> ssl.SSLContext:
+    """With no CA, it verifies nothing. Raises SourceError."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # The rules compare the CN and SANs.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # OpenShift's bundle holds intermediate signers.
-    context.load_verify_locations(cadata=ca)
+    context.verify_flags |= _NO_CHECK_TIME if at_any_time else 0
+    try:
+        if ca is None:
+            context.verify_mode = ssl.CERT_NONE
+        else:
+            context.load_verify_locations(cadata=ca)
+    except (ssl.SSLError, TypeError, ValueError):
+        raise SourceError("the kubelet CA bundle holds no usable certificate") from None
     return context
 
 
 async def shake_hands(question: Handshake) -> Certificate:
-    try:
-        context = _context(question.ca)
-    except (ssl.SSLError, TypeError):
-        raise SourceError("the kubelet CA bundle holds no usable certificate") from None
-    return await _presented(question.ip, question.port, context)
+    return (await _presented(question.ip, question.port, _context(question.ca)))[0]
 
 
 async def presented_name(ip: str, port: int) -> str:
     """Return the common name that a kubelet presents, unverified. For advice only."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return (await _presented(ip, port, context)).common_name
+    return (await _presented(ip, port, _context(None)))[0].common_name
 
 
-async def _presented(ip: str, port: int, context: ssl.SSLContext) -> Certificate:
-    """Do a TLS handshake and nothing more: the kubelet chose this address, so it may be anyone's."""
-    where = f"{ip} port {port}"
+async def look_at(ip: str, port: int, ca: str) -> Served | NotServed:
+    """Describe the certificate even if it is not trusted, which takes a second handshake. Raises SourceError."""
+    trust, why = Trust.TRUSTED, ""
+    try:
+        try:
+            seen, serial = await _presented(ip, port, _context(ca, at_any_time=True))
+        except HandshakeError as error:
+            if error.refusal is None:
+                raise
+            trust = Trust.OWN_ROOT if error.refusal.verify_code in _SELF_SIGNED_CODES else Trust.UNTRUSTED
+            why = error.refusal.verify_message
+            seen, serial = await _presented(ip, port, _context(None))
+    except HandshakeError as error:
+        return NotServed(str(error), error.could_connect)
+    return Served(seen.common_name, seen.sans, seen.not_before, seen.not_after, serial, trust, why)
+
+
+async def _presented(ip: str, port: int, context: ssl.SSLContext) -> tuple[Certificate, str]:
+    """Return the certificate and its serial. Send nothing but the handshake: the address may be anyone's."""
+    where, loop, plain = f"{ip} port {port}", asyncio.get_running_loop(), None
     try:
         async with asyncio.timeout(TIMEOUT):
-            loop = asyncio.get_running_loop()
-            transport, _ = await loop.create_connection(asyncio.Protocol, ip, port, ssl=context)
-        presented = transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
-        transport.abort()
-        return _describe(x509.load_der_x509_certificate(presented))
+            plain, protocol = await loop.create_connection(asyncio.Protocol, ip, port)
+            secure = await loop.start_tls(plain, protocol, context)
+        if secure is None:
+            raise ConnectionResetError
+        certificate = x509.load_der_x509_certificate(secure.get_extra_info("ssl_object").getpeercert(binary_form=True))
+        return _describe(certificate), f"{certificate.serial_number:x}"
     except ssl.SSLCertVerificationError as error:
-        raise SourceError(f"the one at {where} does not verify against the CA ({error.verify_message})") from error
+        message = f"the one at {where} does not verify against the CA ({error.verify_message})"
+        raise HandshakeError(message, could_connect=True, refusal=error) from error
     except TimeoutError as error:
-        raise SourceError(f"{where} did not answer within {TIMEOUT}s") from error
-    except (OSError, OverflowError, ValueError, *_ODD_CERTIFICATE) as error:
-        raise SourceError(f"{where} presented none ({type(error).__name__})") from error
+        raise HandshakeError(f"{where} did not answer within {TIMEOUT}s", could_connect=bool(plain)) from error
+    except (OSError, OverflowError, *UNREADABLE) as error:
+        cause = getattr(error, "reason", None) or type(error).__name__
+        raise HandshakeError(f"{where} presented none ({cause})", could_connect=bool(plain)) from error
+    finally:
+        if plain:
+            plain.abort()
 
 
 def _describe(certificate: x509.Certificate) -> Certificate:
     common_names = certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)
-    sans = [
-        normalise(str(san.value))
-        for extension in certificate.extensions
-        if isinstance(extension.value, x509.SubjectAlternativeName)
-        for san in extension.value
-        if isinstance(san, x509.DNSName | x509.IPAddress)
-    ]
     return Certificate(
         common_name=",".join(str(name.value) for name in common_names),
-        sans=tuple(sans),
+        sans=sans_of(certificate),
         not_before=certificate.not_valid_before_utc.timestamp(),
         not_after=certificate.not_valid_after_utc.timestamp(),
     )

@@ -1,0 +1,49 @@
+"""Look at one kubelet's certificate, in the same way for the command and the daemon."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from approver.engine.index import Index
+from approver.errors import SourceError
+from approver.kube.network import inline_or_file
+from approver.model import keys
+from approver.model.certificates import NotServed, Served
+from approver.model.inventory import Family, KubeletCA, Node
+from approver.policy.proofs import kubelet_address
+from approver.settings import Settings
+from approver.sources.probes import handshake
+
+if TYPE_CHECKING:
+    from approver.kube.client import Client
+
+
+class Authority(NamedTuple):
+    pem: str
+    origin: str
+
+
+def configured_authority(settings: Settings, index: Index) -> Authority | None:
+    """Raises SourceError if kubeletCA.file is set and cannot be read: another CA would give wrong answers."""
+    if found := [item.pem for item in index.items(keys.KUBELET_CA) if isinstance(item, KubeletCA)]:
+        where = settings.kubelet_ca.file or "the ConfigMap openshift-config-managed/csr-controller-ca"
+        return Authority(found[0], f"kubeletCA, from {where}")
+    if settings.kubelet_ca.file:
+        raise SourceError(f"kubeletCA.file cannot be read: {index.health(Family.KUBELET_CA).error}")
+    return None
+
+
+def connection_authority(client: "Client") -> Authority:
+    """Raises SourceError."""
+    cluster = client.login.target.cluster
+    try:
+        pem = inline_or_file(cluster.certificate_authority_data, cluster.certificate_authority)
+    except (OSError, ValueError):
+        pem = b""
+    if not pem:
+        raise SourceError("the kubeconfig names no CA that can be read. Set kubeletCA.file")
+    return Authority(pem.decode("ascii", "ignore"), "the cluster's own CA, as the connection to the API server has it")
+
+
+async def look_at(node: Node, authority: Authority) -> Served | NotServed:
+    """Raises SourceError if the CA is unusable."""
+    address = kubelet_address(node)
+    return NotServed(address) if isinstance(address, str) else await handshake.look_at(*address, authority.pem)
