@@ -46,6 +46,25 @@ groups:
       summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}Some nodes would fail their next serving renewal'
       description: 'To list them, run: csr-approver forecast --verdict wait --verdict deny{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapprovernodesatrisk
+  - alert: CSRApproverCertificateNotRenewed
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_kubelet_certificates{status=~"Expiring|Expired"}) > 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: 'Some kubelets should have renewed their serving certificate: {{ $labels.status }}'
+      description: 'To list them, run: csr-approver certificates'
+      runbook_url: docs/monitoring.md#csrapprovercertificatenotrenewed
+  - alert: CSRApproverCertificateWrong
+    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_kubelet_certificates{status=~"SelfSigned|Untrusted|WrongNode|ForeignAddress|MissingAddress"})
+      > 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: 'Some kubelets serve a wrong certificate: {{ $labels.status }}'
+      description: 'To list them, run: csr-approver certificates'
+      runbook_url: docs/monitoring.md#csrapprovercertificatewrong
   - alert: CSRApproverBypassed
     expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (increase(csr_approver_foreign_approvals_total[30m])) > 0
     labels:

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from approver.kube.guard import policy_spec
+from approver.sections import patterns
 from approver.sections.patterns import SELECTOR
 from approver.settings.schema import json_schema
 from approver.sources.presets import PRESETS
@@ -60,6 +61,7 @@ def values_schema() -> str:
         properties["guard"]["properties"][key]["items"] = {"type": "string"}
     for port in (properties["healthPort"], properties["metrics"]["properties"]["port"]):
         port |= {"minimum": 1, "maximum": 65535}
+    properties["certificates"]["properties"]["interval"]["pattern"] = f"^({patterns.DURATION})?$"
     properties["logLevel"]["enum"] = ["info", "warning", "error"]
     properties["image"]["properties"]["tag"]["type"] = ["string", "integer"]
     properties["image"]["properties"]["digest"]["pattern"] = "^(sha256:[0-9a-f]{64})?$"

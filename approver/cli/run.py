@@ -70,6 +70,11 @@ def _options(given: dict[str, Any]) -> "Options":
 
     if given["fleet"] and given["once"]:
         raise InputError("--once settles one cluster, so it does not go with --fleet.")
+    if given["fleet"] and given["certificate_interval"]:
+        raise InputError(
+            "A fleet's daemon dials no node, so --certificate-interval does not go with --fleet. "
+            "Run `csr-approver certificates --all-clusters` instead."
+        )
     tls = given["metrics_cert_file"], given["metrics_key_file"]
     if any(tls) and not all(tls):
         raise InputError("--metrics-cert-file and --metrics-key-file go together.")
@@ -79,6 +84,7 @@ def _options(given: dict[str, Any]) -> "Options":
         timeout=given["timeout"],
         nodes=given["nodes"],
         workers=given["workers"] or Options.workers,
+        certificate_interval=0 if given["once"] else given["certificate_interval"] or 0,
         election=election_of(given),
         fleet=fleet_of(given),
         fleet_guard=fleet_guard_of(given),

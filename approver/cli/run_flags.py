@@ -36,6 +36,11 @@ def declare(command: options.F) -> options.F:
             metavar="[HOST]:PORT",
             help="For /healthz and /readyz. By default :8081; 0 for none.",
         ),
+        options.option(
+            "--certificate-interval",
+            type=options.duration,
+            help="Look at each kubelet's serving certificate this often. Off by default.",
+        ),
         options.option("--workers", type=click.IntRange(1, 64), help="Verdicts written at once. By default 8."),
         options.option(
             "--log-format", type=click.Choice(["json", "text"]), help="By default JSON, unless on a terminal."

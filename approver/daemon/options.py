@@ -18,6 +18,7 @@ class Options:
     timeout: float = 300
     nodes: tuple[str, ...] = ()
     workers: int = 8
+    certificate_interval: float = 0
     election: Election | None = None
     health_address: tuple[str, int] | None = None
     metrics_address: tuple[str, int] | None = None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from approver.clock import Clock, ServerClock
+from approver.daemon.certificates import CertificateChecks
 from approver.daemon.leadership import Leadership
 from approver.daemon.options import Options
 from approver.daemon.reporting.events import EventRecorder
@@ -112,6 +113,14 @@ class Reconciler:
             is_current=lambda: self.synced and self.csr_health.up and not (self.is_stopping or process.logs.is_behind),
             spawn=self._spawn,
         )
+        self.certificates = CertificateChecks(
+            settings,
+            self.index,
+            client,
+            clock,
+            options.certificate_interval,
+            may_look=lambda: bool(process.leadership.term) and self.is_ready and self._worker.is_idle,
+        )
         self._requests = RequestWatch(self._worker, settings, self.post, partial(self.set_aside, source=CSR_SOURCE))
         requests = replace(CSRS, most=MOST_REQUESTS if settings.workload_cluster else None)
         self._csr_watcher = Watcher(csr_client, requests, self._requests, clock)
@@ -169,6 +178,8 @@ class Reconciler:
                     self._spawn(work())
                 for follower in self._followers.values():
                     self._spawn(follower.run())
+                if self.certificates.interval:
+                    self._spawn(self.certificates.run())
                 await self._decide()
         finally:
             listeners.discard(self._wakeup.set)

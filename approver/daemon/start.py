@@ -1,7 +1,10 @@
 """Put the daemon together from its settings and flags."""
 
+from collections.abc import Iterator
 from contextlib import aclosing
 from functools import partial
+
+from prometheus_client import Metric
 
 from approver import __version__
 from approver.clock import SYSTEM_CLOCK
@@ -35,7 +38,7 @@ async def run_daemon(
     else:
         follower = follow if options.withheld is None else partial(follow_from_afar, options.withheld)
         cluster = Reconciler(single_cluster_settings(settings), client, process, follower)
-        supervisor = Supervisor(process, client, cluster, lambda: cluster_metrics(cluster.state()))
+        supervisor = Supervisor(process, client, cluster, partial(_metrics_of, cluster))
         once = Once(cluster) if options.once else None
     log.info("starting", version=__version__, settings=origin, server=client.server, dry_run=options.dry_run)
     for warning in loading.warnings(settings):
@@ -45,3 +48,9 @@ async def run_daemon(
     async with aclosing(own_client):
         await supervisor.run(once.is_done if once else None)
     return once.result() if once else ([], "")
+
+
+def _metrics_of(cluster: Reconciler) -> Iterator[Metric]:
+    yield from cluster_metrics(cluster.state())
+    if cluster.certificates.interval and cluster.process.leadership.term:
+        yield from cluster.certificates.metrics()

@@ -34,6 +34,9 @@ fleet:
   selector: ""
   guard: "Off"  # Or Audit or Deny: the guard that the daemon keeps in each workload cluster.
 
+certificates:
+  interval: ""  # Such as 1h: how often to look at each kubelet's certificate. The pods must reach port 10250.
+
 serviceAccount:
   create: true
   name: ""

@@ -134,6 +134,7 @@ rules:
   - configmaps
   resourceNames:
   - csr-controller-ca
+  - kube-root-ca.crt
   - csr-approver
   - csr-approver-hosts
   verbs:

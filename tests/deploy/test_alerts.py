@@ -42,6 +42,20 @@ CASES = {
     "NotSigned": ({"unissued_csrs{": "2x10 0x100"}, {}, 4, [6], 12),
     "SourceDown": ({'source_up{source="nodes",': "0x20 1x100"}, {"source": "nodes"}, 14, [16], 22),
     "NodesAtRisk": ({"nodes_at_risk{": "3x70 0x100"}, {}, 59, [61], 72),
+    "CertificateNotRenewed": (
+        {'kubelet_certificates{status="Expiring",': "1x20 0x100"},
+        {"status": "Expiring"},
+        14,
+        [16],
+        22,
+    ),
+    "CertificateWrong": (
+        {'kubelet_certificates{status="WrongNode",': "2x20 0x100"},
+        {"status": "WrongNode"},
+        14,
+        [16],
+        22,
+    ),
     "Bypassed": ({'foreign_approvals_total{reason="Localhost",': "0x5 1x100"}, {"reason": "Localhost"}, 5, [7], 40),
     "UnverifiedApproval": (
         {'unverified_approvals_total{reason="NodeExists",': "0x5 1x100"},
@@ -132,12 +146,14 @@ def test_the_manuals_rule_finds_one_absent_cluster_among_many(tmp_path):
         {W1: "0+60x6 stale", 'pending_csrs{kind="serving",reason="NoHost",': "1x60"},
         {'unverified_approvals_total{reason="NoHost",': "0+1x100"},
         {'cluster_guarded{workload_cluster="a/b",': "0x99", 'cluster_guard_expected{workload_cluster="a/b",': "0x99"},
+        {'kubelet_certificates{status="Unreachable",': "3x99", 'kubelet_certificates{status="Valid",': "9x99"},
     ],
     ids=[
         "a new install",
         "a spot instance that died",
         "another approver that admits nodes by design",
         "a fleet with no guard",
+        "unreachable kubelets",
     ],
 )
 def test_nothing_fires_for(series, tmp_path):

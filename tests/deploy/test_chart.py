@@ -77,7 +77,7 @@ def test_an_example_passes_the_real_parsers_and_mounts_the_files_that_it_names(e
 
 def test_every_value_changes_what_is_installed():
     special = {"config": {"hosts": []}, "hosts": [{"name": "w1"}], "logLevel": "error", "digest": "sha256:" + "0" * 64}
-    special |= {"guard": "Deny"}
+    special |= {"guard": "Deny", "interval": "1h"}
     special |= {"mode": "Deny", "allowedUsers": ["other"], "allowedGroups": ["other"], "namespaces": ["other"]}
     ordinary = {bool: lambda old: not old, int: lambda old: old + 1, str: lambda _: "other"}
     ordinary |= {list: lambda _: [{"name": "other"}], dict: lambda _: {"other": "value"}}
@@ -198,6 +198,8 @@ def test_openshift_gets_what_its_operators_accept():
         ({"guard": {"enabled": True}, "dryRun": True}, "nobody would approve"),
         ({"fleet": {"enabled": True}, "hosts": [{"name": "w1"}]}, "every cluster at once"),
         ({"fleet": {"enabled": True, "guard": "Deny"}, "dryRun": True}, "nobody would approve"),
+        ({"fleet": {"enabled": True}, "certificates": {"interval": "1h"}}, "dials no node"),
+        ({"certificates": {"interval": "hourly"}}, "interval"),
         ({"fleet": {"guard": "Deny"}}, "need fleet.enabled"),
         ({"fleet": {"enabled": True, "guard": True}}, "guard"),
         ({"fleet": {"namespaces": ["a"]}}, "need fleet.enabled"),

@@ -1,6 +1,8 @@
 # Made from values.yaml by `make generate`.
 aws:
   stsIAMRoleARN: ''
+certificates:
+  interval: ''
 commonLabels: {}
 deploymentAnnotations: {}
 fleet:

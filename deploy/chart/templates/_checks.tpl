@@ -16,6 +16,9 @@
   {{- if or (ne (len $machines) 1) (not (hasPrefix "cluster." $entry.api)) (omit $entry "api" "bindTokens" "infrastructure" | values | compact) }}
     {{- fail "In a fleet, config.machines is one entry for cluster.x-k8s.io, with at most bindTokens and infrastructure." }}
   {{- end }}
+  {{- if .Values.certificates.interval }}
+    {{- fail "A fleet's daemon dials no node, so it cannot use certificates.interval." }}
+  {{- end }}
   {{- if and (eq (toString .Values.fleet.guard) "Deny") (or .Values.dryRun (has "--dry-run" .Values.extraArgs)) }}
     {{- fail "With dryRun and a denying guard, nobody would approve new nodes. Set fleet.guard to Off." }}
   {{- end }}

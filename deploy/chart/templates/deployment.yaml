@@ -58,6 +58,9 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --health-probe-bind-address=:{{ .Values.healthPort }}
             - --metrics-bind-address=:{{ .Values.metrics.port }}
+            {{- with .Values.certificates.interval }}
+            - --certificate-interval={{ . }}
+            {{- end }}
             {{- if .Values.metrics.tlsSecret }}
             - --metrics-cert-file=/etc/metrics-tls/tls.crt
             - --metrics-key-file=/etc/metrics-tls/tls.key

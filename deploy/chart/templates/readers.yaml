@@ -12,7 +12,7 @@ rules:
   - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [get, list]}
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [csr-controller-ca, {{ include "csr-approver.name" . }}{{ with $settings.hostsConfigMap }}, {{ base . | quote }}{{ end }}]
+    resourceNames: [csr-controller-ca, kube-root-ca.crt, {{ include "csr-approver.name" . }}{{ with $settings.hostsConfigMap }}, {{ base . | quote }}{{ end }}]
     verbs: [get, list]
   - {apiGroups: [machine.openshift.io, cluster.x-k8s.io], resources: [machines], verbs: [get, list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}

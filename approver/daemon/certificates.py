@@ -1,0 +1,103 @@
+"""With --certificate-interval, the leader looks at each kubelet's certificate in the background."""
+
+import asyncio
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from prometheus_client import Metric
+
+from approver.clock import Clock
+from approver.daemon.reporting.gauges import gauge
+from approver.daemon.reporting.logs import log
+from approver.engine import certificates
+from approver.engine.index import Index
+from approver.errors import cause_or_bug
+from approver.kube.client import Client
+from approver.model.certificates import Served, Status
+from approver.model.inventory import Node
+from approver.policy.certificates import assess
+from approver.policy.inquiry import Inquiry
+from approver.settings import Settings
+from approver.sources.probes.handshake import AT_ONCE
+
+_LONGEST_PASS = 300
+"""New nodes and those that were not Valid are looked at in every pass, so that an alert clears soon after the fix."""
+_BUSY_POLL = 0.25
+_MOST_EXPIRY_SERIES = 100
+
+
+@dataclass
+class CertificateChecks:
+    settings: Settings
+    index: Index
+    client: Client
+    clock: Clock
+    interval: float
+    may_look: Callable[[], bool]
+    """Says whether this process leads, and no request is being worked on."""
+    _found: dict[str, tuple[Status, float | None]] = field(default_factory=dict)
+    """Each node's status and expiry."""
+    _fault: str = ""
+
+    async def run(self) -> None:
+        seconds, passes = min(self.interval, _LONGEST_PASS), 0
+        while True:
+            await self._until_idle()
+            started, is_full = self.clock.elapsed(), passes % round(self.interval / seconds) == 0
+            nodes = {node.name: node for node in self.index.nodes()}
+            self._found = {name: found for name, found in self._found.items() if name in nodes}
+            valid = {name for name, (status, _) in self._found.items() if status is Status.VALID}
+            await self._pass([name for name in nodes if is_full or name not in valid], seconds)
+            await asyncio.sleep(started + seconds - self.clock.elapsed())
+            passes += 1
+
+    async def _until_idle(self) -> None:
+        while not self.may_look():
+            await asyncio.sleep(_BUSY_POLL)
+
+    async def _pass(self, names: list[str], seconds: float) -> None:
+        slots = asyncio.Semaphore(AT_ONCE)
+        async with asyncio.TaskGroup() as tasks:
+            for name in names:
+                await slots.acquire()
+                await self._until_idle()
+                tasks.create_task(self._look(name)).add_done_callback(lambda _: slots.release())
+                await asyncio.sleep(seconds / len(names))
+
+    async def _look(self, name: str) -> None:
+        try:
+            if node := self.index.node(name):
+                await self._assess(node)
+            self._fault = ""
+        except Exception as error:  # noqa: BLE001 - requests are judged without this
+            self._found.pop(name, None)
+            if (fault := cause_or_bug(error)) != self._fault:
+                log.error("cannot check certificates", error=fault)
+            self._fault = fault
+
+    async def _assess(self, node: Node) -> None:
+        authority = certificates.configured_authority(self.settings, self.index)
+        served = await certificates.look_at(node, authority or certificates.connection_authority(self.client))
+        found = assess(Inquiry(self.index, self.settings, self.clock.now(), waive_age=True), node, served)
+        if found.status is not self._found.get(node.name, (Status.VALID, None))[0]:
+            log.info("certificate", node=node.name, status=found.status, message=found.message)
+        self._found[node.name] = found.status, served.not_after if isinstance(served, Served) else None
+
+    def metrics(self) -> Iterator[Metric]:
+        found = {name: one for name, one in self._found.items() if self.index.node(name)}
+        counts = Counter(status for status, _ in found.values())
+        yield gauge(
+            "csr_approver_kubelet_certificates",
+            "Nodes, by the status of the serving certificate that their kubelet presents.",
+            ["status"],
+            {(status,): counts[status] for status in Status},
+        )
+        soonest = heapq.nsmallest(_MOST_EXPIRY_SERIES, ((end, name) for name, (_, end) in found.items() if end))
+        yield gauge(
+            "csr_approver_kubelet_certificate_expiry_timestamp_seconds",
+            "When a kubelet's serving certificate expires, for the 100 soonest.",
+            ["node"],
+            {(name,): end for end, name in soonest},
+        )
