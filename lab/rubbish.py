@@ -1,13 +1,17 @@
 """API servers that answer rubbish on purpose, as the administrator of one workload cluster could make theirs."""
 
 import json
+import signal
 import socket
 import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+from multiprocessing import get_context
+from multiprocessing.queues import Queue
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -67,14 +71,14 @@ def kinds() -> dict[str, tuple[str, Answer]]:
 
 
 class Rubbish(InThread, ThreadingHTTPServer):
-    """Shows the certificate of a real control plane, so that its kubeconfig fits."""
+    """Shows the certificate in a real control plane's folder, so that its kubeconfig fits."""
 
     request_queue_size = 128
 
-    def __init__(self, plane: ControlPlane, plural: str, answer: Answer) -> None:
+    def __init__(self, folder: Path, plural: str, answer: Answer) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(plane.folder / "server.crt", plane.folder / "server.key")
+        context.load_cert_chain(folder / "server.crt", folder / "server.key")
         self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.url = f"https://127.0.0.1:{self.server_port}"
         self.plural, self.answer = plural, answer
@@ -107,6 +111,24 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: Any) -> None:
         """Only their number matters."""
+
+
+def _serve_all(folder: Path, addresses: "Queue[dict[str, str]]") -> None:
+    with ExitStack() as stack:
+        addresses.put({name: stack.enter_context(Rubbish(folder, *how)).url for name, how in kinds().items()})
+        signal.pause()
+
+
+@contextmanager
+def in_own_process(plane: ControlPlane) -> Iterator[dict[str, str]]:
+    """Yield each kind's address. In the benchmark's process, they would slow the timing itself."""
+    spawning = get_context("spawn")
+    addresses: Queue[dict[str, str]] = spawning.Queue()
+    (process := spawning.Process(target=_serve_all, args=(plane.folder, addresses), daemon=True)).start()
+    try:
+        yield addresses.get(timeout=60)
+    finally:
+        process.kill()
 
 
 @contextmanager

@@ -53,5 +53,6 @@ def tls_server(files, received=None, answer=b""):
                     received.append(data)
 
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), handle)
+    server.socket.listen(128)
     server.daemon_threads = True
     return _serving(server)

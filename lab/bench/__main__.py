@@ -1,36 +1,57 @@
+import resource
+import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 
 import click
 
-from lab.bench import admitted, audit, clouds, fleet, flood, handover, scale, speed
+from lab import kubelet
+from lab.bench import admitted, audit, certificates, clouds, fleet, flood, groups, handover, scale, speed
 from lab.bench.results import Results
 
-_PARTS = ("speed", "scale", "finished", "shared", "flood", "large", "clouds", "fleet", "handover", "audit", "admitted")
+
+def _worst(results: Results, rounds: int) -> None:
+    if kubelet.in_sandbox():
+        fleet.measure_worst(results, rounds)
+        return
+    kubelet.check_available()
+    if subprocess.run([*kubelet.SANDBOX, sys.executable, "-m", "lab.bench", "worst", f"--rounds={rounds}"]).returncode:
+        results.missed.append("a target with the worst clusters")
+
+
+def _parts(other: str | None) -> dict[str, Callable[[Results, int], None]]:
+    return {
+        "speed": partial(speed.measure, other=other),
+        "workers": speed.measure_workers,
+        "scale": scale.measure,
+        "groups": groups.measure,
+        "shared": scale.measure_shared,
+        "audit": audit.measure,
+        "certificates": certificates.measure,
+        "worst": _worst,
+        "clouds": clouds.measure,
+        "handover": handover.measure,
+        "finished": lambda results, _: scale.measure_finished(results),
+        "flood": lambda results, _: flood.measure(results),
+        "large": lambda results, _: flood.measure_large(results),
+        "fleet": lambda results, _: fleet.measure(results),
+        "many": lambda results, _: fleet.measure_many(results),
+        "admitted": lambda results, _: admitted.measure(results),
+    }
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(_PARTS))
-@click.option("--rounds", type=click.IntRange(3), default=5, show_default=True, help="Turns of floor and approver.")
+@click.argument("parts", nargs=-1, type=click.Choice(list(_parts(None))))
+@click.option("--rounds", type=click.IntRange(3), default=9, show_default=True, help="Turns of floor and approver.")
 @click.option("--other", metavar="COMMAND", help="Another approver, for `speed`. It gets $KUBECONFIG and {kubeconfig}.")
 def main(parts: tuple[str, ...], rounds: int, other: str | None) -> None:
     """Measure the given parts, or all. Exits with 1 if a target is missed."""
-    results = Results()
-    measures: dict[str, Callable[[], None]] = {
-        "speed": lambda: speed.measure(results, rounds, other),
-        "scale": lambda: scale.measure(results, rounds),
-        "finished": lambda: scale.measure_finished(results),
-        "shared": lambda: scale.measure_shared(results),
-        "large": lambda: flood.measure_large(results),
-        "fleet": lambda: fleet.measure(results),
-        "flood": lambda: flood.measure(results),
-        "clouds": lambda: clouds.measure(results, rounds),
-        "handover": lambda: handover.measure(results, rounds),
-        "admitted": lambda: admitted.measure(results),
-        "audit": lambda: audit.measure(results, rounds),
-    }
-    for part in parts or _PARTS:
-        measures[part]()
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    results, measures = Results(), _parts(other)
+    for part in parts or measures:
+        measures[part](results, rounds)
     print(f"\nMissed: {'; '.join(results.missed)}." if results.missed else "\nEvery target was met.")
     sys.exit(bool(results.missed))
 

@@ -5,7 +5,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 
 from lab.bench import big_cluster
 from lab.bench.results import Results, spread
@@ -35,4 +34,4 @@ def measure(results: Results, rounds: int) -> None:
         floors, audits = zip(*([_seconds(*command) for command in commands] for _ in range(rounds)), strict=True)
     results.note("Parsing a dump of 5,000 nodes and verifying its signatures", spread(floors))
     results.note("Auditing it", spread(audits))
-    results.check("The audit against that floor", median(audits) / median(floors), 3, "times")
+    results.compare("The audit against that floor", audits, floors, 3)

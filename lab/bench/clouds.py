@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
+from operator import truediv
 from statistics import median
 from typing import Any
 
 from lab import ec2, hetzner, proxmox
-from lab.api import CSRS
 from lab.bench import timing
 from lab.bench.big_cluster import ip_of, make
+from lab.bench.floors import Floor
 from lab.bench.results import Results, spread
 from lab.objects import Json
 from lab.plane import ControlPlane
@@ -36,18 +37,16 @@ def _measure(
     plane.plant(make.node(name) for name in (*hosts, newcomer[0]))
     floors, bursts, calls = [], [], []
     for _ in range(rounds):
-        floors.append(timing.Floor(plane).burst(requests()))
-        plane.api.send("DELETE", CSRS)
+        floors.append(Floor(plane).burst(requests()))
         with timing.ours(plane, **daemon) as approver:
             (source,) = {line for line in approver.metrics().split('"') if line.startswith(_SOURCES)}
             approver.reaches("csr_approver_source_up", 1, source=source)
-            bursts.append(timing.burst(plane.api, approver, requests()))
+            bursts.append(timing.burst(plane.api, approver, requests()).seconds)
             calls.append(approver.metric("csr_approver_source_calls_total", source=source))
             memory = approver.memory_mb()
-        plane.api.send("DELETE", CSRS)
     results.note(
         f"Burst with {cloud}",
-        f"{spread(bursts)}, {median(bursts) / median(floors):.2f} times the floor, {memory:.0f} MB",
+        f"{spread(bursts)}, {median(map(truediv, bursts, floors)):.2f} times the floor, {memory:.0f} MB",
     )
     results.check(f"Calls to {cloud}, from start-up to the end of the burst", max(calls), budget)
 

@@ -18,7 +18,17 @@ class Results:
         print(f"| {measure} | {result} | | |", flush=True)
 
     def check(self, measure: str, value: float, limit: float, unit: str = "") -> None:
-        if value > limit:
-            self.missed.append(measure)
-        result, target = f"{value:.4g} {unit}".strip(), f"{limit:g} {unit}".strip()
-        print(f"| {measure} | {result} | at most {target} | {'MISSED' if value > limit else 'met'} |", flush=True)
+        self._row(measure, f"{value:.4g} {unit}".strip(), f"{limit:g} {unit}".strip(), is_missed=value > limit)
+
+    def compare(self, measure: str, values: Sequence[float], floors: Sequence[float], limit: float | None) -> None:
+        """Take each round's own ratio: the machine's speed drifts more between rounds than within one."""
+        ratios = [value / floor for value, floor in zip(values, floors, strict=True)]
+        result = f"{median(ratios):.2f} times ({min(ratios):.2f} to {max(ratios):.2f})"
+        if limit is None:
+            self.note(measure, result)
+        else:
+            self._row(measure, result, f"{limit:g} times", is_missed=median(ratios) > limit)
+
+    def _row(self, measure: str, result: str, target: str, *, is_missed: bool) -> None:
+        self.missed += [measure] * is_missed
+        print(f"| {measure} | {result} | at most {target} | {'MISSED' if is_missed else 'met'} |", flush=True)

@@ -2,11 +2,11 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator
-from statistics import median
+from functools import partial
 from uuid import uuid4
 
 from lab import pki
-from lab.api import CSRS, in_parallel
+from lab.api import in_parallel
 from lab.bench import big_cluster, timing
 from lab.bench.big_cluster import make
 from lab.bench.results import Results
@@ -19,11 +19,8 @@ FINISHED = 100_000
 def _turn(plane: ControlPlane, nodes: int) -> tuple[float, float]:
     """Return processor milliseconds per request, and peak memory."""
     with timing.ours(plane) as daemon:
-        before = daemon.cpu_seconds()
-        timing.burst(plane.api, daemon, big_cluster.requests(timing.BURST, nodes))
-        figures = (daemon.cpu_seconds() - before) * 1000 / timing.BURST, daemon.memory_mb()
-    plane.api.send("DELETE", CSRS)
-    return figures
+        burst = timing.burst(plane.api, daemon, big_cluster.requests(timing.BURST, nodes))
+        return burst.processor * 1000 / timing.BURST, daemon.memory_mb()
 
 
 def _finished(nodes: int) -> Iterator[Json]:
@@ -38,9 +35,8 @@ def _finished(nodes: int) -> Iterator[Json]:
 def measure(results: Results, rounds: int) -> None:
     with big_cluster.cluster(500) as small, big_cluster.cluster(5000) as large:
         turns = [(_turn(small, 500), _turn(large, 5000)) for _ in range(rounds)]
-    few, many = (median(turn[size][0] for turn in turns) for size in (0, 1))
-    results.note("Processor time per request at 500 and 5,000 nodes", f"{few:.2f} and {many:.2f} ms")
-    results.check("The same, 5,000 against 500", many / few, 1.25, "times")
+    few, many = ([turn[size][0] for turn in turns] for size in (0, 1))
+    results.compare("Processor time for a request at 5,000 nodes, against 500", many, few, 1.25)
     results.check("Peak memory at 5,000 nodes", max(turn[1][1] for turn in turns), 150, "MB")
 
 
@@ -70,13 +66,15 @@ def _cost_of_asking(nodes: int, bridge: Callable[[int], str]) -> float:
             return daemon.cpu_seconds() - before
 
 
-def measure_shared(results: Results) -> None:
-    own, shared, tenfold = (
-        _cost_of_asking(nodes, bridge)
-        for nodes, bridge in ((500, big_cluster.ip_of), (500, lambda _: "172.17.0.1"), (5000, lambda _: "172.17.0.1"))
+def measure_shared(results: Results, rounds: int) -> None:
+    cases = {
+        "own": (500, big_cluster.ip_of),
+        "shared": (500, lambda _: "172.17.0.1"),
+        "many": (5000, lambda _: "172.17.0.1"),
+    }
+    costs = timing.in_turns({name: partial(_cost_of_asking, *case) for name, case in cases.items()}, rounds)
+    results.compare(
+        "Processor time when 500 Machines share an address, against their own", costs["shared"], costs["own"], 2
     )
-    results.note(
-        "Processor time for 500 own, 500 shared and 5,000 shared", f"{own:.2f}, {shared:.2f} and {tenfold:.2f} s"
-    )
-    results.check("500 Machines that share an address, against their own", shared / own, 2, "times")
-    results.check("The same for each Machine, 5,000 against 500", tenfold / shared / 10, 1.25, "times")
+    each = [cost / 10 for cost in costs["many"]]
+    results.compare("The same for each Machine, 5,000 against 500", each, costs["shared"], 1.25)

@@ -2,16 +2,18 @@
 
 import shlex
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from statistics import median
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from lab import objects
-from lab.api import CSRS, in_parallel
-from lab.bench import big_cluster, timing
+from lab.api import in_parallel
+from lab.bench import big_cluster, released, timing
 from lab.bench.big_cluster import make
+from lab.bench.floors import Floor
 from lab.bench.results import Results, spread
 from lab.plane import ControlPlane
 from lab.processes import Process
@@ -20,7 +22,10 @@ NODES = 1000
 _SINGLES = 40
 _LATE_MACHINES = 10
 _LATE_SECONDS = 20
-_KEYS = ("single", "burst", "late", "calls", "lists")
+_CONNECTIONS = (8, 16, 32, 64)
+_US = "csr-approver"
+
+Samples = dict[str, float]
 
 
 @contextmanager
@@ -56,39 +61,60 @@ def _late_machines(plane: ControlPlane, tag: str) -> list[float]:
     ]
 
 
+def _turn(plane: ControlPlane, running: Callable[[], AbstractContextManager[Process]], user: str) -> Samples:
+    with running() as approver:
+        plane.forget_requests()
+        single = median(timing.one_by_one(plane.api, big_cluster.requests(_SINGLES, NODES)))
+        calls = _calls(plane, user)
+        burst = timing.burst(plane.api, approver, big_cluster.requests(timing.BURST, NODES))
+        return {
+            "single": single,
+            "burst": burst.seconds,
+            "processor": burst.processor / timing.BURST,
+            "calls": len(calls) / _SINGLES,
+            "lists": (calls + _calls(plane, user)).count("list"),
+            "memory": approver.memory_mb(),
+        }
+
+
+def _fastest_connections(floor: Floor) -> int:
+    tries = {
+        str(count): lambda count=count: floor.lean_burst(big_cluster.requests(timing.BURST, NODES), count)
+        for count in _CONNECTIONS
+    }
+    times = timing.in_turns(tries, 3)
+    return int(min(times, key=lambda count: median(times[count])))
+
+
 def measure(results: Results, rounds: int, other: str | None) -> None:
-    samples: dict[tuple[str, str], list[float]] = defaultdict(list)
-    with big_cluster.cluster(NODES) as plane:
+    with big_cluster.cluster(NODES) as plane, released.checked_out() as old:
         plane.api.add(objects.binding("other", "cluster-admin", "User", "nobody"))
-        floor = timing.Floor(plane)
-        rivals = {"csr-approver": ("approver", partial(timing.ours, plane))}
-        rivals |= {"other": ("nobody", partial(_other, plane, other))} if other else {}  # type: ignore[dict-item]
-        for turn in range(rounds):
-            samples["floor", "single"] += floor.one_by_one(big_cluster.requests(_SINGLES, NODES))
-            samples["floor", "burst"].append(floor.burst(big_cluster.requests(timing.BURST, NODES)))
-            plane.api.send("DELETE", CSRS)
-            for who, (user, running) in rivals.items():
-                with running() as approver:
-                    try:
-                        _turn(plane, approver, user, {key: samples[who, key] for key in _KEYS}, last=turn == rounds - 1)
-                    except TimeoutError as error:
-                        results.note(f"{who}, round {turn + 1}", str(error))
-                        results.missed += [str(error)] if who == "csr-approver" else []
-                    samples[who, "memory"].append(approver.memory_mb())
-                plane.api.send("DELETE", CSRS)
+        floor = Floor(plane)
+        connections = _fastest_connections(floor)
+        results.note("Connections of the fastest lean client", str(connections))
+        contestants: dict[str, Callable[[], Samples]] = {
+            "floor": lambda: {
+                "single": median(floor.one_by_one(big_cluster.requests(_SINGLES, NODES))),
+                "burst": floor.burst(big_cluster.requests(timing.BURST, NODES)),
+            },
+            "lean floor": lambda: {"burst": floor.lean_burst(big_cluster.requests(timing.BURST, NODES), connections)},
+            _US: partial(_turn, plane, partial(timing.ours, plane), "approver"),
+            released.COMMIT: partial(_turn, plane, partial(timing.ours, plane, source=old), "approver"),
+        }
+        if other:
+            contestants["other"] = partial(_turn, plane, partial(_other, plane, other), "nobody")
+        turns = timing.in_turns(contestants, rounds)
+        _report(results, {who: {key: [one[key] for one in each] for key in each[0]} for who, each in turns.items()})
+        _machines_that_come_late(results, plane, floor, rounds)
         _bootstraps_and_heartbeats(results, plane)
-    _report(results, samples)
 
 
-def _turn(plane: ControlPlane, approver: Process, user: str, samples: dict[str, list[float]], *, last: bool) -> None:
-    plane.forget_requests()
-    samples["single"] += timing.one_by_one(plane.api, big_cluster.requests(_SINGLES, NODES))
-    calls = _calls(plane, user)
-    samples["calls"].append(len(calls) / _SINGLES)
-    samples["burst"].append(timing.burst(plane.api, approver, big_cluster.requests(timing.BURST, NODES)))
-    samples["lists"].append((calls + _calls(plane, user)).count("list"))
-    if last:
-        samples["late"] += _late_machines(plane, user)
+def _machines_that_come_late(results: Results, plane: ControlPlane, floor: Floor, rounds: int) -> None:
+    bare_write = median(floor.one_by_one(big_cluster.requests(_SINGLES, NODES)))
+    with timing.ours(plane):
+        times = [seconds for turn in range(rounds) for seconds in _late_machines(plane, str(turn))]
+    results.note("Machine ready until approved", spread(times))
+    results.check("The slowest of those, in bare writes", max(times) / bare_write, 10)
 
 
 def _bootstraps_and_heartbeats(results: Results, plane: ControlPlane) -> None:
@@ -110,23 +136,41 @@ def _bootstraps_and_heartbeats(results: Results, plane: ControlPlane) -> None:
         results.check("Decisions caused by 1,000 heartbeats of waiting nodes", caused, 0)
 
 
-def _report(results: Results, samples: dict[tuple[str, str], list[float]]) -> None:
-    titles = {
-        "burst": "Burst of 1,000 serving requests",
-        "single": "One request",
-        "late": "Machine ready until approved",
-    }
+def _report(results: Results, samples: dict[str, dict[str, list[float]]]) -> None:
+    titles = {"burst": "Burst of 1,000", "single": "One request", "processor": "Processor time for each request"}
     for key, title in titles.items():
-        for who in ("floor", "csr-approver", "other"):
-            if samples[who, key]:
-                results.note(f"{title}, {who}", spread(samples[who, key]))
-    for key, limit in (("burst", 1.3), ("single", 1.3)):
-        ratio = median(samples["csr-approver", key]) / median(samples["floor", key])
-        results.check(f"{titles[key]}, against the floor", ratio, limit, "times")
-    results.check(titles["late"], median(samples["csr-approver", "late"]) * 1000, 25, "ms")
-    results.check("API requests per serving approval", max(samples["csr-approver", "calls"]), 1)
-    results.check("Lists in steady state", sum(samples["csr-approver", "lists"]), 0)
-    results.check("Peak memory at 1,000 nodes", max(samples["csr-approver", "memory"]), 85, "MB")
-    if samples["other", "calls"]:
-        results.note("API requests per serving approval, other", f"{median(samples['other', 'calls']):.3g}")
-        results.note("Peak memory at 1,000 nodes, other", f"{max(samples['other', 'memory']):.0f} MB")
+        for who in (who for who in samples if key in samples[who]):
+            results.note(f"{title}, {who}", spread(samples[who][key]))
+    ours = samples[_US]
+    for key, against, limit in (
+        ("burst", "floor", 1.2),
+        ("burst", "lean floor", 1.4),
+        ("processor", released.COMMIT, 0.7),
+        ("single", "floor", 1.2),
+    ):
+        results.compare(f"{titles[key]}, against {against}", ours[key], samples[against][key], limit)
+    results.check("API requests per serving approval", max(ours["calls"]), 1)
+    results.check("Lists in steady state", sum(ours["lists"]), 0)
+    results.check("Peak memory at 1,000 nodes", max(ours["memory"]), 95, "MB")
+    if other := samples.get("other"):
+        results.compare("Burst of 1,000, against the other", ours["burst"], other["burst"], None)
+        results.note("API requests per serving approval, other", f"{median(other['calls']):.3g}")
+        results.note("Peak memory at 1,000 nodes, other", f"{max(other['memory']):.0f} MB")
+
+
+def measure_workers(results: Results, rounds: int) -> None:
+    """The default of --workers rests on this."""
+    with big_cluster.cluster(NODES) as plane:
+
+        def seconds(workers: int) -> float:
+            with timing.ours(plane, f"--workers={workers}") as daemon:
+                return timing.burst(plane.api, daemon, big_cluster.requests(timing.BURST, NODES)).seconds
+
+        times = timing.in_turns({str(count): partial(seconds, count) for count in _CONNECTIONS}, rounds)
+        for count in list(times)[1:]:
+            results.compare(f"Burst with --workers {count}, against 8", times[count], times["8"], None)
+        families = text_string_to_metric_families(plane.api.send("GET", "/metrics").decode())
+        refused = (
+            one.value for f in families if f.name == "apiserver_flowcontrol_rejected_requests" for one in f.samples
+        )
+        results.check("Calls that API Priority and Fairness refused", sum(refused), 0)

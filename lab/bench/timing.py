@@ -4,20 +4,19 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial
-from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from lab.api import CSRS, Api, in_parallel, path_of, verdict_of
+from lab.api import CSRS, Api, in_parallel, verdict_of
 from lab.bench.released import ROOT
 from lab.daemon import Daemon, save_settings
 from lab.objects import Json
 from lab.plane import ControlPlane
 from lab.processes import Process
 
+T = TypeVar("T")
 BURST = 1000
 GIVE_UP_SECONDS = 100
 
@@ -45,17 +44,37 @@ def one_by_one(api: Api, requests: Iterable[Json], file: Callable[[Json], Any] |
     return [_time(changes, [request], partial(file or api.create, request)) for request in requests]
 
 
-def burst(api: Api, approver: Process, requests: Sequence[Json]) -> float:
+class Burst(NamedTuple):
+    seconds: float
+    processor: float
+    """The approver's processor seconds."""
+
+
+def burst(api: Api, approver: Process, requests: Sequence[Json]) -> Burst:
+    """File requests while the approver is paused, time them from its resumption, and delete them again."""
     approver.child.send_signal(signal.SIGSTOP)
     in_parallel(api.create, requests)
-    return time_until_approved(api, requests, lambda: approver.child.send_signal(signal.SIGCONT))
+    before = approver.cpu_seconds()
+    seconds = time_until_approved(api, requests, lambda: approver.child.send_signal(signal.SIGCONT))
+    measured = Burst(seconds, approver.cpu_seconds() - before)
+    api.send("DELETE", CSRS)
+    return measured
+
+
+def in_turns(contestants: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
+    """Run each once in every round. The order is reversed every other round, so that none always comes first."""
+    results: dict[str, list[T]] = {name: [] for name in contestants}
+    for turn in range(rounds):
+        for name in list(contestants)[:: -1 if turn % 2 else 1]:
+            results[name].append(contestants[name]())
+    return results
 
 
 def wait_until_idle(approver: Process) -> None:
     before = -1.0
-    while (now := approver.cpu_seconds()) - before > 0.05:
+    while (now := approver.cpu_seconds()) - before > 0.025:
         before = now
-        time.sleep(1)
+        time.sleep(0.5)
 
 
 @contextmanager
@@ -65,43 +84,13 @@ def ours(
     settings: Json | None = None,
     env: Mapping[str, str] | None = None,
     source: Path = ROOT,
+    idle: bool = True,
 ) -> Iterator[Daemon]:
-    """Run the daemon whose code is in `source`."""
+    """Run the daemon whose code is in `source`, by default until it has nothing left to do."""
     env, program = {"PYTHONPATH": str(source), **(env or {})}, (sys.executable, "-P", "-m", "approver", "run")
     files = ("--kubeconfig", plane.kubeconfig("approver"), "--config", save_settings(plane.folder, settings or {}))
     with Daemon(plane.folder / f"daemon-{time.monotonic()}.log", *files, *flags, env=env, program=program) as daemon:
-        wait_until_idle(daemon.ready())
+        daemon.ready()
+        if idle:
+            wait_until_idle(daemon)
         yield daemon
-
-
-@cache
-def _client(port: int, ca: Path, token: str) -> Api:
-    return Api(port, ca, token)
-
-
-def _write(api: Api, csr: Json) -> None:
-    metadata = {key: csr["metadata"][key] for key in ("name", "uid", "resourceVersion")}
-    conditions = [{"type": "Approved", "status": "True", "reason": "Floor"}]
-    api.send("PUT", f"{path_of(csr)}/approval", {"metadata": metadata, "status": {"conditions": conditions}})
-
-
-def _write_all(access: tuple[int, Path, str], csrs: list[Json]) -> None:
-    in_parallel(lambda csr: _write(_client(*access), csr), csrs)
-
-
-class Floor:
-    """Bare approval writes. It is handed the requests, so it neither watches, reads nor checks anything."""
-
-    def __init__(self, plane: ControlPlane) -> None:
-        self._api = plane.api
-        self._access = plane.port, plane.ca_file, plane.tokens["approver"]
-
-    def one_by_one(self, requests: Iterable[Json]) -> list[float]:
-        return one_by_one(self._api, requests, lambda csr: _write(_client(*self._access), self._api.create(csr)))
-
-    def burst(self, requests: Sequence[Json]) -> float:
-        created = in_parallel(self._api.create, requests)
-        # In a process of its own, as an approver is: here it would share the interpreter with the watch.
-        with ProcessPoolExecutor(1, get_context("spawn")) as writer:
-            writer.submit(_write_all, self._access, []).result()
-            return time_until_approved(self._api, requests, lambda: writer.submit(_write_all, self._access, created))

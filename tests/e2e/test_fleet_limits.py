@@ -25,7 +25,7 @@ REFUSALS = {
 def test_each_is_refused_by_name_and_the_healthy_cluster_is_served(stack, tmp_path):
     stack.enter_context(rubbish.silent_resolver())
     plane = stack.enter_context(ControlPlane((*objects.MACHINE_CRDS, clusters.CRD)))
-    servers = {name: stack.enter_context(rubbish.Rubbish(plane, *how)) for name, how in rubbish.kinds().items()}
+    servers = {name: stack.enter_context(rubbish.Rubbish(plane.folder, *how)) for name, how in rubbish.kinds().items()}
     addresses = {name: server.url for name, server in servers.items()} | {"silent": f"https://{rubbish.SILENT_NAME}"}
     for name, address in addresses.items():
         plane.api.add(clusters.secret("other", name, plane, server=address), clusters.cluster("other", name))
