@@ -273,3 +273,14 @@ async def test_joins_do_not_parse_the_admitted_list_again(monkeypatch):
         server.add(join := make.bootstrap(f"w{number}"))
         await replica.decided(join, "approve")
     assert len(parses) == 1
+
+
+@in_virtual_time
+async def test_our_own_approvals_are_not_logged_as_anothers_when_the_watch_is_far_behind():
+    replica = await Replica(server := Server(make.joined("w1"))).ready()
+    model = make.serving("w1", "w1")
+    server.add([model | {"metadata": {"name": f"r{n}", "uid": f"u{n}"}} for n in range(2100)])
+    replica.link.lag = 10
+    await until(lambda: len(replica.lines("decision")) == 2100)
+    await asyncio.sleep(15)
+    assert replica.lines("settled") == []

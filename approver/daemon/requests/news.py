@@ -26,6 +26,7 @@ _GRACE = 3
 _RESTART_SECONDS = 120
 """At start, the approvals of this long are logged again, in case the last process died before it logged them."""
 _REMEMBERED = 2000
+_MOST_UNECHOED = 50_000
 _FLOOD_LINE_SECONDS = 300
 _OUR_REASONS = frozenset(APPROVE_REASONS + DENY_REASONS + WAIT_REASONS)
 
@@ -43,6 +44,8 @@ class News:
         self._clock = clock
         self._server_clock = server_clock
         self._logged: dict[str, None] = {}
+        self._unechoed: dict[str, None] = {}
+        """Our own verdicts that the watch has yet to show. In a burst, it can be thousands behind."""
         self._issued: dict[str, None] = {}
         self._newest = (0, 0.0)
         """The highest revision and the latest creation time that the watch has shown."""
@@ -72,6 +75,8 @@ class News:
         return None
 
     def written(self, pending: Pending, request: Request, decision: Decision) -> None:
+        if pending.settled is None:
+            _remember(self._unechoed, request, _MOST_UNECHOED)
         _remember(self._logged, request)
         self._reporter.written(request, decision, self._clock.now() - pending.seen)
 
@@ -104,6 +109,9 @@ class News:
         """Report a settled request that was not in the queue, unless we have seen its verdict before."""
         request = settled.request
         if request.signer not in (CLIENT_SIGNER, SERVING_SIGNER) and not request.poses_as:
+            return
+        if request.uid in self._unechoed:
+            del self._unechoed[request.uid]
             return
         if not self._is_new_to_us(request):
             return
@@ -155,7 +163,7 @@ class News:
         self._reporter.settled(request, settled.program, ours, counts=counts)
 
 
-def _remember(seen: dict[str, None], request: Request) -> None:
+def _remember(seen: dict[str, None], request: Request, most: int = _REMEMBERED) -> None:
     seen[request.uid] = None
-    if len(seen) > _REMEMBERED:
+    if len(seen) > most:
         del seen[next(iter(seen))]
