@@ -173,7 +173,7 @@ class _Client(Client):
         if link.is_cut:
             await asyncio.sleep(timeout)
             raise StalledError("the server stopped answering")
-        query, body = dict(parse_qsl(address.query)), json.loads(json.dumps(body))
+        query, body = dict(parse_qsl(address.query)), json.loads(body if isinstance(body, bytes) else json.dumps(body))
         if address.path.endswith("/approval"):
             return await self._write(address.path, body, timeout)
         await asyncio.sleep(0.01)

@@ -19,6 +19,8 @@ from approver.kube.client import Client
 
 _DRAIN_SECONDS = 1.5
 _BLOCKED_LOG_SECONDS = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+"""Requests leave almost no cycles behind, so looking for them as often as Python does only costs time."""
 
 
 class Approver(Protocol):
@@ -78,6 +80,7 @@ class Supervisor:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._stopping.set)
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         try:
             async with aclosing(self._client), asyncio.TaskGroup() as group:
                 await self._supervise(group, is_done)

@@ -8,7 +8,7 @@ import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 from urllib.parse import urlencode
 
@@ -153,7 +153,7 @@ class Client:
         self,
         method: str,
         path: str,
-        body: Json | None,
+        body: Json | bytes | None,
         timeout: float = TIMEOUT,
         max_bytes: int = MAX_OBJECT_BYTES,
         *,
@@ -180,7 +180,7 @@ class Client:
         async with response:
             yield _Events(response.content, self)
 
-    async def _open(self, method: str, path: str, body: Json | None, timeout: float) -> aiohttp.ClientResponse:
+    async def _open(self, method: str, path: str, body: Json | bytes | None, timeout: float) -> aiohttp.ClientResponse:
         login = self.login
         headers = await login.headers()
         if self.impersonated:
@@ -189,13 +189,13 @@ class Client:
         response = await self.pool.session.request(
             method,
             URL(login.server + path, encoded=True),
-            data=None if body is None else json.dumps(body).encode(),
+            data=json.dumps(body).encode() if isinstance(body, dict) else body,
             headers=headers,
             allow_redirects=False,
             proxy=login.proxy,
             ssl=login.tls,
             server_hostname=login.target.cluster.tls_server_name or None,
-            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_TIMEOUT),
+            timeout=_timeout(timeout),
             middlewares=() if method == "GET" else (self._send_once,),
         )
         login.note_date(response.headers.get("Date", ""))
@@ -235,6 +235,11 @@ class Client:
             raise SourceError(
                 f"the connection to {self.server} failed: {_cause(error, self.login.target.is_secret)}"
             ) from error
+
+
+@lru_cache(maxsize=32)
+def _timeout(total: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(total=total, sock_connect=_CONNECT_TIMEOUT)
 
 
 def connect(kubeconfig: str | None = None, context: str | None = None, *, pod_first: bool = False) -> Client:

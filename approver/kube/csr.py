@@ -21,6 +21,9 @@ from approver.model.request import (
 from approver.model.times import format_time
 
 _STATES = {"Approved": State.APPROVED, "Denied": State.DENIED, "Failed": State.FAILED}
+_CONDITIONS = {Verdict.APPROVE: "Approved", Verdict.DENY: "Denied"}
+_OPENING = f'{{"apiVersion":"{CSRS.api_version}","kind":"{CSRS.kind}","metadata":'
+_as_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
@@ -92,31 +95,26 @@ def _legacy_signer(encoded: str, usages: tuple[str, ...]) -> str:
 
 
 def keep_for_writing(obj: Json) -> str:
-    """Keep what a write must send back.
+    """Keep what a write must send back, as JSON that lacks only our condition and the closing brackets.
 
     The metadata carries the uid and resourceVersion that make the write conditional, and the labels and
     annotations that it would otherwise erase. The server keeps spec and managedFields if they are left out.
     """
     metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
-    return json.dumps([metadata, entries(obj, "status", "conditions")], separators=(",", ":"))
+    conditions = "".join(f"{_as_json(condition)}," for condition in entries(obj, "status", "conditions"))
+    return f'{_OPENING}{_as_json(metadata)},"status":{{"conditions":[{conditions}'
 
 
-def with_verdict(kept: str, decision: Decision, now: float) -> Json:
+def with_verdict(kept: str, decision: Decision, now: float) -> bytes:
     """Return what to send to the approval subresource."""
-    metadata, conditions = json.loads(kept)
     condition = {
-        "type": {Verdict.APPROVE: "Approved", Verdict.DENY: "Denied"}[decision.verdict],
+        "type": _CONDITIONS[decision.verdict],
         "status": "True",
         "reason": decision.reason,
         "message": decision.message,
-        "lastUpdateTime": format_time(now),
+        "lastUpdateTime": format_time(int(now)),
     }
-    return {
-        "apiVersion": CSRS.api_version,
-        "kind": CSRS.kind,
-        "metadata": metadata,
-        "status": {"conditions": [*conditions, condition]},
-    }
+    return f"{kept}{_as_json(condition)}]}}}}".encode()
 
 
 def settled_by(obj: Json) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from approver.documents import MAX_DEPTH
@@ -46,12 +47,17 @@ def number(value: Any, *path: str) -> int | None:
 
 def moment(value: Any, *path: str) -> float | None:
     """Raises ValueError for text that is not a time."""
-    found = text(value, *path)
+    return _parse_moment(found) if (found := text(value, *path)) else None
+
+
+@lru_cache(maxsize=64)
+def _parse_moment(found: str) -> float:
+    """The objects of a burst share a few timestamps."""
     if _BEFORE_YEAR_ONE.match(found):
         return FIRST_SECOND
     if _AFTER_YEAR_9999.match(found):
         return LAST_SECOND
-    return parse_time(found) if found else None
+    return parse_time(found)
 
 
 def optional_moment(value: Any, *path: str) -> float | None:

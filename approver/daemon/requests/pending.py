@@ -68,6 +68,8 @@ class Pending:
     """An oversized request and what a write must send back, from its reading until it is judged."""
 
     decision: Decision | None = None
+    is_watched: bool = False
+    """A change to something that its decision read will queue it again."""
     had_host: bool = False
     logged: Decision | None = None
     """The decision that the log shows for it."""

@@ -45,8 +45,7 @@ class Queue:
     def remove(self, pending: Pending) -> None:
         if pending.stage is Stage.DONE:
             return
-        if pending.decision:
-            self.wakeups.forget(pending.request.name, pending.decision)
+        self._stop_watching(pending)
         pending.stage = Stage.DONE
         del self.pending[pending.request.name]
         self._by_node[pending.request.node].remove(pending)
@@ -72,10 +71,18 @@ class Queue:
 
     def wait(self, pending: Pending, decision: Decision) -> None:
         """Have a request wait until something that its decision read changes."""
-        if pending.decision:
+        self.note(pending, decision)
+        pending.decision, pending.is_watched = self.wakeups.watch(pending.request.name, decision), True
+
+    def note(self, pending: Pending, decision: Decision) -> None:
+        """Take a request off the queue with a decision that is about to be written, so nothing need wake it."""
+        self._stop_watching(pending)
+        pending.stage, pending.wake_at, pending.decision = Stage.WAITING, TIMELESS, decision
+
+    def _stop_watching(self, pending: Pending) -> None:
+        if pending.decision and pending.is_watched:
             self.wakeups.forget(pending.request.name, pending.decision)
-        pending.stage, pending.wake_at = Stage.WAITING, TIMELESS
-        pending.decision = self.wakeups.watch(pending.request.name, decision)
+        pending.is_watched = False
 
     def start_reading(self, pending: Pending) -> None:
         pending.stage = Stage.READING

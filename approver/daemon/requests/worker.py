@@ -27,7 +27,7 @@ from approver.kube.client import Client
 from approver.kube.csr import keep_for_writing, read_request
 from approver.model.decision import Decision, Reason, Verdict
 from approver.model.names import matches
-from approver.model.request import Request, State
+from approver.model.request import Kind, Request, State
 from approver.model.times import TIMELESS
 from approver.policy import decide
 from approver.policy.bootstrap import JUST_READ
@@ -215,8 +215,11 @@ class Worker:
             log.exception("cannot judge this request, so it stays pending", csr=request.name)
             self._retry(pending, "judging it failed", _CRASH_RETRY)
             return None
-        self.queue.wait(pending, decision)
         pending.had_host |= bool(decision.hosts)
+        if decision.verdict is Verdict.APPROVE and decision.kind is not Kind.BOOTSTRAP and not self.options.dry_run:
+            self.queue.note(pending, decision)
+            return _Write(request, kept, decision)
+        self.queue.wait(pending, decision)
         if fetch := self.questions.ask(decision):
             self.spawn(fetch)
         if decision.admission:

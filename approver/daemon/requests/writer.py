@@ -2,6 +2,7 @@
 
 from enum import Enum, auto
 from typing import NamedTuple
+from urllib.parse import quote
 
 from approver.clock import Clock
 from approver.errors import ApiError, SourceError, cause_or_bug
@@ -14,6 +15,7 @@ WRITE_SECONDS = 15
 """The API server is told to give up after this too, so no write lands later."""
 _FAILURES_BEFORE_PAUSE = 10
 _PAUSE = 1
+_COLLECTION = CSRS.path()
 
 
 class Outcome(Enum):
@@ -53,7 +55,7 @@ class Writer:
         """Send it once. A second attempt is the worker's, which judges the request again first."""
         try:
             body = with_verdict(kept, decision, self._clock.now() + self._client.skew)
-            path = f"{CSRS.path(name)}/approval?timeout={WRITE_SECONDS}s"
+            path = f"{_COLLECTION}/{quote(name, safe='')}/approval?timeout={WRITE_SECONDS}s"
             await self._client.send("PUT", path, body, WRITE_SECONDS, retry=False)
         except Exception as error:  # noqa: BLE001 - the request is tried again
             return self._failed(error)
