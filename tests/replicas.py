@@ -49,7 +49,7 @@ class Replica:
     def __init__(self, server, settings=None, *, build=Reconciler, link=None, **options):
         self.link, self.log = link or Link(server), []
         self.output = SimpleNamespace(is_behind=False)
-        client, how = self.link.client(), Options(**options)
+        client, how = self.link.client(), Options(**{"workers": 8} | options)
         self.leadership = Leadership(client, how.election, CLOCK)
         process = Process(how, self.leadership, self.output, CLOCK)
         self.approver = build(loading.validate(settings or {}, "the test"), client, process)

@@ -41,7 +41,7 @@ def declare(command: options.F) -> options.F:
             type=options.duration,
             help="Look at each kubelet's serving certificate this often. Off by default.",
         ),
-        options.option("--workers", type=click.IntRange(1, 64), help="Verdicts written at once. By default 8."),
+        options.option("--workers", type=click.IntRange(1, 64), help="Verdicts written at once. By default 32."),
         options.option(
             "--log-format", type=click.Choice(["json", "text"]), help="By default JSON, unless on a terminal."
         ),

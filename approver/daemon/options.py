@@ -17,7 +17,7 @@ class Options:
     once: bool = False
     timeout: float = 300
     nodes: tuple[str, ...] = ()
-    workers: int = 8
+    workers: int = 32
     certificate_interval: float = 0
     election: Election | None = None
     health_address: tuple[str, int] | None = None
