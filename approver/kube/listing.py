@@ -38,7 +38,7 @@ async def locate(client: "Client", resource: Resource) -> Resource | None:
                 raise SourceError(f"the server has {resource.plural} in {version}, not in {resource.api_version}")
             if text(found, "kind") != resource.kind:
                 raise SourceError(f"the kind of {resource.plural} is {text(found, 'kind')}, not {resource.kind}")
-            return replace(resource, version=version)
+            return replace(resource, version=version, is_namespaced=found.get("namespaced") is True)
     return None
 
 

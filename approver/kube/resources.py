@@ -1,7 +1,7 @@
 """The kinds of object that we read, and the paths at which they are served."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
@@ -21,6 +21,8 @@ class Resource:
     name: str = ""
     """Set if only one object is of interest."""
     custom: bool = False
+    is_namespaced: bool = field(default=False, compare=False)
+    """Of a custom resource, once discovery has said so."""
     page_size: int = 250
     labels: str = ""
     """A label selector."""

@@ -30,6 +30,7 @@ _THROTTLED_SECONDS = 60
 """Data is no use once it is this old, so the resource is then reported as unavailable."""
 _STEADY_SECONDS = 2
 _EVENTS_PER_TURN = 10
+_ANY_NAMESPACE = "default"
 _ANY_NAME = "csr-approver-freshness-check"
 
 
@@ -166,7 +167,9 @@ class Watcher:
 
     async def _read_revision(self, client: Client, resource: Resource) -> tuple[float, int]:
         started = self._start_check()
-        _, version = await read_named(client, replace(resource, name=resource.name or _ANY_NAME))
+        # Asked for a name in all namespaces, the server reads every object, and no watch is open meanwhile.
+        namespace = resource.namespace or (_ANY_NAMESPACE if resource.is_namespaced else "")
+        _, version = await read_named(client, replace(resource, namespace=namespace, name=resource.name or _ANY_NAME))
         if _revision(version) < max(self._highest, _revision(self._version)):
             raise _ListAgainError  # etcd was restored, and a watch from the future would stay silent.
         self._highest, self._checked_at = _revision(version), self._clock.elapsed()

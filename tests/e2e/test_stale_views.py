@@ -83,3 +83,14 @@ def test_a_wait_is_not_denied_while_the_machines_cannot_be_shown_current(api, pr
     assert api.verdict(csr) is None
     proxy.fault, proxy.mangle = lambda _: None, lambda _, data: data
     daemon.decided(csr, "approve")
+
+
+def test_the_freshness_check_asks_for_one_key_and_not_for_every_namespace(start, proxy):
+    daemon = start(via=proxy)
+    daemon.wait_until(lambda: any("/machines" in call.path and call.is_watch for call in proxy.calls), "watching")
+
+    def checks():
+        proxy.drop_watches()
+        return [call.path for call in proxy.calls if "/machines" in call.path and "freshness-check" in call.path]
+
+    assert "/namespaces/default/machines?" in daemon.wait_until(checks, "a freshness check")[0]
