@@ -68,7 +68,7 @@ def admit(
     wishes = [replace(admitting.wish_of(survey, name, addresses, join_for), same_as=same_as or "") for name in names]
     proposals = admitting.propose(survey, wishes)
     if proposals or not others:
-        emit("\n".join(vouching.describe(one, survey.now) for one in proposals) or "Every Node has a host.")
+        emit("\n".join(vouching.describe(proposal, survey.now) for proposal in proposals) or "Every Node has a host.")
     if others:
         waiting = listing((f"{show(node)} ({reason})" for node, reason in sorted(others.items())), limit=20)
         emit(f"These wait, and --all takes only Nodes that have no host: {waiting}.")

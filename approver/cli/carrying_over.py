@@ -41,7 +41,9 @@ def carry_over(draft: Draft, list_objects: Lister) -> None:
         except (click.ClickException, InputError) as error:
             draft.suggest(f"The settings of {installed.origin} cannot be carried over: {error}", {})
             continue
-        if any(dig(one, "valueFrom") for one in _variables(installed)) or entries(installed.container, "envFrom"):
+        if any(dig(variable, "valueFrom") for variable in _variables(installed)) or entries(
+            installed.container, "envFrom"
+        ):
             draft.suggest(
                 f"Some variables of {installed.origin} come from other objects. Carry those over by hand.", {}
             )
@@ -60,13 +62,17 @@ def _installed(deployments: list[Json]) -> Iterator[_Installed]:
 
 
 def _variables(installed: _Installed) -> list[Json]:
-    return [one for one in entries(installed.container, "env") if compat.flag_for_variable(text(one, "name"))]
+    return [
+        variable for variable in entries(installed.container, "env") if compat.flag_for_variable(text(variable, "name"))
+    ]
 
 
 def _settings(installed: _Installed, list_objects: Lister) -> Json:
     """Raises InputError or a ClickException."""
-    variables = (one for one in _variables(installed) if text(one, "value"))
-    arguments = [f"{compat.flag_for_variable(text(one, 'name'))}={text(one, 'value')}" for one in variables]
+    variables = (variable for variable in _variables(installed) if text(variable, "value"))
+    arguments = [
+        f"{compat.flag_for_variable(text(variable, 'name'))}={text(variable, 'value')}" for variable in variables
+    ]
     arguments += [*texts(installed.container, "command")[1:], *texts(installed.container, "args")]
     foreign = compat.Foreign.of_arguments(arguments)
     if installed.program == _SERVING_ONLY:

@@ -74,7 +74,7 @@ async def _examine(
             return [listing.unread_item(reading._replace(error=str(error)))]
         if is_cut_off := listing.is_cut_off(found):
             cut_off.append(reading.cluster)
-        return [listing.as_item(one, reading.cluster, is_cut_off=is_cut_off) for one in found]
+        return [listing.as_item(assessment, reading.cluster, is_cut_off=is_cut_off) for assessment in found]
 
     items = [item for found in await for_each_cluster(readings, examine) for item in found]
     for origin in sorted(origins):

@@ -109,12 +109,14 @@ class Inputs:
             self.search_fault = f", as an installed daemon's could not be looked for: {error}"
             return None
         if self.config:
-            return next((one for one in found if one.config == self.config), None)
+            return next((install for install in found if install.config == self.config), None)
         wants_fleet = bool(self.cluster or self.all_clusters)
-        self.has_only_fleet = bool(found) and all(one.is_fleet for one in found) and not (wants_fleet or self.fleet_too)
-        found = [one for one in found if one.is_fleet == wants_fleet] or (found if self.fleet_too else [])
+        self.has_only_fleet = (
+            bool(found) and all(install.is_fleet for install in found) and not (wants_fleet or self.fleet_too)
+        )
+        found = [install for install in found if install.is_fleet == wants_fleet] or (found if self.fleet_too else [])
         if len(found) > 1:
-            choices = " or ".join(f"--config {one.config}" for one in found)
+            choices = " or ".join(f"--config {install.config}" for install in found)
             raise InputError(f"csr-approver is installed {len(found)} times. Which do you mean? Give {choices}.")
         return next(iter(found), None)
 

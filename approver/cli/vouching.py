@@ -83,7 +83,10 @@ def _own_name(inputs: Inputs) -> str:
 
 def write(inputs: Inputs, survey: Survey, planned: list[Proposal], reason: str | None) -> str:
     """Return a sentence on what was written. With no `reason`, an entry keeps the one that it has."""
-    where, entries = config_map_of(survey), {one.node: one.plan.entry.as_setting() for one in planned if one.plan}
+    where, entries = (
+        config_map_of(survey),
+        {proposal.node: proposal.plan.entry.as_setting() for proposal in planned if proposal.plan},
+    )
 
     def edit(stored: list[StoredEntry]) -> list[StoredEntry]:
         admitting.check_again(survey, stored, planned)

@@ -77,7 +77,9 @@ def _bindings(session: Session, client: Client, settings: Settings) -> list[str]
 def other_signers_approvers(session: Session, client: Client) -> list[str]:
     """Name who may approve for the signer that gives any identity, a node's included. Raises SourceError."""
     roles = {text(role, "metadata", "name") for role in session.items(_CLUSTER_ROLES, client) if _approves(role)}
-    bindings = (one for one in session.items(CLUSTER_ROLE_BINDINGS, client) if text(one, "roleRef", "name") in roles)
+    bindings = (
+        binding for binding in session.items(CLUSTER_ROLE_BINDINGS, client) if text(binding, "roleRef", "name") in roles
+    )
     return sorted({_user_name(subject) for binding in bindings for subject in entries(binding, "subjects")})
 
 

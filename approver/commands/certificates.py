@@ -72,7 +72,9 @@ class Examiner:
 
 def is_cut_off(assessments: Sequence[Assessment]) -> bool:
     """Say whether no kubelet took a connection, which is more likely this computer's fault than theirs."""
-    connected = {not isinstance(one.served, NotServed) or one.served.could_connect for one in assessments}
+    connected = {
+        not isinstance(assessment.served, NotServed) or assessment.served.could_connect for assessment in assessments
+    }
     return False in connected and True not in connected
 
 

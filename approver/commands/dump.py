@@ -56,13 +56,13 @@ class Dump:
             *catalog.feeds(settings or Settings()),
             *UNSCOPED,
             *api_server.FEEDS,
-            *(one for one in also if isinstance(one, Feed)),
+            *(wanted for wanted in also if isinstance(wanted, Feed)),
         )
         resources = [
             CSRS,
             NODE_LEASES,
             *(feed.resource for feed in feeds),
-            *(one for one in also if isinstance(one, Resource)),
+            *(wanted for wanted in also if isinstance(wanted, Resource)),
         ]
         self._keeps_any_machine = bool(also)
         self._kinds = {resource.kind for resource in resources}

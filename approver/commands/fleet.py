@@ -50,7 +50,7 @@ async def for_each_cluster(clusters: Sequence[C], work: Callable[[C], Awaitable[
 
 def list_clusters(session: Session, management: Client, scope: Scope) -> list[Json]:
     return sorted(
-        (one for resource in scope.clusters for one in session.items(resource, management)), key=ClusterName.of
+        (cluster for resource in scope.clusters for cluster in session.items(resource, management)), key=ClusterName.of
     )
 
 
@@ -107,8 +107,12 @@ class FleetReader:
 
     async def _survey(self, name: ClusterName, client: Client, *, requests: bool) -> Survey:
         async def read(inventories: Sequence[Inventory], *, tap: Tap, on_odd: OnOdd) -> list[Update]:
-            own = [one for one in inventories if not is_in_management_cluster(one)]
-            shared = [one for one in inventories if isinstance(one, Feed) and is_in_management_cluster(one)]
+            own = [inventory for inventory in inventories if not is_in_management_cluster(inventory)]
+            shared = [
+                inventory
+                for inventory in inventories
+                if isinstance(inventory, Feed) and is_in_management_cluster(inventory)
+            ]
             updates = await read_all(own, client_for=lambda _: client, tap=tap, on_odd=on_odd, strict=False)
             return updates + [self._from_shared(feed, name, on_odd) for feed in shared]
 

@@ -38,14 +38,16 @@ class Install:
     @property
     def arguments(self) -> tuple[str, ...]:
         containers = entries(self.deployment, "spec", "template", "spec", "containers")
-        return next((texts(one, "args") for one in containers if text(one, "name") == "csr-approver"), ())
+        return next(
+            (texts(container, "args") for container in containers if text(container, "name") == "csr-approver"), ()
+        )
 
 
 def find_installs(session: Session) -> list[Install]:
     """Raises SourceError."""
     found = []
     for binding in session.items(replace(CLUSTER_ROLE_BINDINGS, labels=OUR_LABEL)):
-        accounts = [one for one in entries(binding, "subjects") if text(one, "kind") == "ServiceAccount"]
+        accounts = [subject for subject in entries(binding, "subjects") if text(subject, "kind") == "ServiceAccount"]
         if len(accounts) != 1 or text(binding, "roleRef", "name").endswith(("-auditor", "-metrics-reader")):
             continue
         namespace, account = text(accounts[0], "namespace"), text(accounts[0], "name")

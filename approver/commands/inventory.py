@@ -39,7 +39,9 @@ def unread_item(reading: Reading) -> Json:
 def unread_sources(survey: Survey) -> list[Source]:
     """Return the sources of hosts and Nodes that could not be read whole."""
     index = survey.index
-    needed = (one for one in index.all_sources.values() if one.role is not Role.FACT or one.family is Family.NODES)
+    needed = (
+        source for source in index.all_sources.values() if source.role is not Role.FACT or source.family is Family.NODES
+    )
     return [source for source in needed if index.health(source.name).error or index.health(source.name).gap]
 
 

@@ -72,8 +72,8 @@ async def read_cluster(
         survey.warnings.append(f"The {obj['kind']} {show(qualified_name(obj))} is set aside: {cause_of(error)}.")
 
     def look_at(feed: Feed, obj: Json) -> None:
-        if doubt := feed.doubt(obj):
-            survey.doubtful.setdefault((feed.source.name, doubt), []).append(
+        if warning := feed.warning(obj):
+            survey.object_warnings.setdefault((feed.source.name, warning), []).append(
                 f"{obj['kind']} {show(qualified_name(obj))}"
             )
         tap(feed, obj)
@@ -87,7 +87,7 @@ async def read_cluster(
     survey.now = now or survey.now + client.skew
     if abs(client.skew) > LARGE_SKEW:
         survey.warnings.append(describe_skew(client.skew))
-        survey.list_doubts.append(describe_skew(client.skew))
+        survey.source_warnings.append(describe_skew(client.skew))
     survey.warnings.sort()
     return survey
 

@@ -43,7 +43,7 @@ class Survey:
     now: float
     answerer: Answerer
     warnings: list[str] = field(default_factory=list)
-    list_doubts: list[str] = field(default_factory=list)
+    source_warnings: list[str] = field(default_factory=list)
     """Those of the warnings that are about what a source listed."""
     withheld: Collection[str] = ()
     """The sources that the daemon reads and this command chose not to."""
@@ -52,8 +52,8 @@ class Survey:
     every_machine: list[Record] = field(default_factory=list)
     """In scope or not. Only `explain` asks for them."""
     requests: dict[str, Request] = field(default_factory=dict)
-    doubtful: dict[tuple[str, str], list[str]] = field(default_factory=dict)
-    """By source and doubt, the objects of which their source has that to say."""
+    object_warnings: dict[tuple[str, str], list[str]] = field(default_factory=dict)
+    """By source and warning, the objects of which their source has that to say."""
     _settled: dict[str, Json] = field(default_factory=dict)
 
     def apply(self, update: Update) -> None:
@@ -61,17 +61,19 @@ class Survey:
         health = self.index.health(update.source)
         gap = health.gap and f"Cannot read all of {self.index.source(update.source).scope}: {health.gap}"
         if isinstance(update, Listed):
-            doubts = list(filter(None, (health.warning, gap, *update.doubts, *update.set_aside)))
-            self.warnings += doubts
-            self.list_doubts += doubts
+            warnings = list(filter(None, (health.warning, gap, *update.doubts, *update.set_aside)))
+            self.warnings += warnings
+            self.source_warnings += warnings
         if health.error:
             self.warnings.append(f"Cannot read {self.index.source(update.source).scope}: {health.error}.")
 
     def inquiry(self) -> Inquiry:
         return Inquiry(self.index, self.settings, self.now, waive_age=True)
 
-    def doubts(self, source: str) -> list[str]:
-        return [f"{listing(names)}: {doubt}" for (name, doubt), names in self.doubtful.items() if name == source]
+    def warnings_about(self, source: str) -> list[str]:
+        return [
+            f"{listing(names)}: {warning}" for (name, warning), names in self.object_warnings.items() if name == source
+        ]
 
     def add_request(self, obj: Json) -> None:
         request = read_request(obj)

@@ -86,7 +86,7 @@ class CertificateChecks:
         self._found[node.name] = found.status, served.not_after if isinstance(served, Served) else None
 
     def metrics(self) -> Iterator[Metric]:
-        found = {name: one for name, one in self._found.items() if self.index.node(name)}
+        found = {name: status_and_end for name, status_and_end in self._found.items() if self.index.node(name)}
         counts = Counter(status for status, _ in found.values())
         yield gauge(
             "csr_approver_kubelet_certificates",

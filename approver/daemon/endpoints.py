@@ -77,7 +77,7 @@ class Endpoint:
                 except OSError:  # Out of descriptors, or the client has gone.
                     await asyncio.sleep(0.1)
                     continue
-                connections = [*(one for one in connections if one.fileno() >= 0), connection]
+                connections = [*(connection for connection in connections if connection.fileno() >= 0), connection]
                 if len(connections) > MAX_CONNECTIONS:
                     with suppress(OSError):
                         connections.pop(0).shutdown(socket.SHUT_RDWR)

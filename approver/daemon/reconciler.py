@@ -85,7 +85,7 @@ class Reconciler:
         inventories = {inventory.source.name: inventory for inventory in catalog.inventories(settings)}
         self.index = Index((inventory.source for inventory in inventories.values()), settings.policy.domains)
         self._followers = {
-            name: follow(one, client, self, metrics.meter(name), clock) for name, one in inventories.items()
+            name: follow(inventory, client, self, metrics.meter(name), clock) for name, inventory in inventories.items()
         }
         self.server_clock = server_clock = ServerClock(clock, lambda: client.skew)
         self.departures = Departures(started=int(clock.now()) - 1)
@@ -133,7 +133,7 @@ class Reconciler:
     def can_admit(self) -> bool:
         """Say whether a good node's join would be judged now, were this process the leader."""
         sources = self.index.in_role(Role.MACHINE)
-        return self.is_ready and not self.is_stopping and all(self.index.health(one.name).up for one in sources)
+        return self.is_ready and not self.is_stopping and all(self.index.health(source.name).up for source in sources)
 
     @property
     def writes_in_flight(self) -> int:
@@ -238,8 +238,8 @@ class Reconciler:
         if name == Family.NODES:
             self._note_departures(update)
         if isinstance(update, Listed):
-            for doubt in update.doubts:
-                log.warning("risky setting", message=doubt)
+            for warning in update.doubts:
+                log.warning("risky setting", message=warning)
             for fault in update.set_aside[:_MOST_FAULTS_NAMED]:
                 log.warning("object set aside", source=name, error=fault)
         before = self.index.health(name)

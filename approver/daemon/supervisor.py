@@ -92,7 +92,9 @@ class Supervisor:
     async def _supervise(self, group: asyncio.TaskGroup, is_done: Callable[[], bool] | None) -> None:
         leadership, clock = self._process.leadership, self._process.clock
         election = group.create_task(leadership.run())
-        tasks = [group.create_task(work) for work in (self._approve(), *(one.run() for one in self._endpoints))]
+        tasks = [
+            group.create_task(work) for work in (self._approve(), *(endpoint.run() for endpoint in self._endpoints))
+        ]
         while is_done and not (self._stopping.is_set() or is_done()):
             await asyncio.sleep(0.02)
         if not is_done:

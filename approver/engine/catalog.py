@@ -23,7 +23,10 @@ def inventories(settings: Settings) -> list[Inventory]:
     # With a CA of its choice, a workload cluster could have us dial any address from inside the management cluster.
     if not settings.workload_cluster:
         facts.append(kubelet_ca.inventory(settings.kubelet_ca.file))
-    found = [*facts, *(replace(one, source=ignoring(one.source, settings)) for one in settings.inventories())]
+    found = [
+        *facts,
+        *(replace(inventory, source=ignoring(inventory.source, settings)) for inventory in settings.inventories()),
+    ]
     return list(map(_limited, found)) if settings.workload_cluster else found
 
 

@@ -51,7 +51,8 @@ class Scope:
     @property
     def clusters(self) -> list[Resource]:
         return [
-            replace(CLUSTERS, namespace=one, labels=self.selector) for one in dict.fromkeys(self.namespaces or [""])
+            replace(CLUSTERS, namespace=namespace, labels=self.selector)
+            for namespace in dict.fromkeys(self.namespaces or [""])
         ]
 
     @property

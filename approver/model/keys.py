@@ -129,7 +129,7 @@ def of_record(record: Record, domains: tuple[str, ...]) -> set[str]:
 
 def _of_egress(item: Egress) -> set[str]:
     networks = (network for _, network in item.grants)
-    under = {egress_ip(str(one.network_address)) if one.num_addresses == 1 else EGRESS_RANGES for one in networks}
+    under = {egress_ip(str(net.network_address)) if net.num_addresses == 1 else EGRESS_RANGES for net in networks}
     return under.union(egress(name) for name, _ in item.grants)
 
 

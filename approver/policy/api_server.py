@@ -19,7 +19,9 @@ def said_by(inquiry: Inquiry, value: str, asker: str) -> str:
     """Name what says that a value is the API server's, if anything but the asker's own Node does."""
     if is_service_name(value):
         return "the Service default/kubernetes"
-    labels = [one.label for one in inquiry.read(keys.API_SERVER, ApiServerAddresses) if value in one.values]
+    labels = [
+        addresses.label for addresses in inquiry.read(keys.API_SERVER, ApiServerAddresses) if value in addresses.values
+    ]
     listers = inquiry.read(keys.node_address(value), Node)
     labels += [f"the control-plane Node {n.name}" for n in listers if n.is_control_plane and n.name != asker]
     return min(labels, default="")

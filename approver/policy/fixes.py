@@ -31,7 +31,7 @@ class _Case(NamedTuple):
     sans: list[str]
     """Those that need an owner."""
 
-    def is_mended_by(self, changed: Trial) -> bool:
+    def is_fixed_by(self, changed: Trial) -> bool:
         return would_approve(changed.judge(self.request)) and not changed.harms(self.name, self.trial)
 
 
@@ -103,7 +103,7 @@ def _domain_fix(case: _Case, plan: Plan | None) -> Fix | None:
     domain = case.name.partition(".")[2]
     if not domain or is_ip(case.name) or case.trial.settings.workload_cluster:
         return None
-    if not case.is_mended_by(changed := case.trial.with_domain(domain)):
+    if not case.is_fixed_by(changed := case.trial.with_domain(domain)):
         return None
     hosts = listing(changed.judge(case.request).hosts)
     condition = f"If you know that {case.name} is {hosts}, and that {domain} is your nodes' domain"
@@ -119,7 +119,7 @@ def _floating_fix(case: _Case) -> Fix | None:
     value = {"network": str(parse_network(floating[0])), "nodes": [case.name]}
     changed = case.trial.with_policy(floating_networks=(*entries, FloatingNetwork.model_validate(value)))
     condition = f"If you know that {floating[0]} moves to {case.name} too"
-    return _policy_fix(condition, "floatingNetworks", value) if case.is_mended_by(changed) else None
+    return _policy_fix(condition, "floatingNetworks", value) if case.is_fixed_by(changed) else None
 
 
 def _if_it_moves(case: _Case, plan: Plan) -> str:

@@ -19,7 +19,11 @@ def has_token_of(request: Request, group: NodeGroup | None) -> bool:
 
 def check_group_token(inquiry: Inquiry, request: Request, name: str) -> None:
     """A group's token admits no name outside its group, whatever else vouches for that name."""
-    named = [one.removeprefix(GROUP_TOKEN_GROUP) for one in request.groups if one.startswith(GROUP_TOKEN_GROUP)]
+    named = [
+        membership.removeprefix(GROUP_TOKEN_GROUP)
+        for membership in request.groups
+        if membership.startswith(GROUP_TOKEN_GROUP)
+    ]
     if not named:
         return
     inquiry.ran(Reason.CREDENTIAL_MISMATCH)

@@ -101,7 +101,9 @@ class GroupCheck:
         found = (
             egress for key in (keys.egress_ip(ip), keys.EGRESS_RANGES) for egress in self.inquiry.read(key, Egress)
         )
-        return min((one.label for one in found if within(ip, (network for _, network in one.grants))), default="")
+        return min(
+            (egress.label for egress in found if within(ip, (network for _, network in egress.grants))), default=""
+        )
 
     def _is_silent(self, node: Node | None) -> bool:
         return bool(node and node.silent_since and self.inquiry.has_passed(node.silent_since + SILENT_SECONDS))

@@ -232,7 +232,7 @@ class Hosts:
     def names_that_take(self, host: Host) -> frozenset[str]:
         """Return the names under which a Node or an approval takes the host. A lapsed provisional name still does."""
         names = self.node_names(host)
-        return names.union(name for name in host.expected - names if all(one is host for one in self.of_node(name)))
+        return names.union(name for name in host.expected - names if all(other is host for other in self.of_node(name)))
 
     def hosts_named(self, value: str) -> list[Host]:
         found = dict.fromkeys((*self.under(keys.address(value)), *self.under(keys.provisional(value))))

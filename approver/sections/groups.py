@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from approver.model.names import NameFilter, matches
 from approver.model.text import show
 from approver.sections.base import Section
-from approver.sections.doubts import impossible_globs
+from approver.sections.mistakes import impossible_globs
 from approver.sections.values import Glob, Network, accepts_every_address, shaped
 
 _UNRELATED_NAMES = ("q", "zq7-x", "zq7-x.unrelated.test")

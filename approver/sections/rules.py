@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, Field, ModelWrapValidatorHandler, PrivateA
 from approver.model.names import is_ip
 from approver.model.text import show
 from approver.sections.base import Section
-from approver.sections.doubts import impossible_globs, networks_with_host_bits
 from approver.sections.groups import NodeGroup
+from approver.sections.mistakes import impossible_globs, networks_with_host_bits
 from approver.sections.patterns import NAMESERVER
 from approver.sections.values import (
     CredentialPattern,
@@ -112,7 +112,7 @@ class Rules(Section):
     node_client_cert: NodeClientCert = NodeClientCert()
     node_groups: tuple[NodeGroup, ...] = ()
     policy: Policy = Policy()
-    _doubts: tuple[str, ...] = PrivateAttr(default=())
+    _mistakes: tuple[str, ...] = PrivateAttr(default=())
     _workload_cluster: str = PrivateAttr(default="")
 
     @property
@@ -137,7 +137,7 @@ class Rules(Section):
     @classmethod
     def _note_how_it_was_written(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         rules = validate(data)
-        rules._doubts += tuple(networks_with_host_bits(data))
+        rules._mistakes += tuple(networks_with_host_bits(data))
         return rules
 
     @model_validator(mode="before")
@@ -163,7 +163,7 @@ class Rules(Section):
             yield "policy.bootstrapGroups lets every user ask for a node's identity."
         if policy.deny and not policy.deny_after:
             yield "policy.denyAfter is 0, which denies every waiting request at once. To deny none, write `never`."
-        yield from self._doubts
+        yield from self._mistakes
         for group in self.node_groups:
             yield from group.warnings()
         yield from impossible_globs("policy.reservedNames", policy.reserved_names)

@@ -53,7 +53,7 @@ class Feed:
     """Takes out what is secret in those fields."""
     set_aside: Callable[[Json], Item | None] = lambda _: None
     """What stands for an object on which `convert` raised."""
-    doubt: Callable[[Json], str] = lambda _: ""
+    warning: Callable[[Json], str] = lambda _: ""
     """What `doctor` should say of an object, to follow its name."""
     optional: bool = False
     """Most clusters do without it."""

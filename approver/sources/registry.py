@@ -77,7 +77,9 @@ class Inventories(Plugins, AdmittedHosts, HostLists, Registry):
     def sending_files(self) -> list[str]:
         """Name the sources that would send what is in a local file to a server that the settings choose."""
         with_files = (entry for _, entry in self.entries() if any(isinstance(value, Path) for _, value in entry))
-        sweeps = (one for entry in with_files for one in entry.inventories() if isinstance(one, Sweep))
+        sweeps = (
+            inventory for entry in with_files for inventory in entry.inventories() if isinstance(inventory, Sweep)
+        )
         return [sweep.source.name for sweep in (*sweeps, *self.plugin_sweeps())]
 
     def source_warnings(self) -> Iterator[str]:

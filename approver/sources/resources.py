@@ -148,14 +148,14 @@ class CustomResources(Entry):
             None, (self.names, self.ips, self.provider_id, self.consumer, self.cluster, self.started, self.in_service)
         )
         labels = (("metadata", "labels", term.key) for term in parse_selector(resource.labels))
-        fields = tuple(sorted({*(path for one in expressions for path in fields_read(one)), *labels}))
+        fields = tuple(sorted({*(path for expression in expressions for path in fields_read(expression)), *labels}))
         yield Feed(
             source,
             resource,
             partial(self._read, source),
             self.kubeconfig,
             fields,
-            doubt=partial(self._doubt, source),
+            warning=partial(self._warning, source),
             needs_types=True,
             how_to_dump=f"kubectl get {family} -A -o yaml",
         )
@@ -175,7 +175,7 @@ class CustomResources(Entry):
         # One that is out of service does not make this a source of several clusters.
         return record if record.active else replace(record, cluster="")
 
-    def _doubt(self, source: Source, obj: Json) -> str:
+    def _warning(self, source: Source, obj: Json) -> str:
         try:
             record = self._record(source, obj)
         except _ExpressionError as error:

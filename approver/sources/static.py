@@ -96,12 +96,12 @@ def listed(hosts: tuple[StaticHost, ...], warning: str = "", source: Source = ST
 def dropped_values(hosts: tuple[StaticHost, ...]) -> list[str]:
     """Warn of values that count for nothing, or not for what they seem to."""
     written = [value for host in hosts for value in (host.name, *host.addresses)]
-    doubts = {
+    problems = {
         "are not usable names or IPs": [value for value in written if not any(usable([value]))],
         "are not valid IPs, so they are taken as DNS names": [
             value for value in written if _LIKE_AN_IP.fullmatch(value) and usable([value])[0]
         ],
     }
     return [
-        f"These values in the host list {why}: {listing(map(show, found))}." for why, found in doubts.items() if found
+        f"These values in the host list {why}: {listing(map(show, found))}." for why, found in problems.items() if found
     ]

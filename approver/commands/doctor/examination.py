@@ -35,7 +35,9 @@ class Doctor:
 
     def examine(self, rules: Iterable[Rule]) -> Iterator[Check]:
         survey = self.survey
-        yield from (Check(Status.WARN, warning) for warning in loading.warnings(survey.settings) + survey.list_doubts)
+        yield from (
+            Check(Status.WARN, warning) for warning in loading.warnings(survey.settings) + survey.source_warnings
+        )
         for rule in rules if self.knows_rights else ():
             yield check_right(self.session, self.daemon, rule)
         feeds = catalog.feeds(survey.settings)
@@ -80,7 +82,7 @@ def _sources(survey: Survey, optional: set[str]) -> Iterator[Check]:
         elif source.role in HOST_ROLES or source.family is Family.NODES:
             count = len(index.table(name))
             yield Check(Status.WARN if source.polled and not count else Status.OK, f"{source.scope}: {count}")
-        yield from (Check(Status.WARN, doubt) for doubt in survey.doubts(name))
+        yield from (Check(Status.WARN, warning) for warning in survey.warnings_about(name))
 
 
 def _scopes(survey: Survey) -> Iterator[Check]:

@@ -25,8 +25,12 @@ def check_groups(survey: Survey, session: Session) -> Iterator[Check]:
         room = ", and is full, so raise its maxNodes before another node joins" if is_full else ""
         yield Check(Status.WARN if is_full else Status.OK, f"The node group {group.name} has {count} Nodes{room}")
     listed = survey.inquiry().read(keys.API_SERVER, ApiServerAddresses)
-    yield from (Check(Status.FAIL, f"Cannot use {one.label}: {one.fault}") for one in listed if one.fault)
-    for name in sorted({value for one in listed for value in one.values if not is_ip(value)}):
+    yield from (
+        Check(Status.FAIL, f"Cannot use {addresses.label}: {addresses.fault}")
+        for addresses in listed
+        if addresses.fault
+    )
+    for name in sorted({value for addresses in listed for value in addresses.values if not is_ip(value)}):
         yield _check_name(survey, session, name)
 
 

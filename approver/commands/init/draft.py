@@ -53,14 +53,19 @@ class Draft:
         self.suggestions.append(Suggestion(comment, settings, values))
 
     def as_settings(self) -> str:
-        return "\n\n".join([self._sections(), *(_commented_out(one.comment, one.settings) for one in self.suggestions)])
+        return "\n\n".join(
+            [
+                self._sections(),
+                *(_commented_out(suggestion.comment, suggestion.settings) for suggestion in self.suggestions),
+            ]
+        )
 
     def as_values(self) -> str:
         parts = ["config:\n" + textwrap.indent(self.as_settings(), "  ")]
         parts += [
-            _commented_out(f"For {next(iter(one.settings), 'the above')}:", one.values)
-            for one in self.suggestions
-            if one.values
+            _commented_out(f"For {next(iter(suggestion.settings), 'the above')}:", suggestion.values)
+            for suggestion in self.suggestions
+            if suggestion.values
         ]
         guard = "Once `csr-approver audit` holds none of your nodes, keep other approvers out (docs/joining.md):"
         return "\n\n".join([*parts, _commented_out(guard, {"guard": {"enabled": True}})])

@@ -75,7 +75,7 @@ class Finder:
             comment = f"Found {len(own)} Cluster API Machines of this cluster. See docs/cluster-api.md for bindTokens."
             self._draft.add("machines", [{key: value for key, value in entry.items() if value}], comment)
             self._note_machines(own)
-            found = [one for one in found if one not in own]
+            found = [machine for machine in found if machine not in own]
         if others := sorted({_scope(obj) for obj, _ in found}):
             names = listing(show("/".join(scope)) for scope in others)
             comment = f"There are Machines of other clusters ({names}). To approve for those, install a second release:"
@@ -83,7 +83,9 @@ class Finder:
             self._draft.suggest(f"{comment} see docs/fleet.md.", {}, {"fleet": fleet})
 
     def _note_machines(self, found: list[Found]) -> None:
-        self._machine_labels.update(label for _, one in found for label in (one.label, one.infrastructure) if label)
+        self._machine_labels.update(
+            label for _, hardware in found for label in (hardware.label, hardware.infrastructure) if label
+        )
 
     def _infrastructure(self, objects: Iterable[Json]) -> list[Json]:
         versions = {}
@@ -105,7 +107,11 @@ class Finder:
 
     def _find_preset(self, name: str, feed: Feed) -> None:
         found, kind = self._records(feed), feed.resource.kind
-        own = [(obj, one) for obj, one in found if self._node_of(one) or one.refers_to in self._machine_labels]
+        own = [
+            (obj, machine)
+            for obj, machine in found
+            if self._node_of(machine) or machine.refers_to in self._machine_labels
+        ]
         entry: Json = {"preset": name}
         if len(namespaces := {text(obj, "metadata", "namespace") for obj, _ in own} - {""}) == 1:
             entry["namespace"] = min(namespaces)
@@ -134,7 +140,7 @@ def suggest_management_cluster(draft: Draft, nodes: Iterable[Json]) -> None:
     """Cluster API marks the Nodes of a workload cluster, whose Machines are in another cluster."""
     annotations = [dig(node, "metadata", "annotations") for node in nodes]
     keys = {"namespace": f"{Family.CLUSTER_API}/cluster-namespace", "clusterName": f"{Family.CLUSTER_API}/cluster-name"}
-    marked = next((one for one in annotations if text(one, keys["clusterName"])), None)
+    marked = next((marks for marks in annotations if text(marks, keys["clusterName"])), None)
     if marked and not draft.settings["machines"]:
         entry = {"api": Family.CLUSTER_API.value} | {name: text(marked, key) for name, key in keys.items()}
         comment = (

@@ -150,7 +150,9 @@ class Fleet:
         is_expected = options.fleet_guard.mode is Mode.DENY and not options.dry_run
 
         def of_each(name: str, meaning: str, value: Callable[[Member], bool]) -> Metric:
-            return gauge(name, meaning, ["workload_cluster"], {(key,): value(one) for key, one in members.items()})
+            return gauge(
+                name, meaning, ["workload_cluster"], {(key,): value(member) for key, member in members.items()}
+            )
 
         yield of_each("csr_approver_cluster_up", "1 if a workload cluster can be reached.", attrgetter("is_up"))
         yield of_each("csr_approver_cluster_guarded", "1 while a denying guard is in place.", attrgetter("is_guarded"))
@@ -164,7 +166,9 @@ class Fleet:
         families = {family.name: family for family in (own, *self._metrics.registry.collect())}
         for name, member in members.items():
             for family in cluster_metrics(member.reconciler.state()) if member.reconciler else ():
-                samples = [one._replace(labels=one.labels | {"workload_cluster": name}) for one in family.samples]
+                samples = [
+                    sample._replace(labels=sample.labels | {"workload_cluster": name}) for sample in family.samples
+                ]
                 family.samples = []
                 families.setdefault(family.name, family).samples += samples
         yield from families.values()

@@ -88,14 +88,14 @@ class GuardKeeper:
             while True:
                 self._changed.clear()
                 try:
-                    self.fault = await self._mend()
+                    self.fault = await self._repair()
                 except Exception as error:  # noqa: BLE001 - requests are judged without a guard too
                     self.fault = cause_or_bug(error)
                     await asyncio.sleep(_RETRY_SECONDS)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._changed.wait(), _LOOK_SECONDS)
 
-    async def _mend(self) -> str:
+    async def _repair(self) -> str:
         """Return what keeps the guard from being put in place, if that is more than a wait. Raises SourceError."""
         if not all(stored.is_current for stored in self._stored.values()):
             return max(stored.error for stored in self._stored.values()) if self._reconciler.is_ready else ""

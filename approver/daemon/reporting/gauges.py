@@ -90,7 +90,7 @@ def _waiting(cluster: ClusterState, now: float) -> Iterator[Metric]:
         ["node", "kind", "reason"],
         oldest,
     )
-    yield GaugeMetricFamily("csr_approver_stuck_nodes", "All stuck nodes.", len({one.node for one in stuck}))
+    yield GaugeMetricFamily("csr_approver_stuck_nodes", "All stuck nodes.", len({node.node for node in stuck}))
     yield GaugeMetricFamily(
         "csr_approver_nodes_at_risk",
         "Ready Nodes with a host whose next serving request would not be approved.",

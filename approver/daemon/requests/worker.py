@@ -226,7 +226,7 @@ class Worker:
             self.rivals.claim(pending)
             if not self.options.dry_run and self._must_check_rivals(pending, decision, now):
                 return None
-        elif self._must_learn_fate(pending, now):
+        elif self._must_check_last_write(pending, now):
             return None
         if self.options.dry_run or decision.verdict in (Verdict.WAIT, Verdict.IGNORE):
             pending.error = pending.error if decision.needs else ""
@@ -250,7 +250,7 @@ class Worker:
         self._read(pending, partial(self.rivals.check, pending, rivals, not_before), "its rivals")
         return True
 
-    def _must_learn_fate(self, pending: Pending, now: float) -> bool:
+    def _must_check_last_write(self, pending: Pending, now: float) -> bool:
         """Give up the name of a request that is no longer good, as soon as no write of ours can have approved it."""
         if not (pending.may_be_approved and pending.claimed_at):
             self.rivals.release(pending)

@@ -95,7 +95,9 @@ def _inspect(document: Any) -> list[str] | None:
 
 
 def _replay(settings: Sequence["Aws"], documents: Sequence[Json]) -> dict[Source, Items]:
-    by_launch = sorted((one for d in documents for one in instances_of(d)), key=lambda i: moment(i, "LaunchTime") or 0)
+    by_launch = sorted(
+        (instance for d in documents for instance in instances_of(d)), key=lambda i: moment(i, "LaunchTime") or 0
+    )
     found = {text(instance, "InstanceId"): instance for instance in by_launch}.values()
     if not settings:
         return {UNSCOPED_DUMP: records(UNSCOPED_DUMP, found, {})}
@@ -104,7 +106,9 @@ def _replay(settings: Sequence["Aws"], documents: Sequence[Json]) -> dict[Source
         regional = [instance for instance in found if in_region(instance, entry)]
         # One call covers one region, so of several regions, one with no instance may just not be dumped.
         if regional or len({other.region for other in settings}) == 1:
-            covered[entry.source] = records(entry.source, (one for one in regional if in_scope(one, entry)), {})
+            covered[entry.source] = records(
+                entry.source, (instance for instance in regional if in_scope(instance, entry)), {}
+            )
     return covered
 
 

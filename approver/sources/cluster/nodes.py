@@ -35,7 +35,7 @@ def read_node(obj: Json) -> Node:
     )
 
 
-def _doubt(obj: Json) -> str:
+def _warning(obj: Json) -> str:
     too_many = len(entries(obj, "status", "addresses")) > MAX_ADDRESSES
     return f"lists over {MAX_ADDRESSES:,} addresses, and the rest are left out" if too_many else ""
 
@@ -53,5 +53,5 @@ FEED = Feed(
     + tuple(("metadata", "labels", label) for label in _ROLE_LABELS),
     # Whatever its kubelet wrote into it, a Node holds its name against bootstrap requests.
     set_aside=lambda obj: Node(text(obj, "metadata", "name"), ready=True),
-    doubt=_doubt,
+    warning=_warning,
 )

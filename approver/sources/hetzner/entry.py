@@ -33,10 +33,10 @@ class Hetzner(Entry):
     def numbered(self, earlier: Sequence[Entry]) -> Self:
         """A token is for one project, so another token file means another scope."""
         alike: list[Hetzner] = [
-            one for one in earlier if isinstance(one, Hetzner) and one.label_selector == self.label_selector
+            entry for entry in earlier if isinstance(entry, Hetzner) and entry.label_selector == self.label_selector
         ]
         alike.append(self)
-        projects = list(dict.fromkeys((one.token_file, one.endpoint) for one in alike))
+        projects = list(dict.fromkeys((entry.token_file, entry.endpoint) for entry in alike))
         numbered = self.model_copy()
         numbered._number = projects.index((self.token_file, self.endpoint)) + 1
         return numbered

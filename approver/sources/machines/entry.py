@@ -76,7 +76,9 @@ class MachineApi(Entry):
         scope += f" in {self.namespace}" if self.namespace else ""
         source = Source(self.source_name, self.family, scope, Role.MACHINE)
         related = [*self._token_feeds(scope), *map(partial(self._infrastructure_feed, scope), self.infrastructure)]
-        read = reading.MachineReader(source, self.cluster_name, {one.resource.kind: one.source.name for one in related})
+        read = reading.MachineReader(
+            source, self.cluster_name, {feed.resource.kind: feed.source.name for feed in related}
+        )
         resource = self._resource(f"machines.{self._version}.{self.family}", "Machine")
         return [Feed(source, resource, read, self.kubeconfig, reading.FIELDS), *related]
 

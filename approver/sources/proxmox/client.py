@@ -129,7 +129,7 @@ class ProxmoxCluster:
         except NoAnswerError:
             return ()
         _, ips = usable(
-            text(one, "ip-address") for nic in entries(answer, "result") for one in entries(nic, "ip-addresses")
+            text(address, "ip-address") for nic in entries(answer, "result") for address in entries(nic, "ip-addresses")
         )
         return tuple(ip for ip in ips if within(ip, self._entry.networks))[:_MOST_GUEST_IPS]
 
