@@ -43,14 +43,20 @@ class TooLargeError(SourceError):
 
 
 def cause_of(error: BaseException) -> str:
-    """Word any failure of a source. A library's own text is left out, since it can quote a credential."""
+    """Describe a source's failure for the operator.
+
+    A library's own text is left out, since it can quote a credential.
+    """
     if isinstance(error, ApproverError):
         return str(error).rstrip(".")
     return f"its answer could not be read ({type(error).__name__})"
 
 
 def cause_or_bug(error: BaseException) -> str:
-    """Word a failure in our own code. An outside system can only cause an ApproverError, so the rest are bugs."""
+    """Describe a failure for the operator.
+
+    Outside systems only ever cause an ApproverError, so anything else is logged as our bug.
+    """
     if isinstance(error, ApproverError):
         return cause_of(error)
     logging.getLogger(BUG_LOGGER).error("a bug in csr-approver", exc_info=error)

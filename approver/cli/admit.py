@@ -79,7 +79,7 @@ def admit(
     if planned and dry_run:
         emit(f"\n# Nothing was written. The entries would be:\n{vouching.entries_as_yaml(planned)}")
     elif planned:
-        emit("\nA kubelet chooses what it asks for. Confirm only what you know to be right.")
+        emit("\nA kubelet can ask for any address. Confirm only if these are really these nodes' addresses.")
         if not (yes or vouching.confirm(f"Admit {len(planned)} of them?")):
             raise ApproverError("Not confirmed, so nothing was written. In a script, give --yes.")
         emit(vouching.write(inputs, survey, planned, reason))

@@ -62,7 +62,9 @@ def audit(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approv
     if can_settle and not (inputs.cluster or inputs.all_clusters):
         flags = {"--recover": inputs.recover, f"--config {inputs.settings_name}": inputs.is_remote}
         command = " ".join(["csr-approver run --once", *(flag for flag, wanted in flags.items() if wanted)])
-        closing.append(f"To carry these verdicts out: `{command}`, with the same settings. It judges each object anew.")
+        closing.append(
+            f"To carry these verdicts out: `{command}`, with the same settings. It judges each request again first."
+        )
     if approved_too:
         closing.append(reviewing.summary(counts))
     if approved_too and not counts["approved"] and output in ("json", "yaml"):

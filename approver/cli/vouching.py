@@ -35,12 +35,12 @@ def require_sources(survey: Survey) -> None:
         matters = source.role is not Role.FACT or source.family in (Family.NODES, Family.SERVICE)
         if matters and survey.index.health(name).error:
             raise ApproverError(
-                f"Without {source.scope}, a node could be given another's address. Nothing was written."
+                f"Cannot read {source.scope}, so a node might get another's address. Nothing was written."
             )
 
 
 def describe(proposal: Proposal, now: float) -> str:
-    lines = [f"  asks for {', '.join(map(show, proposal.asks)) or 'its name alone'}, on the word of {proposal.origin}"]
+    lines = [f"  asks for {', '.join(map(show, proposal.asks)) or 'its name alone'} ({proposal.origin})"]
     if proposal.plan and proposal.plan.joins:
         lines.append(f"  is {proposal.plan.joins}")
     if proposal.obstacle:

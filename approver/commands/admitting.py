@@ -33,7 +33,7 @@ class Proposal:
     node: str
     asks: tuple[str, ...]
     origin: str
-    """Whose word the addresses are."""
+    """Where the addresses come from."""
     join_until: float | None = None
     plan: Plan | None = None
     refusal: str = ""
@@ -85,14 +85,14 @@ def wish_of(survey: Survey, name: str, addresses: Sequence[str], join_for: float
     # Only the node's own requests count: anyone can file one under its name.
     serving = [r for r in pending if r.signer == SERVING_SIGNER and r.username == f"system:node:{name}" and r.content]
     if addresses:
-        asks, origin = tuple(map(one_address, addresses)), "--address"
+        asks, origin = tuple(map(one_address, addresses)), "from --address"
     elif serving:
         newest = max(serving, key=lambda request: (request.created, request.revision))
-        asks, origin = newest.content.sans if newest.content else (), f"its request {show(newest.name)}"
+        asks, origin = newest.content.sans if newest.content else (), f"from its request {show(newest.name)}"
     elif node and (content := next_request(node, survey.now).content):
-        asks, origin = content.sans, "its Node"
+        asks, origin = content.sans, "from its Node"
     else:
-        asks, origin = (), "its request to join" if asks_to_join else "nobody: it has no Node and no request"
+        asks, origin = (), "from its request to join" if asks_to_join else "no Node or request was found"
     if join_for is None and node:
         join_until = min(node.created, survey.now - 1)
     else:

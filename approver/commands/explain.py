@@ -50,7 +50,7 @@ def look_up(survey: Survey, name: str) -> list[Judgement]:
         nearest = "".join(f" Did you mean {show(match)}?" for match in get_close_matches(bare, known, n=1))
         raise InputError(f"There is no CSR or Node named {show(bare)}, and no CSR for such a node.{nearest}")
     names = {request.name for request in wanted}
-    # Among all that are pending, as one may take another's host.
+    # Judge them with all other pending requests, since one of those may claim the same host.
     rivals = [request for request in survey.in_state(State.PENDING) if request.name not in names]
     judged = [judgement for judgement in survey.judge(wanted + rivals) if judgement.request.name in names]
     return judged + survey.next_requests(nodes)
@@ -94,7 +94,7 @@ def checks(judgement: Judgement) -> dict[Reason, str]:
     if decision.kind is None or decision.verdict is Verdict.IGNORE:
         return {}
     failed = {finding.reason for finding in decision.findings}
-    # A check of data that could not be read has shown nothing.
+    # If a source was unavailable, a check that found nothing has not passed.
     ran = set(decision.checked) - set(WAIT_REASONS if Reason.SOURCE_UNAVAILABLE in failed else ())
     return {
         reason: "failed" if reason in failed else "ok" if reason in ran else "not run"

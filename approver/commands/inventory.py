@@ -69,7 +69,7 @@ def _item(host: Host, nodes: list[str], now: float, *, is_retired: bool) -> Json
 
 
 def upkeep(survey: Survey) -> list[str]:
-    """Name the host entries that want a look: those with no Node, and those that both lists have differently."""
+    """Name the host entries that need attention: those with no Node, and those that both lists have differently."""
     index, hosts = survey.index, Hosts(survey.inquiry())
     if index.health(Family.NODES).error:
         return []

@@ -31,7 +31,7 @@ class Leadership:
 
     @property
     def term(self) -> int:
-        """Return a number that differs for each unbroken spell as the leader, or 0."""
+        """Return a number that changes each time this process becomes the leader, or 0 if it does not lead."""
         if self._stepped_down:
             return 0
         return self._lease.term if self._lease else 1

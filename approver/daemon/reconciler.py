@@ -201,7 +201,7 @@ class Reconciler:
             timer.cancel()
 
     def _turn(self) -> float:
-        """Give the worker its turn, and return how long there is nothing more to do."""
+        """Let the worker start what is due. Return how many seconds to wait before doing that again."""
         if self.process.logs.is_behind:
             return _BLOCKED_LOG_POLL
         due, now = self._worker.turn(), self.process.clock.now()

@@ -66,13 +66,16 @@ class Supervisor:
         yield from self._approver_metrics()
 
     def _health_fault(self) -> str:
-        """Name what only a restart can mend. An outage of the API server or of a source is not that."""
+        """Return a fault that a restart would fix, if there is one.
+
+        An outage of the API server or a source is not such a fault.
+        """
         blocked = self._process.logs.blocked_for > _BLOCKED_LOG_SECONDS
         return "nothing reads the log, so no verdict is written" if blocked else ""
 
     def _readiness_fault(self) -> str:
         if not self._approver.is_ready:
-            return "the caches are not in step with the API server"
+            return "the requests or the Nodes have not been read from the API server"
         return self._process.leadership.fault or self._health_fault()
 
     async def run(self, is_done: Callable[[], bool] | None = None) -> None:

@@ -1,11 +1,14 @@
-"""Which node names have lately been let in, or are about to be. A host that has one of them gets no other."""
+"""Track the node names whose join was just approved, or is about to be.
+
+Until the Node appears, this is all that keeps the same host from joining under a second name.
+"""
 
 from approver.engine.names import NameSet
 from approver.model.request import CLIENT_SIGNER, NODE_PREFIX, Request, State
 
 
 def admitted_node(request: Request) -> str | None:
-    """Return the name that an approved client request gave away, whoever asked and whoever approved."""
+    """Return the node name of an approved client request, whoever filed or approved it."""
     is_renewal = request.username == f"{NODE_PREFIX}{request.node}"
     admitted = request.state is State.APPROVED and request.signer == CLIENT_SIGNER and not is_renewal
     return request.node if admitted else None
@@ -28,14 +31,14 @@ class Claims:
         self._approved[node] = max(when, self._approved.get(node, when))
 
     def claim(self, node: str, request: str, when: float) -> bool:
-        """Hold a name for a request, and say whether that is new."""
+        """Claim a node name for a request. Return False if that request has claimed it already."""
         self.claimed_names.add(node)
         claims = self._approving.setdefault(node, {})
         is_new, claims[request] = request not in claims, when
         return is_new
 
     def release(self, node: str, request: str) -> bool:
-        """Take back a claim whose request is known not to be approved, and say whether there was one."""
+        """Release the claim of a request that was not approved. Return False if it had none."""
         claims = self._approving.get(node, {})
         held = claims.pop(request, None) is not None
         if not claims:

@@ -23,7 +23,7 @@ async def _never_stale(question: ObjectRead) -> Item | None:
 
 
 class Fetcher:
-    """Answers questions. Whatever goes wrong is an answer too: a Failure."""
+    """Answers questions. Any error is returned as a Failure."""
 
     def __init__(
         self,

@@ -122,7 +122,10 @@ class Index(Claims):
         return [item for source in sources for item in self._tables[source.name].values() if isinstance(item, Record)]
 
     def adopt(self, source: str, item: Item | None) -> Item | None:
-        """Complete an item with what its source has said of itself, which a converter therefore cannot forget."""
+        """Copy the source's role and settings into an item.
+
+        Doing it here means that no source's reader can forget to.
+        """
         if isinstance(item, Node) and self._spellers:
             return replace(item, respelled=self._spell(item.provider_id))
         if not isinstance(item, Record):

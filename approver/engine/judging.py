@@ -38,7 +38,7 @@ def settle(
         claims = []
         for request in ordered:
             before = decisions.get(request.name)
-            # Hosts are taken in turn, so only what consulted no claim can be kept from the last round.
+            # A join depends on which hosts earlier joins have claimed, so it is judged again in every round.
             if before is None or before.needs or any(map(keys.is_claim, before.keys)):
                 decisions[request.name] = decide(request, index, settings, now)
             if request.node and request.state is State.PENDING and admits(decisions[request.name]):

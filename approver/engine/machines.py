@@ -20,7 +20,8 @@ def completed(machine: Record, source: Source, item_at: Callable[[Place | None],
             )
     if isinstance(config := item_at(machine.bootstrap_config), BootstrapTokens) and config.node_name:
         machine = replace(machine, provisional=tuple(sorted({*machine.provisional, config.node_name})))
-    # After the name: all of a pool's Machines share one KubeadmConfig, so a name in that is none of theirs.
+    # This comes after reading the name. A pool's Machines share one KubeadmConfig, so a node name in it is no single
+    # Machine's.
     if isinstance(pool := item_at(machine.pool_at), MachinePool):
         machine = replace(machine, bootstrap_config=pool.config)
     platform = next((platform.family for platform in source.guest_platforms if platform.has(machine)), "")

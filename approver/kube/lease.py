@@ -55,7 +55,10 @@ class Lease:
 
     @property
     def term(self) -> int:
-        """Number each unbroken spell as the leader. It turns 0 by the clock alone, before anyone may take over."""
+        """Return a number that grows each time this process becomes the leader, or 0 if it does not lead.
+
+        It becomes 0 when the renew deadline passes, before another replica may take over.
+        """
         return self._terms if self._clock.elapsed() < self._held_until else 0
 
     async def try_to_hold(self) -> None:

@@ -1,4 +1,4 @@
-"""Keep a sink in step with one resource, and keep proving that it is.
+"""List and watch one resource into a sink, and check regularly that the watch is not stale.
 
 Watches are served from memory, so a server that has lost etcd keeps them looking well. Between two watches we
 therefore make a read that only etcd can answer, on the same connection.
@@ -27,7 +27,7 @@ CRD_POLL_SECONDS = 10
 QUIET_SECONDS = 0.25
 """A new watch first replays what we missed. Once it is silent for this long, that is over."""
 _THROTTLED_SECONDS = 60
-"""Data is no use once it is this old, so the resource is then reported as unavailable."""
+"""After being throttled for this long, the data is too old to use, and the resource is reported as unavailable."""
 _STEADY_SECONDS = 2
 _EVENTS_PER_TURN = 10
 _ANY_NAMESPACE = "default"
@@ -43,7 +43,7 @@ class Sink(Protocol):
     def changed(self, obj: Json, *, deleted: bool) -> None: ...
 
     def confirmed(self, as_of: float, skew: float) -> None:
-        """All that happened until then has been delivered."""
+        """Every change up to `as_of` has been delivered."""
 
     def loading(self) -> None:
         """Events were missed, and a new list is on its way."""
@@ -79,7 +79,7 @@ class Watcher:
         self._interruption: asyncio.Timeout | None = None
 
     def refresh(self) -> None:
-        """Show the data current soon, rather than at the end of this watch."""
+        """End the current watch early, so that the next freshness check comes soon."""
         self._hurried = True
         self._hurry()
 

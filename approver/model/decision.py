@@ -130,13 +130,16 @@ class Decision:
     hosts: tuple[str, ...] = ()
     """The candidates for the node's host."""
     needs: tuple[Need, ...] = ()
-    """While any is open, the verdict is a provisional wait."""
+    """The evidence that is still to be fetched. Until it has come, the verdict is to wait."""
     polls: tuple[str, ...] = ()
     """Cloud sources whose next sweep could change the verdict or the hint."""
     keys: tuple[Key, ...] = ()
     recheck_at: float | None = None
     admission: Finding | None = None
-    """The grounds for a bootstrap approval, from the moment that only the last fresh reads stand before it."""
+    """The reason to approve a join.
+
+    It is set once every check has passed, even if the final fresh reads are still to come.
+    """
     fix: Fix | None = None
     checked: tuple[Reason, ...] = ()
     """The checks that ran, each named by the reason that it can find."""

@@ -15,7 +15,7 @@ class Sync:
 
 @dataclass(frozen=True, slots=True)
 class Silence:
-    """More time to see that a node's Lease really stands still."""
+    """Recovery needs to watch a node's Lease for longer, to be sure that it is not renewed."""
 
     node: str
 
@@ -55,7 +55,7 @@ class NodeStatus:
     node: Node | None
     lease_renewed: float | None = None
     unchanged_for: float = TIMELESS
-    """How long the daemon has itself seen this without a break. An audit does not wait."""
+    """How long the daemon has observed no renewal. An audit does not wait for that, so it is infinite there."""
 
 
 @dataclass(frozen=True, slots=True)

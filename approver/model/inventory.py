@@ -98,7 +98,7 @@ def parse_provider_id(provider_id: str) -> Instance | None:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One source's account of one computer."""
+    """What one source says about one computer."""
 
     family: str
     source: str
@@ -113,7 +113,7 @@ class Record:
     ips: tuple[str, ...] = ()
     domains: tuple[str, ...] = ()
     status: str = ""
-    """The source's own word for its phase or power state."""
+    """Its phase or power state, as the source names it."""
     active: bool = True
     """An instance runs; a Machine is neither being deleted nor failed."""
     started: float | None = None
@@ -182,7 +182,7 @@ class Record:
 
     @property
     def is_guest_reported(self) -> bool:
-        """Say whether root inside the VM chose its IPs."""
+        """Say whether its IPs are reported from inside the VM, where root can choose them."""
         return self.guest_reported or bool(self.platform)
 
     @property

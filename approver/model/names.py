@@ -1,4 +1,4 @@
-"""The one normaliser. Names and IPs are both strings, and every comparison uses their normal form."""
+"""Normalise and check host names and IPs. Both are kept as strings, and are only ever compared in normal form."""
 
 import re
 from collections.abc import Iterable

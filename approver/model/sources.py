@@ -27,7 +27,7 @@ class GuestPlatform:
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """All that the rules know of a source. What it leaves unsaid gets the strictest reading."""
+    """All that the rules know of a source. A field that is left out gets the strictest default."""
 
     name: str
     family: str
@@ -90,7 +90,7 @@ class Listed:
     gap: str = ""
     """Why some hosts may be missing. Those that are listed count, but the absence of one proves nothing."""
     doubts: tuple[str, ...] = ()
-    """What to tell the operator of values that were accepted."""
+    """Warnings about values that were accepted, but are probably mistakes."""
     set_aside: tuple[str, ...] = ()
     """Why each entry that could not be read is left out."""
 

@@ -16,7 +16,7 @@ def printable(text: str, limit: int = 2000) -> str:
 
 
 def show(value: str) -> str:
-    """Spell a value for a sentence: bare if it is ordinary, else quoted so that it cannot pass for our words."""
+    """Format a value for a message. An unusual one is quoted, so that it cannot look like part of the message."""
     return value if _PLAIN.fullmatch(value) else ascii(value[:100]) + ("..." if len(value) > 100 else "")
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 TIMELESS = math.inf
-"""The time of evidence that cannot go stale: a running watch, a dump, or one command's own reading."""
+"""The timestamp of evidence that cannot get old: a running watch, a dump, or one command's own reading."""
 
 FIRST_SECOND = datetime(1, 1, 2, tzinfo=UTC).timestamp()
 LAST_SECOND = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()

@@ -25,7 +25,10 @@ _STILL_ALIVE = "Another host is using this name. If the old one is gone for good
 
 
 def judge_bootstrap(inquiry: Inquiry, request: Request, name: str) -> Finding | None:
-    """Make all findings, and return the grounds for approval in case there is none."""
+    """Record every objection in the inquiry.
+
+    Return the reason to approve, which counts only if there was no objection.
+    """
     exists = inquiry.node(name) is not None
     silent = _silent_status(inquiry, name) if exists else None
     hosts, binding = Hosts(inquiry), binding_of(inquiry, request)
@@ -79,7 +82,7 @@ def _check_fit(inquiry: Inquiry, host: Host) -> None:
     for machine in host.machines:
         inquiry.ran(Reason.MACHINE_UNFIT)
         if not machine.active:
-            message = f"{machine.label} should be fit to join, but is {show(machine.status)}"
+            message = f"{machine.label} cannot take a new node, as it is {show(machine.status)}"
             inquiry.find(Reason.MACHINE_UNFIT, message, "Let the Machine be replaced. It gets no new identity.")
 
 
@@ -101,7 +104,9 @@ def _confirm_unchanged(inquiry: Inquiry, read: ObjectRead, item: Item | None, la
     if not isinstance(fresh, Reread):
         inquiry.unavailable(f"Cannot read {label} again: {fresh.cause if fresh else 'no answer yet'}")
     elif fresh.item != item:
-        inquiry.unavailable(f"The watch is behind: {label} has changed or gone", "Wait for it.")
+        inquiry.unavailable(
+            f"The watch is behind: {label} has changed or gone", "Nothing to do: it is judged again in a moment."
+        )
 
 
 def _read_node(inquiry: Inquiry, question: NodeRead, max_age: float) -> NodeStatus | None:

@@ -121,7 +121,7 @@ def _other_nodes(binding: Binding, name: str) -> list[str]:
 
 
 def _other_hosts(inquiry: Inquiry, binding: Binding, host: Host | None) -> list[str]:
-    """With no host to compare, a Machine or instance that has no name yet may still turn out to be this node.
+    """If the node has no host, a Machine or instance that has no name yet may still turn out to be it.
 
     So may a Machine that a pool has yet to make.
     """

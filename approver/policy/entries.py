@@ -96,7 +96,10 @@ def _own_hosts(inquiry: Inquiry, hosts: Hosts, name: str) -> list[Host]:
 
 
 def _check_free(inquiry: Inquiry, name: str, value: str, *, is_listed: bool) -> None:
-    """Refuse what another Node says is its own. That approves nothing, but is reason enough not to give it away."""
+    """Refuse a name or IP that another Node lists.
+
+    A Node's own claim is no evidence for it, but is enough not to give the address to someone else.
+    """
     if not any(usable([value])):
         raise NoEntryError(f"{show(value)} is not a usable name or IP")
     owners = []

@@ -1,4 +1,4 @@
-"""The narrowest lasting change that would end a wait, should the operator know the host to be theirs."""
+"""Find the smallest lasting change that would get a waiting request approved, for an operator who trusts the host."""
 
 import json
 import shlex

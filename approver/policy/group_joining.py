@@ -46,7 +46,10 @@ def admitting_group(inquiry: Inquiry, binding: Binding, name: str) -> NodeGroup 
 
 
 def judge_group_join(inquiry: Inquiry, hosts: Hosts, group: NodeGroup, request: Request, name: str) -> Finding:
-    """Make all findings, and return the grounds for approval in case there is none."""
+    """Record every objection in the inquiry.
+
+    Return the reason to approve, which counts only if there was no objection.
+    """
     inquiry.withdraw(Reason.NO_HOST)
     inquiry.ran(Reason.UNBOUND_CREDENTIAL, Reason.NO_HOST, Reason.HOST_TAKEN, Reason.GROUP_FULL)
     if group.join == "token" and not has_token_of(request, group):

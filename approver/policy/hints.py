@@ -1,4 +1,4 @@
-"""Hints that depend on what else is known. They say what to check: only a fix ever advises trusting more."""
+"""Hints that depend on the state of the cluster. They only say what to check; advice to trust a host is in `fixes`."""
 
 import json
 from collections.abc import Iterable
@@ -114,4 +114,4 @@ def _has_moved_from(inquiry: Inquiry, entries: list[Record], ip: str) -> bool:
 
 def _how_to_admit_again(records: list[Record]) -> str:
     names = sorted({record.entry_name for record in records if record.family is Family.ADMITTED})
-    return f" `csr-approver admit {' '.join(names)}` writes the entry anew from its Node." if names else ""
+    return f" `csr-approver admit {' '.join(names)}` rewrites the entry from its Node's addresses." if names else ""

@@ -31,7 +31,7 @@ class Host:
     listed: dict[str, list[Record]]
     """Each listed name, SAN-only name and IP that counts, with the records that list it."""
     expected: frozenset[str] = frozenset()
-    """Its Machine's provisional names and those that derive from them, void or not."""
+    """Its Machine's provisional names and those that derive from them, even those that another host has."""
 
     @property
     def label(self) -> str:
@@ -91,7 +91,11 @@ def _scheme(record: Record) -> str:
 
 
 def _instances(group: list[Record]) -> frozenset[Instance]:
-    """Count two spellings as one where a record has both, or refers to a record that has another system's."""
+    """Return the distinct instances among the records.
+
+    Two provider IDs are one instance if a record has both, or if one record refers to the other and their schemes
+    differ.
+    """
     first_spelling = {other: record.identities[0] for record in group for other in record.identities[1:]}
     with_id = [record for record in group if record.instance]
     return frozenset(
@@ -103,7 +107,10 @@ def _instances(group: list[Record]) -> frozenset[Instance]:
 
 
 def _confining(inquiry: Inquiry, record: Record) -> list[Source]:
-    """Return the sources whose networks hold a record's guest-reported IPs. A Machine repeats its platform's."""
+    """Return the sources whose `networks` limit a record's guest-reported IPs.
+
+    For a Machine, those are its platform's.
+    """
     if record.platform:
         return [source for source in inquiry.sources(record.platform) if source.guest_reported]
     return [inquiry.facts.source(record.source)]
@@ -230,7 +237,10 @@ class Hosts:
         return self._node_names[host]
 
     def names_that_take(self, host: Host) -> frozenset[str]:
-        """Return the names under which a Node or an approval takes the host. A lapsed provisional name still does."""
+        """Return the node names that would mean that this host has joined.
+
+        A provisional name counts even after the Machine has names of its own.
+        """
         names = self.node_names(host)
         return names.union(name for name in host.expected - names if all(other is host for other in self.of_node(name)))
 
@@ -293,7 +303,7 @@ class Hosts:
         return node is None or (not node.ready and not host.may_be(node.instance))
 
     def of_node(self, name: str) -> list[Host]:
-        """Return the hosts that are linked to a node or bear its name, retired or not."""
+        """Return the hosts that are linked to a node or have its name, retired or not."""
         linked = [host for host in self.under(keys.link(name)) if not self._is_misplaced(host, name)]
         return sorted({*linked, *self.hosts_named(name)}, key=attrgetter("label"))
 

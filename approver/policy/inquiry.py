@@ -1,4 +1,4 @@
-"""The working notes of one decision: what it read, what it found and what it still needs."""
+"""The state of one decision while it is made: what it read, what it found and what it still needs."""
 
 from typing import TypeVar
 
@@ -32,7 +32,7 @@ class Inquiry:
         self.polls: set[str] = set()
         self.recheck_at = TIMELESS
         self.unsure = False
-        """Something that it consulted was out, so a wait must not become a denial."""
+        """A source that it consulted was unavailable, so a wait must not become a denial."""
         self.admission: Finding | None = None
         self._seen_at: dict[Sync | Question, float] = {}
         self._oldest_usable = -TIMELESS if waive_age else now - MAX_DATA_AGE
@@ -53,7 +53,7 @@ class Inquiry:
         self.findings.append(Finding(reason, message, hint))
 
     def withdraw(self, reason: Reason) -> None:
-        """Take back a check and its findings, as something else stands in for it."""
+        """Remove a check and its findings, because another proof replaces it."""
         self.findings = [finding for finding in self.findings if finding.reason is not reason]
         self.checked = [check for check in self.checked if check is not reason]
 
@@ -95,7 +95,7 @@ class Inquiry:
         return all(results)
 
     def require_whole(self, sources: list[Source]) -> None:
-        """Require sources in order to conclude from what they do not list."""
+        """Require sources that were read completely, for a check that relies on a host being absent from them."""
         self.require(sources)
         for source in sources:
             if gap := self.facts.health(source.name).gap:
@@ -134,7 +134,7 @@ class Inquiry:
         return None
 
     def need_newer_than(self, moment: float) -> None:
-        """Ask again for all that was consulted and has not been shown current since then."""
+        """Ask for a refresh of everything that was consulted and is older than this moment."""
         older = [need for need, seen_at in self._seen_at.items() if seen_at < moment]
         self.needs.update(older)
         self.keys.update(older)

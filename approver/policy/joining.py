@@ -1,4 +1,7 @@
-"""When two records are one computer. Each reason rests on fields that no kubelet can write, or on a second sign."""
+"""Decide when two records describe one computer.
+
+Each rule uses fields that no kubelet can write, or else needs a second match.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -57,7 +60,9 @@ _REASONS: tuple[Callable[[Inquiry, Record, Record], str], ...] = (
 
 
 def _may_be_one(one: Record, other: Record) -> bool:
-    """Names recur. They count for nothing within one kind of source, or where both records have a provider ID."""
+    """Names get reused, so a shared name joins only records of different sources, of which at most one has a provider
+    ID.
+    """
     return one.family != other.family and not (one.instance and other.instance)
 
 

@@ -16,7 +16,10 @@ from approver.sections.groups import NodeGroup
 
 
 def judge_serving(inquiry: Inquiry, content: Content, name: str) -> Finding | None:
-    """Make all findings, and return the grounds for approval in case there is none."""
+    """Record every objection in the inquiry.
+
+    Return the reason to approve, which counts only if there was no objection.
+    """
     if content.ips:
         inquiry.require(inquiry.sources(Family.SERVICE))
     hosts = Hosts(inquiry)

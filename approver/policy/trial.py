@@ -1,4 +1,4 @@
-"""Try a change on the rules themselves, before anyone is advised to make it."""
+"""Run the rules on a cluster with a proposed change, to check a fix before it is offered."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -84,7 +84,7 @@ class Trial:
 
     @cached_property
     def inquiry(self) -> Inquiry:
-        """Return notes of its own, since what a fix consults should wake no request."""
+        """Return a separate inquiry, so that what a fix consults does not wake the request."""
         return Inquiry(self.facts, self.settings, self.now, waive_age=True)
 
     def with_record(self, source: Source, new: Record, in_place_of: Record | None) -> Self:

@@ -19,7 +19,11 @@ from approver.sections.rules import Rules
 
 # A request may have 1,024 bad SANs, and waits in memory with its findings.
 _FINDINGS_PER_REASON = 20
-_STILL_FETCHING = Finding(Reason.SOURCE_UNAVAILABLE, "The kubelet has not shown its certificate yet", "Wait for it.")
+_STILL_FETCHING = Finding(
+    Reason.SOURCE_UNAVAILABLE,
+    "The kubelet has not shown its certificate yet",
+    "Nothing to do: it is judged again in a moment.",
+)
 
 
 def judge(request: Request, facts: Facts, settings: Rules, now: float) -> Decision:
@@ -63,7 +67,7 @@ def _weigh(inquiry: Inquiry, request: Request, kind: Kind) -> Finding | None:
 
 
 def _judge_renewal(inquiry: Inquiry, name: str) -> Finding:
-    """Ask little: a working node must not lose its identity to an inventory fault."""
+    """Check as little as possible, so that a fault in an inventory cannot cost a working node its identity."""
     if inquiry.policy.require_machine:
         inquiry.require(inquiry.in_role(Role.MACHINE))
         inquiry.ran(Reason.NO_HOST)

@@ -1,4 +1,4 @@
-"""Node groups: the operator's word on nodes that no inventory describes in full."""
+"""The `nodeGroups` settings: name patterns and networks for nodes that no inventory describes in full."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal, Self

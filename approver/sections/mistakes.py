@@ -1,4 +1,4 @@
-"""Values that are valid, and that mean something other than they seem to."""
+"""Warn of values that are valid, but probably not what the operator meant."""
 
 import re
 from collections.abc import Iterable, Iterator

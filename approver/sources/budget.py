@@ -30,7 +30,7 @@ class Budget:
             self._recent.append(self.clock.elapsed())
 
     def call(self, method: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
-        """Make one call, paid for and measured."""
+        """Make one call, counting it against the budget and timing it."""
         self.spend()
         started, worked = self.clock.elapsed(), False
         try:

@@ -1,4 +1,4 @@
-"""What a source says of itself. The engine does the rest: reading it, catching its faults and trying again.
+"""How a source describes itself. The engine does the rest: reading it, catching its faults and trying again.
 
 An entry in the settings yields inventories of three shapes: a Kubernetes resource, a sweep, or a file.
 """
@@ -52,9 +52,9 @@ class Feed:
     scrub: Callable[[Json], Json] = lambda obj: obj
     """Takes out what is secret in those fields."""
     set_aside: Callable[[Json], Item | None] = lambda _: None
-    """What stands for an object on which `convert` raised."""
+    """Returns a placeholder for an object on which `convert` raised an exception."""
     warning: Callable[[Json], str] = lambda _: ""
-    """What `doctor` should say of an object, to follow its name."""
+    """Returns a warning about an object, which `doctor` prints after the object's name."""
     optional: bool = False
     """Most clusters do without it."""
     needs_types: bool = False
@@ -96,7 +96,10 @@ class Cloud(Protocol):
 
 @dataclass(frozen=True)
 class Sweep:
-    """A service that is read whole. No request shapes a call, so a thousand cost no more than one."""
+    """A service that is read whole.
+
+    Its calls do not depend on the requests, so a flood of those causes no more of them.
+    """
 
     source: Source
     connect: Callable[[Meter], Cloud]

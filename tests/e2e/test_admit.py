@@ -90,7 +90,7 @@ def test_run_once_uses_the_installed_settings_and_sends_no_local_file(plane, api
 
 def test_nothing_is_written_without_confirmation(api, admit):
     api.add(make.node("w1", "192.0.2.1"))
-    assert "asks for 192.0.2.1, on the word of its Node" in admit("w1", "--dry-run").out
+    assert "asks for 192.0.2.1 (from its Node)" in admit("w1", "--dry-run").out
     assert [admit("w1", input=answer).status for answer in ("n\n", "")] == [2, 2]
     assert not api.exists("/api/v1/namespaces/other/configmaps/hosts")
     assert admit("w1", "--reason", "mine", input="y\n").status == 0

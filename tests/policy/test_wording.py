@@ -164,7 +164,9 @@ REFUSALS = {
         )
     ],
     "InstanceNotRunning": [(World(ON_EC2, aws=AWS), SERVE, "i-1 should be running among EC2", "scope")],
-    "MachineUnfit": [(World(make.machine("w1", "w1", phase="Failed")), JOIN, "fit to join, but is Failed", "replaced")],
+    "MachineUnfit": [
+        (World(make.machine("w1", "w1", phase="Failed")), JOIN, "cannot take a new node, as it is Failed", "replaced")
+    ],
     "HostTaken": [
         (
             World(make.machine("w1", "w1", link="w2")),

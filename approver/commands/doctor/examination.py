@@ -110,7 +110,7 @@ def _evidence(survey: Survey) -> Check:
     if survey.withheld and not survey.index.has_hosts():
         return Check(Status.WARN, "Only the daemon can tell whether there are hosts to match requests against")
     if survey.index.has_hosts():
-        return Check(Status.OK, "There are hosts to match requests against")
+        return Check(Status.OK, "The sources list hosts to match requests against")
     if not survey.settings.policy.require_machine and (survey.settings.dns or survey.index.items(keys.KUBELET_CA)):
         return Check(
             Status.WARN,

@@ -19,7 +19,7 @@ from approver.kube.watch import Watcher
 _LOOK_SECONDS = 2
 _RETRY_SECONDS = 10
 _WRITE_PAUSE = 1
-"""Keeps a fight with another controller slow."""
+"""If another controller keeps changing the guard back, this limits how often we write."""
 _MAY_APPROVE = Rule(CSRS.group, f"{CSRS.plural}/approval", ("update",))
 
 

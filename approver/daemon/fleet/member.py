@@ -109,7 +109,7 @@ class Member:
     async def _serve(self, tasks: asyncio.TaskGroup) -> float:
         """Return the seconds until the next look."""
         await self._follow_kubeconfig(tasks)
-        consequence = "No kubelet request of this cluster is judged until that is mended."
+        consequence = "No kubelet request of this cluster is judged until that is fixed."
         await self._report("cluster unavailable", "KubeconfigUnusable", self._fault, consequence)
         if self._running and self._running.keeper:
             consequence = "Other approvers can let any node join."

@@ -1,4 +1,4 @@
-"""What settled CSRs leave behind: enough for the gauges, and little enough to hold 100,000 of them."""
+"""A small summary of the settled CSRs, for the gauges. The CSRs themselves are not kept, as there can be 100,000."""
 
 from dataclasses import dataclass
 from sys import intern

@@ -1,4 +1,4 @@
-"""Turn an outcome into a log line, a count and an Event. Whether it is news is the caller's business."""
+"""Turn an outcome into a log line, a metric and an Event. The caller decides whether it is worth reporting."""
 
 from collections.abc import Callable
 from typing import Any

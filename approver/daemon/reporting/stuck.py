@@ -84,7 +84,7 @@ def stuck_nodes(
 
 
 def _streak(entries: list[Waiting], history: NodeHistory, now: float) -> tuple[float, float, str] | None:
-    """Return the first and last time of asking, and the reason, if the node is still asking."""
+    """Return when the node first and last filed a request, and why it waits, unless it has stopped filing them."""
     entries = sorted((e for e in entries if order_of(e.request) > history.approved), key=lambda e: order_of(e.request))
     denial = history.newest_denial if history.newest_denial and history.newest_denial.order > history.approved else None
     times = [entry.request.created for entry in entries]
@@ -96,7 +96,7 @@ def _streak(entries: list[Waiting], history: NodeHistory, now: float) -> tuple[f
     if not entries:
         return None
     newest = entries[-1]
-    # Until the newest is judged, the last one's reason keeps the series unbroken.
+    # Until the newest request is judged, use the previous one's reason, so that the metric has no gap.
     reason = next((entry.reason for entry in reversed(entries) if entry.reason), denial and denial.reason)
     abandoned = now - newest.request.created >= (_REUSED_SECONDS if newest.request.is_reused else _PENDING_SECONDS)
     if not reason or reason == Reason.DISABLED or newest.host_vanished or abandoned:

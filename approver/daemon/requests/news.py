@@ -1,4 +1,4 @@
-"""Decide what is worth a log line or an Event, and hand that to the reporter.
+"""Decide which changes get a log line or an Event, and pass those to the reporter.
 
 Every replica logs every approval that it sees and did not write itself. It cannot know whether the writer lived to
 log it, and a line twice is better than none.
@@ -99,7 +99,7 @@ class News:
         self._newest = max(self._newest[0], request.revision), max(self._newest[1], request.created)
 
     def start_list(self) -> None:
-        # A list that fails halfway must not make the rest of it old news.
+        # If a list fails halfway, keep the earlier mark, or the requests that it missed would never be logged.
         self._known_before_list = self._known_before_list or self._newest
 
     def finish_list(self) -> None:
@@ -154,7 +154,8 @@ class News:
         request = settled.decoded()
         if request.poses_as or ours is None or ours.needs or not ours.evidence:
             ours = judge_in_hindsight(request, self._index, self._settings, self._clock.now())
-        # Its view was fresher than ours is in hindsight. But what is denied at once is wrong in any view.
+        # The other replica judged it on fresher data than we have now, so trust its verdict, unless a deny rule
+        # applies.
         if by_a_peer and not (ours.verdict is Verdict.DENY or ours.reason in DENY_REASONS):
             message = "Another csr-approver process approved it"
             ours = replace(

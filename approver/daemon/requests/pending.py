@@ -32,7 +32,7 @@ class Stage(Enum):
 
 class Priority(IntEnum):
     ANSWERED = 0
-    """What it waited for was just read, and goes stale if it queues."""
+    """The evidence that it waited for has just been read, and would be too old after a long queue."""
     NORMAL = 1
     DENIAL = 2
     """Known to be a denial, which can wait for every approval."""

@@ -40,14 +40,17 @@ class Questions:
         self._may_read = asyncio.Event()
 
     def hold_back(self, answers_are_queued: bool) -> None:
-        """Start no read while answers still queue for a write slot: more would only go stale."""
+        """Pause new reads while earlier answers still wait for a write slot, since the new ones would get too old."""
         if answers_are_queued:
             self._may_read.clear()
         else:
             self._may_read.set()
 
     def ask(self, decision: Decision) -> Coroutine[None, None, None] | None:
-        """Hurry the sources that a decision waits for. Return a task's work if there are new questions too."""
+        """Ask the sources that a decision waits for to refresh.
+
+        If it also needs new reads, return a coroutine that makes them.
+        """
         for source in (*decision.polls, *(need.source for need in decision.needs if isinstance(need, Sync))):
             self._followers[source].refresh()
         questions = [need for need in decision.needs if isinstance(need, Question) and need not in self._asked]
@@ -71,7 +74,7 @@ class Questions:
         return result
 
     def forget_reads(self, consulted: Iterable[object]) -> None:
-        """An approval lets the Node appear, so the next request must look again."""
+        """Drop the reads that an approval used. Its Node may now appear, so the next request must read again."""
         for key in consulted:
             if isinstance(key, _READS) and not (isinstance(key, NodeRead) and key.with_lease):
                 self._index.answers.pop(key, None)

@@ -42,7 +42,10 @@ class Rivals:
         self._readers = asyncio.Semaphore(at_once)
 
     def claim(self, pending: Pending) -> None:
-        """Claim the name before the last reads, so that rivals win in the queue's order and not in the answers'."""
+        """Claim the node name before reading its host again.
+
+        Otherwise the request whose reads return first would win, not the one that is first in the queue.
+        """
         now, node = self._clock.now(), pending.request.node
         pending.claimed_at = pending.claimed_at or now
         if node and self._index.claim(node, pending.request.uid, now + self._client.skew):
@@ -56,7 +59,7 @@ class Rivals:
             self._queue.wake(self._index.claim_keys(node))
 
     def note_approved(self, request: Request, *, just_now: bool) -> None:
-        """Hold the name that a settled request gave away, if it gave one.
+        """If the request is an approved join, note that its node name is taken.
 
         The time on an approval is its approver's, whose clock may be wrong. It cannot be before the request or after
         this moment.

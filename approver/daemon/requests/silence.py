@@ -1,4 +1,4 @@
-"""How long we have ourselves seen a node's Lease stand still, without a break."""
+"""Measure how long this process has observed no renewal of a node's Lease."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,7 +10,7 @@ _LONGEST_GAP = 2 * LEASE_POLL_SECONDS
 
 
 class _Sighting(NamedTuple):
-    """The signs of life that were read, and when they were first and last the same."""
+    """A node's Lease and heartbeat times, and when we first and last read these same values."""
 
     signs: tuple[object, ...]
     first: float
@@ -18,13 +18,13 @@ class _Sighting(NamedTuple):
 
 
 class Silences:
-    """Times how long readings of each node stay the same. A gap or an outage starts the count again."""
+    """Counts how long each node has been silent. The count starts again after a gap in our reads or an API outage."""
 
     def __init__(self) -> None:
         self._sightings: dict[str, _Sighting] = {}
 
     def observe(self, node: str, result: Result, clock: float) -> Result:
-        """Add to a reading how long it has been the same. `clock` is monotonic."""
+        """Return the result with `unchanged_for` filled in. `clock` is monotonic."""
         before = self._sightings.pop(node, None)
         if not isinstance(result, NodeStatus):
             return result

@@ -81,7 +81,7 @@ class Worker:
     def is_idle(self) -> bool:
         return not (self.queue.peek() or self._writing or self._readers)
 
-    # What the watch hands over.
+    # Called by the watch.
 
     def start_list(self) -> None:
         self._listing_in_term, self._not_listed = self.leadership.term, set(self.queue.pending)
@@ -122,7 +122,10 @@ class Worker:
             self._end(pending)
 
     def _known(self, request: Request) -> Pending | None:
-        """Return what we hold of this very request. A name can be reused, and its last bearer is then gone."""
+        """Return the pending request with this name and uid.
+
+        If the name now has another uid, the old request was deleted, and is dropped.
+        """
         self.news.saw(request)
         if self._not_listed:
             self._not_listed.discard(request.name)
@@ -145,7 +148,7 @@ class Worker:
     # Judging and writing.
 
     def turn(self) -> float:
-        """Start on what is due, and return when to be called again at the latest."""
+        """Start judging the requests that are due. Return the latest time at which to call this again."""
         now = self.clock.now()
         if not self._may_write:
             return self.writer.paused_until if self.writer.paused_until > now else TIMELESS
@@ -159,7 +162,7 @@ class Worker:
         return leads and self.is_current() and self.clock.now() >= self.writer.paused_until
 
     def _take_slot(self) -> None:
-        """Take one more slot if there is work, and each slot that is taken is busy with a write."""
+        """Start another slot's task if requests are queued and all running tasks are waiting for a write."""
         if self._slots == len(self._writing) < self.options.workers and self._next():
             self._slots += 1
             self.spawn(self._use_slot())
@@ -193,7 +196,10 @@ class Worker:
         return None
 
     def _keep_reads_fresh(self, now: float) -> float:
-        """While slow writes fill every slot, renew the reads of the next join, or it would never be ready for one."""
+        """Keep the next join's reads fresh while slow writes fill every slot.
+
+        Otherwise they would be too old whenever a slot came free.
+        """
         while len(self._writing) == self.options.workers and (pending := self._next()):
             if pending.priority is not Priority.ANSWERED or pending.loaded:
                 break
@@ -251,7 +257,10 @@ class Worker:
         return True
 
     def _must_check_last_write(self, pending: Pending, now: float) -> bool:
-        """Give up the name of a request that is no longer good, as soon as no write of ours can have approved it."""
+        """Release the name of a join that would no longer be approved.
+
+        If an earlier write of ours may have approved it, check that first, and return True while the check runs.
+        """
         if not (pending.may_be_approved and pending.claimed_at):
             self.rivals.release(pending)
         elif now < (too_late_to_land := pending.sent_at + WRITE_SECONDS + 1):
@@ -262,7 +271,7 @@ class Worker:
         return False
 
     def _read(self, pending: Pending, reading: Callable[[], Awaitable[None]], what: str) -> None:
-        """Read without a slot. The request is then queued again."""
+        """Run a read in the background, without holding a write slot. The request is queued again afterwards."""
 
         async def read() -> None:
             try:

@@ -1,4 +1,4 @@
-"""Send one verdict to the API server, and say what is known of its fate."""
+"""Send one verdict to the API server, and report whether it was stored."""
 
 from enum import Enum, auto
 from typing import NamedTuple

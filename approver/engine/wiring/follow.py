@@ -30,7 +30,7 @@ class Subscriber(Protocol):
     def post(self, update: Update) -> None: ...
 
     def set_aside(self, obj: Json, error: Exception) -> None:
-        """Hear of an object that could not be read."""
+        """Report an object that could not be read."""
 
     def item(self, source: str, key: str) -> Item | None:
         """Return what it holds of an item."""
@@ -194,7 +194,7 @@ class SweepFollower(Follower):
                     trace_if_wanted(error)
                     update, failures = Failed(self._name, cause_of(error)), failures + 1
                     wait = error.retry_after if isinstance(error, SourceError) else 0
-                # Whoever asked until now gets this sweep, and asks again if it was not enough.
+                # This sweep answers every refresh that was asked for so far. A request that needs more asks again.
                 self._wanted.clear()
                 self._subscriber.post(update)
                 due = started + sweeper.interval - self._clock.elapsed()
@@ -205,14 +205,14 @@ class SweepFollower(Follower):
 
 
 class FileFollower(Follower):
-    """Applies an edit once it has stood for two looks, so that a half-written file is never used."""
+    """Reloads a file once it is unchanged between two checks, so that a half-written file is never used."""
 
     def __init__(self, file: File, subscriber: Subscriber) -> None:
         self._file = file
         self._subscriber = subscriber
         self._applied = self._look()
         first = file.read()
-        # With no good list to keep, an empty file is only doubtful.
+        # At start there is no earlier list to keep, so an empty file is accepted with a warning.
         self._first = replace(first, warning="", doubts=tuple(filter(None, (first.warning, *first.doubts))))
 
     def _look(self) -> tuple[int, ...]:

@@ -17,7 +17,7 @@ from approver.sources.machines import cluster_of
 
 
 def owner_of(obj: Json) -> ClusterName:
-    """An object that names no cluster goes to all in its namespace, whose own feeds say if it counts."""
+    """Return the Cluster that an object belongs to. With no name, it goes to every Cluster in its namespace."""
     return ClusterName(text(obj, "metadata", "namespace"), cluster_of(obj))
 
 

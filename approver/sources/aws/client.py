@@ -83,7 +83,7 @@ class Ec2:
             role = _AssumedRole(self._session(), self._entry)
             session.register_component("credential_provider", CredentialResolver([role]))
         client = boto3.Session(botocore_session=session).client("ec2", self._entry.region, config=_CONFIG)
-        # These fire for each attempt, so retries are paid for too.
+        # These hooks run for each attempt, so retries count against the budget too.
         client.meta.events.register_last("before-send", self._before_send)
         client.meta.events.register("response-received", self._after_send)
         return client
@@ -173,7 +173,7 @@ class Ec2:
 
 
 def _as_filter(value: str) -> str:
-    """Let EC2's special characters match any one. The exact value is compared once the instance is here."""
+    """Replace EC2's wildcard characters with `?`. The exact value is compared after the instances are fetched."""
     return re.sub(r"[*\\]", "?", value)
 
 

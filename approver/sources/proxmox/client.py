@@ -56,7 +56,7 @@ class ProxmoxCluster:
             read = dict(pool.imap_unordered(lambda vm: (vm["vmid"], self._read(vm, now)), due))
         unknown = {vmid for vmid, vm in vms.items() if text(vm, "status") in ("", "unknown") or not text(vm, "name")}
         unknown |= {vmid for vmid, details in read.items() if details is None}
-        # Those of unknown VMs are kept, so that no guest can take their addresses meanwhile.
+        # Keep what we last read of VMs whose state is unknown, so that no other guest can take their addresses.
         kept = {
             vmid: old
             for vmid, old in self._details.items()

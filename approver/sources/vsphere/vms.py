@@ -31,7 +31,7 @@ def read_vm(entry: VSphere, reference: str, properties: dict[str, Any]) -> Recor
         if adapter.deviceConfigId != -1:  # Not a virtual adapter, but a bridge or tunnel inside the guest.
             reported += adapter.ipAddress or ()
             reported += [address.ipAddress for address in (adapter.ipConfig.ipAddress if adapter.ipConfig else ())]
-    # No start is earlier than the creation, so falling back on it never opens a window late.
+    # A VM cannot start before it is created, so using the creation time can only make the join window end earlier.
     started = properties.get("runtime.bootTime") or properties.get("config.createDate")
     return Record(
         family=Family.VSPHERE,
