@@ -41,6 +41,11 @@ class Cluster:
     def start(self) -> None:
         self._run(self.pve.start(self._certificate, self._key))
 
+    def restart_with(self, certificate: Path, key: Path) -> None:
+        self.stop()
+        self._certificate, self._key = str(certificate), str(key)
+        self.start()
+
     def stop(self) -> None:
         self._run(self.pve.stop())
 

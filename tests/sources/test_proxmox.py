@@ -7,6 +7,7 @@ import pytest
 from approver.errors import SourceError
 from approver.model.sources import unmetered
 from approver.sources.proxmox import api, client
+from lab import pki
 from lab.objects import Objects
 from tests.world import SWAPPED_UUID, UUID, World
 
@@ -156,3 +157,11 @@ def test_an_edited_cloud_init_address_stays_valid_until_the_vm_restarts(pve, mon
     assert [record.ips for record in cloud.sweep().items.values()] == [("10.0.0.1", "10.0.0.2")]
     monkeypatch.setattr(cloud, "_started", lambda *_: 1)
     assert [record.ips for record in cloud.sweep().items.values()] == [("10.0.0.2",)]
+
+
+def test_a_ca_with_no_key_usage_is_trusted_as_proxmox_made_it(pve, tmp_path):
+    ca = pki.authority(key_usage=False)
+    pve.restart_with(*pki.issue(ca, "pve", [pve.pve.host]).save(tmp_path / "pve"))
+    pve.add("w1", assigned="192.0.2.1")
+    world, _ = swept(pve, make.node("w1"), caFile=str(ca.save(tmp_path / "old-ca")[0]))
+    assert outcome(world, make.serving("w1", "w1", "192.0.2.1")) == APPROVED
