@@ -1,5 +1,6 @@
-"""The manual against the product."""
+"""The manual against the product. Each check returns what is wrong, and is also shown a manual that is broken."""
 
+import posixpath
 import re
 
 import pytest
@@ -8,6 +9,7 @@ import yaml
 from approver.cli import compat
 from approver.cli.main import cli as group
 from approver.cli.run import run
+from approver.errors import InputError
 from approver.model.decision import Reason
 from approver.settings import loading
 from approver.settings.schema import json_schema
@@ -15,79 +17,166 @@ from lab.deploy import render
 from tests.world import EXAMPLE, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def text_of(*names):
-    return "".join((ROOT / "docs" / f"{name}.md").read_text() for name in names)
+MANUAL = {page.relative_to(ROOT).as_posix(): page.read_text() for page in PAGES}
+# The page, and the heading in it, where each part of the settings has its keys.
+DESCRIBED_IN = {
+    "Aws": ("aws", ""),
+    "CustomResources": ("resources", ""),
+    "Dns": ("settings", "dns"),
+    "FloatingNetwork": ("settings", "policy"),
+    "Hetzner": ("hetzner", ""),
+    "Infrastructure": ("settings", "machines"),
+    "KubeletCAFile": ("settings", "kubeletCA"),
+    "MachineApi": ("settings", "machines"),
+    "NodeClientCert": ("settings", "nodeClientCert"),
+    "NodeGroup": ("node-groups", ""),
+    "Policy": ("settings", "policy"),
+    "Proxmox": ("proxmox", ""),
+    "Recovery": ("settings", "policy"),
+    "StaticHost": ("settings", "Host lists"),
+    "VSphere": ("vsphere", ""),
+}
+INSIDE_ANOTHER_ROW = {"FloatingNetwork", "Infrastructure", "Recovery"}
+FLAGS_OF_OTHER_PROGRAMS = {"--build-arg", "--file", "--hostname-override", "--node-ip", "--other", "--query", "--set"}
 
 
 def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
-def test_every_reason_has_a_section_on_how_to_confirm_and_fix_it():
-    sections = dict(section.split("\n", 1) for section in text_of("reasons").split("\n### ")[1:])
-    assert list(sections) == list(Reason)
-    assert [name for name, body in sections.items() if "**Confirm:**" not in body or "**Fix:**" not in body] == []
+def rows(text):
+    return [line for line in text.splitlines() if line.startswith("| ")]
 
 
-def test_the_readme_shows_real_output(cli):
-    (shown,) = blocks(PAGES[0].read_text(), "text")
-    assert cli("audit", "-f", EXAMPLE).out.startswith(shown)
+def names_in(cells):
+    return {name for cell in cells for name in re.findall(r"`([-\w]+)", cell)}
 
 
-def test_every_setting_is_described():
-    schema, text = (
-        json_schema(),
-        text_of("settings", "aws", "vsphere", "proxmox", "hetzner", "resources", "node-groups"),
-    )
-    keys = {key for section in (schema, *schema["$defs"].values()) for key in section["properties"]}
-    assert [key for key in keys if not re.search(rf"(`|## |and ){key}\b", text)] == []
+def first_cells(text):
+    return [row.split("|")[1] for row in rows(text)]
 
 
-def test_every_example_of_settings_or_values_is_valid():
-    examples = [block for page in PAGES for block in blocks(page.read_text(), "yaml")]
-    values = [yaml.safe_load(block) for block in examples if block.startswith("# values.yaml")]
-    settings = [block for block in examples if not block.startswith("#")]
-    assert values
-    settings += [obj["data"]["config.yaml"] for one in values for obj in render(one) if obj["kind"] == "ConfigMap"]
-    for example in settings:
-        assert loading.warnings(loading.validate(yaml.safe_load(example), example)) == []
+def reasons(manual):
+    sections = dict(section.split("\n", 1) for section in manual["docs/reasons.md"].split("\n### ")[1:])
+    if list(sections) != list(Reason):
+        return ["the sections are not the reasons, in order"]
+    return [name for name, body in sections.items() if "**Confirm:**" not in body or "**Fix:**" not in body]
 
 
-def test_every_command_and_flag_in_running_text_exists():
-    mentions = [
-        found.split() for page in PAGES for found in re.findall(r"`csr-approver ([a-z][^`]*)`", page.read_text())
+def settings(manual):
+    schema, page = json_schema(), manual["docs/settings.md"]
+    named = {*re.findall(r"^## (\w+)$", page, re.MULTILINE), *re.findall(r"\[`(\w+)`\]\(", page)}
+    missing = list(schema["properties"].keys() - named - names_in(first_cells(page)))
+    for model, definition in schema["$defs"].items():
+        name, heading = DESCRIBED_IN[model]
+        text = manual[f"docs/{name}.md"]
+        text = text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0] if heading else text
+        described = names_in(rows(text) if model in INSIDE_ANOTHER_ROW else first_cells(text))
+        missing += [f"{model}.{key}" for key in definition["properties"] if key not in described]
+    return missing
+
+
+def examples(manual):
+    faults = []
+    for block in (block for text in manual.values() for block in blocks(text, "yaml")):
+        if block.startswith("# Prometheus rule"):  # promtool runs it, in deploy/test_alerts.py.
+            continue
+        try:
+            if block.startswith("# values.yaml"):
+                (config_map,) = (obj for obj in render(yaml.safe_load(block)) if obj["kind"] == "ConfigMap")
+                block = config_map["data"]["config.yaml"]
+            faults += loading.warnings(loading.validate(yaml.safe_load(block), "the example"))
+        except (InputError, RuntimeError) as error:
+            faults.append(str(error))
+    return faults
+
+
+def commands_and_flags(manual):
+    known = {name: {flag for one in command.params for flag in one.opts} for name, command in group.commands.items()}
+    anywhere, faults = set().union(*known.values(), ["--help"], FLAGS_OF_OTHER_PROGRAMS), []
+    for span in (span for text in manual.values() for span in re.findall(r"(?<!`)`([^`]+)`(?!`)", text)):
+        program, *words = span.split() or [""]
+        flags = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", span))
+        if program == "csr-approver" and words and words[0].islower():
+            faults += [span] * (words[0] not in known or not flags <= known[words[0]])
+        elif program.startswith("--") and not program.endswith("-"):
+            faults += flags - anywhere
+    return faults + [
+        name for name in known if not re.search(rf"(## |`|csr-approver ){name}\b", "".join(manual.values()))
     ]
-    assert mentions
-    for name, *words in mentions:
-        known = {flag for parameter in group.commands[name].params for flag in parameter.opts}
-        assert {word for word in words if word.startswith("-")} <= known, (name, words)
 
 
-def test_each_line_of_the_threat_model_names_tests_that_exist():
-    rows = [row for row in text_of("threat-model").splitlines() if row.startswith("| ")][1:]
-    for row in rows:
-        files = re.findall(r"`(\w+/test_\w+\.py)`", row)
-        assert files, row
-        assert all((ROOT / "tests" / file).exists() for file in files), row
+def threats(manual):
+    table = rows(manual["docs/threat-model.md"])[1:]
+    files = {row: re.findall(r"`(\w+/test_\w+\.py)`", row) for row in table}
+    untested = [row for row in table if not files[row] or not all((ROOT / "tests" / f).exists() for f in files[row])]
+    return untested if table else ["there is no table"]
 
 
-def test_every_metric_is_described():
+def metrics(manual):
     source = "".join(file.read_text() for file in ROOT.glob("approver/daemon/**/*.py"))
-    assert [name for name in re.findall(r'"(csr_approver_\w+)"', source) if name not in text_of("monitoring")] == []
+    exported = set(re.findall(r'"((?:csr_approver|mapi)_\w+)"', source))
+    described = names_in(first_cells(manual["docs/monitoring.md"]))
+    return exported ^ {
+        re.sub("_(total|info)$", "", name) for name in described if re.match("csr_approver_|mapi_", name)
+    }
 
 
-def test_every_flag_of_the_other_approvers_is_mapped():
+def other_approvers_flags(manual):
+    table = "\n".join(rows(manual["docs/migrating.md"]))
     hidden = [parameter.opts[0] for parameter in run.params if parameter.hidden]
-    assert [flag for flag in [*hidden, compat.USUAL_MOUNT] if f"`{flag}`" not in text_of("migrating")] == []
+    return [flag for flag in [*hidden, compat.USUAL_MOUNT] if f"`{flag}`" not in table]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+def links(manual):
+    faults, reached = [], {"README.md"}
+    for page, text in manual.items():
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(page), path)) if path else page
+            headings = re.findall(r"^#+ (.*)", re.sub(r"(?ms)^```.*?^```", "", manual.get(target, "")), re.MULTILINE)
+            anchors = ["", *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings)]
+            faults += [f"{page}: {path}#{anchor}"] * (not (ROOT / target).exists() or anchor not in anchors)
+            reached |= {target} - {page}
+    return faults + [f"nothing links to {page}" for page in manual.keys() - reached]
+
+
+BREAKS = [
+    (reasons, "docs/reasons.md", "### GroupFull", "### GroupIsFull"),
+    (reasons, "docs/reasons.md", "- **Fix:** let the Machine", "- Let the Machine"),
+    (settings, "docs/settings.md", "## nodeGroups", "## Groups"),
+    (settings, "docs/settings.md", "| `networks` | required", "| | required"),
+    (settings, "docs/settings.md", "`silentFor: 5m`", "5m"),
+    (settings, "docs/proxmox.md", "| `region` |", "| |"),
+    (examples, "docs/node-groups.md", "    maxNodes: 50\n", ""),
+    (examples, "docs/node-groups.md", "networks: [192.0.2.0/24]", "networks: [0.0.0.0/0]"),
+    (examples, "docs/certificates.md", "  interval: 1h", "  every: 1h"),
+    (examples, "docs/joining.md", "```yaml\npolicy:", "```yaml\n# A comment.\npolcy:"),
+    (commands_and_flags, "README.md", "`csr-approver explain NAME`", "`csr-approver expound NAME`"),
+    (commands_and_flags, "docs/recipes.md", "token --group workers", "token --pool workers"),
+    (commands_and_flags, "docs/commands.md", "| `--same-as` |", "| `--alias` |"),
+    (threats, "docs/threat-model.md", "`e2e/test_rivals.py`", "`e2e/test_gone.py`"),
+    (threats, "docs/threat-model.md", "`e2e/test_rivals.py`", ""),
+    (metrics, "docs/monitoring.md", "| `csr_approver_stuck_nodes` |", "| |"),
+    (metrics, "docs/monitoring.md", "| `csr_approver_leader` |", "| `csr_approver_leader`, `csr_approver_boss` |"),
+    (other_approvers_flags, "docs/migrating.md", "`--skip-deny-step`", ""),
+    (links, "README.md", "(docs/recovery.md)", "(docs/rescue.md)"),
+    (links, "docs/joining.md", "## The guard", "## The sentry"),
+    (links, "README.md", "[Changelog](CHANGELOG.md)", "Changelog"),
+]
+
+
+@pytest.mark.parametrize("check", dict.fromkeys(check for check, *_ in BREAKS))
+def test_the_manual_passes(check):
+    assert list(check(MANUAL)) == []
+
+
+@pytest.mark.parametrize(("check", "page", "right", "wrong"), BREAKS)
+def test_a_broken_manual_fails(check, page, right, wrong):
+    assert right in MANUAL[page]
+    broken = {page: MANUAL[page].replace(right, wrong, 1)}
+    assert check(broken if check is examples else MANUAL | broken)
+
+
+def test_the_readme_shows_the_audits_real_table(cli):
+    (shown,) = blocks(MANUAL["README.md"], "text")
+    assert cli("audit", "-f", EXAMPLE).out.partition("\n\n")[0] == shown.rstrip()
