@@ -10,6 +10,9 @@ from lab import kubelet
 from lab.bench import admitted, audit, certificates, clouds, fleet, flood, groups, handover, scale, speed
 from lab.bench.results import Results
 
+_FEW_ROUNDS = 3
+"""For the parts whose targets are no ratios."""
+
 
 def _worst(results: Results, rounds: int) -> None:
     if kubelet.in_sandbox():
@@ -30,8 +33,8 @@ def _parts(other: str | None) -> dict[str, Callable[[Results, int], None]]:
         "audit": audit.measure,
         "certificates": certificates.measure,
         "worst": _worst,
-        "clouds": clouds.measure,
-        "handover": handover.measure,
+        "clouds": lambda results, _: clouds.measure(results, _FEW_ROUNDS),
+        "handover": lambda results, _: handover.measure(results, _FEW_ROUNDS),
         "finished": lambda results, _: scale.measure_finished(results),
         "flood": lambda results, _: flood.measure(results),
         "large": lambda results, _: flood.measure_large(results),

@@ -21,6 +21,7 @@ from lab.processes import Process
 NODES = 1000
 _SINGLES = 40
 _LATE_MACHINES = 10
+_LATE_ROUNDS = 5
 _LATE_SECONDS = 20
 _CONNECTIONS = (8, 16, 32, 64)
 _US = "csr-approver"
@@ -105,14 +106,14 @@ def measure(results: Results, rounds: int, other: str | None) -> None:
             contestants["other"] = partial(_turn, plane, partial(_other, plane, other), "nobody")
         turns = timing.in_turns(contestants, rounds)
         _report(results, {who: {key: [one[key] for one in each] for key in each[0]} for who, each in turns.items()})
-        _machines_that_come_late(results, plane, floor, rounds)
+        _machines_that_come_late(results, plane, floor)
         _bootstraps_and_heartbeats(results, plane)
 
 
-def _machines_that_come_late(results: Results, plane: ControlPlane, floor: Floor, rounds: int) -> None:
+def _machines_that_come_late(results: Results, plane: ControlPlane, floor: Floor) -> None:
     bare_write = median(floor.one_by_one(big_cluster.requests(_SINGLES, NODES)))
     with timing.ours(plane):
-        times = [seconds for turn in range(rounds) for seconds in _late_machines(plane, str(turn))]
+        times = [seconds for turn in range(_LATE_ROUNDS) for seconds in _late_machines(plane, str(turn))]
     results.note("Machine ready until approved", spread(times))
     results.check("The slowest of those, in bare writes", max(times) / bare_write, 10)
 
