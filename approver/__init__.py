@@ -1,3 +1,3 @@
 """Decides which kubelets get certificates. The interface is the command line; these modules are internal."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -283,7 +283,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: csr-approver
-        image: localhost/csr-approver:0.2.0
+        image: localhost/csr-approver:0.3.0
         imagePullPolicy: IfNotPresent
         args:
         - run
