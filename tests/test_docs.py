@@ -37,7 +37,16 @@ DESCRIBED_IN = {
     "VSphere": ("vsphere", ""),
 }
 INSIDE_ANOTHER_ROW = {"FloatingNetwork", "Infrastructure", "Recovery"}
-FLAGS_OF_OTHER_PROGRAMS = {"--build-arg", "--file", "--hostname-override", "--node-ip", "--other", "--query", "--set"}
+FLAGS_OF_OTHER_PROGRAMS = {
+    "--build-arg",
+    "--cluster-signing-",
+    "--file",
+    "--hostname-override",
+    "--node-ip",
+    "--other",
+    "--query",
+    "--set",
+}
 
 
 def blocks(text, language):
