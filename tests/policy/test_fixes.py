@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from approver.kube.csr import read_request
 from approver.model.sources import Listed
 from approver.policy import decide
+from approver.policy.forecast import first_request
+from lab.objects import plain
 from tests.world import NOW, World, ec2_name, instance, make
 
 LOOSENING = re.compile(r"floatingNetworks|policy\.|`hosts`|csr-approver admit|joinWindow|\.networks")
@@ -261,3 +263,17 @@ def test_no_entry_is_offered_that_would_cost_a_node_its_dns_rules():
 def test_no_domain_is_offered_where_it_would_not_end_the_wait():
     fix = World(make.node("w1.corp.example")).decide(make.serving("w1.corp.example", "192.0.2.1")).fix
     assert list(fix.settings) == ["hosts"]
+
+
+def test_no_fix_gives_a_node_the_name_of_another_host_entry():
+    admitted = plain("v1", "ConfigMap", "hosts", "other", data={"hosts.yaml": "- name: expected"})
+    world = World(make.node("thief"), admitted, hostsConfigMap="other/hosts")
+    assert world.decide(make.serving("thief", "expected")).fix is None
+    assert world.decide(make.serving("thief", "unclaimed")).fix
+
+
+@pytest.mark.parametrize(("is_required", "reason"), [(True, "UnboundCredential"), (False, "HostVerified")])
+def test_a_forecast_join_is_judged_as_one_with_a_shared_token(is_required, reason):
+    world = World(hosts=[{"name": "w1"}], policy={"requireBoundCredential": is_required})
+    decision = decide(first_request("w1", NOW), world.index, world.settings, NOW)
+    assert (decision.admission or decision).reason == reason
