@@ -112,7 +112,7 @@ def with_verdict(kept: str, decision: Decision, now: float) -> bytes:
         "status": "True",
         "reason": decision.reason,
         "message": decision.message,
-        "lastUpdateTime": format_time(int(now)),
+        "lastUpdateTime": format_time(now),
     }
     return f"{kept}{_as_json(condition)}]}}}}".encode()
 

@@ -3,7 +3,6 @@
 import math
 import re
 from datetime import UTC, datetime
-from functools import lru_cache
 
 TIMELESS = math.inf
 """The timestamp of evidence that cannot get old: a running watch, a dump, or one command's own reading."""
@@ -25,7 +24,6 @@ def parse_time(text: str) -> float:
     return min(seconds, LAST_SECOND)
 
 
-@lru_cache(maxsize=64)
 def format_time(seconds: float, precision: str = "seconds") -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
