@@ -130,7 +130,9 @@ def test_the_demo_shows_each_host():
     done = run_command("-m", "lab.demo", program=[sys.executable], cwd=ROOT)
     assert done.returncode == 0, done.stderr
     verdicts = re.findall(r"^  (\w+ \(\w+\)):", done.stdout, re.MULTILINE)
-    assert verdicts[2:] == ["deny (Localhost)", "wait (AddressConflict)", "wait (NoHost)", "approve (HostVerified)"]
+    assert verdicts[2:6] == ["deny (Localhost)", "wait (AddressConflict)", "wait (NoHost)", "approve (HostVerified)"]
+    assert verdicts[6:] == ["approve (GroupVerified)", "wait (AddressConflict)"]
+    assert re.findall(r"^local-\d +(\w+)", done.stdout, re.MULTILINE) == ["SelfSigned", "Valid"]
 
 
 def test_the_demo_audits_the_same_cluster_where_there_is_no_control_plane(monkeypatch, capfd):

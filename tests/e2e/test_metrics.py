@@ -10,6 +10,7 @@ from lab import objects, pki, tools
 from lab.deploy import CHART, DEPLOY
 from lab.objects import Objects
 from lab.processes import Process, free_port
+from lab.servers import tls_server
 
 make = Objects()
 STUCK = "csr_approver_node_stuck_seconds"
@@ -61,7 +62,10 @@ def test_an_approval_by_kube_controller_manager_is_counted_and_doctor_names_the_
 
 def test_a_real_prometheus_fires_the_stuck_alert_once_for_two_replicas(plane, api, start, stack, tmp_path):
     plane.plant([make.bootstrap("w1", age=1000), make.bootstrap("w1", age=100), make.bootstrap("localhost")])
-    replicas = [start(), start("--dry-run")]
+    port = stack.enter_context(tls_server(pki.issue(plane.ca, "w2", ["127.0.0.1"]).save(tmp_path / "kubelet")))
+    api.add(make.node("w2", "127.0.0.1", port=port))
+    replicas = [start("--certificate-interval=1h"), start("--dry-run")]
+    replicas[0].reaches("csr_approver_kubelet_certificates", 1)
     for replica in replicas:
         replica.reaches("csr_approver_stuck_nodes", 2)
     targets = [{"targets": [f"127.0.0.1:{replica.metrics_port}" for replica in replicas]}]
@@ -89,8 +93,8 @@ def test_a_real_prometheus_fires_the_stuck_alert_once_for_two_replicas(plane, ap
     rules = yaml.safe_load((DEPLOY / "prometheus-rules.yaml").read_text())["groups"][0]["rules"]
     for expression in (entry["expr"] for entry in rules + [panel["targets"][0] for panel in panels]):
         query(expression)
-        (name,) = re.findall(r"csr_approver_\w+", expression)
-        assert query(name) or name == "csr_approver_cluster_up", name  # Only a fleet has that.
+        for name in re.findall(r"csr_approver_\w+", expression):
+            assert query(name) or name.startswith("csr_approver_cluster_"), name  # Only a fleet has those.
     check = subprocess.run(
         [tools.find("promtool"), "check", "metrics"], input=replicas[0].metrics(), text=True, capture_output=True
     )
