@@ -1,6 +1,7 @@
 """Virtual time: an event loop that skips ahead instead of waiting, and a clock that follows it."""
 
 import asyncio
+import random
 import selectors
 from contextlib import asynccontextmanager
 from functools import wraps
@@ -41,6 +42,7 @@ CLOCK = VirtualClock()
 
 def run(scenario, *, threads=False):
     """With `threads`, give them a moment of real time before each skip."""
+    random.seed(0)  # The daemon's pauses have jitter, which would otherwise reorder events from run to run.
     with asyncio.Runner(loop_factory=_Loop) as runner:
         runner.get_loop()._selector.patience = 0.05 * threads
         return runner.run(scenario)

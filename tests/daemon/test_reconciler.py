@@ -166,6 +166,7 @@ async def test_listing_again_logs_what_was_settled_meanwhile_and_nothing_twice()
     server.settle(waiting, "Denied")
     replica.link.expire_watches()
     await replica.decided(new, "approve")
+    await replica.logged("settled", unseen)  # This line waits until every source has been listed again.
     settled = {line["node"]: line["outcome"] for line in replica.lines("settled")}
     assert settled == {"w2": "denied", "w3": "approved"}
 
