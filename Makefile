@@ -1,7 +1,7 @@
 PYTHON ?= python3
 TOX = .venv/bin/tox
 # The tests and the benchmark run on the image's Python, which the lab fetches.
-RUN = python=$$(.venv/bin/python -m lab.tools python) && LAB_PYTHON_PATH=$$python $(TOX) run
+LAB_TOX = python=$$(.venv/bin/python -m lab.tools python) && LAB_PYTHON_PATH=$$python $(TOX)
 VERSION = $(shell $(PYTHON) -c 'import approver; print(approver.__version__)')
 DIST ?= dist
 BUILDAH ?= buildah
@@ -11,17 +11,17 @@ IMAGE = localhost/csr-approver:$(VERSION)
 .PHONY: test e2e simulation demo bench fuzz mutation generate lock promise image-test pod-test image dist
 
 test: $(TOX)
-	$(RUN)
+	$(LAB_TOX) run-parallel --parallel all --parallel-live
 
 demo: $(TOX)
 	@echo "Setting up; the first run installs the package and fetches the control plane."
 	@$(TOX) run -qq -e demo
 
 e2e simulation bench fuzz mutation generate lock: $(TOX)
-	$(RUN) -q -e $@ -- $(ARGS)
+	$(LAB_TOX) run -q -e $@ -- $(ARGS)
 
 promise: $(TOX)
-	$(RUN) -q -e $@ -- $(COMMIT)
+	$(LAB_TOX) run -q -e $@ -- $(COMMIT)
 
 image-test:
 	sh lab/image.sh

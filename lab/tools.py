@@ -101,7 +101,9 @@ def _debian(*packages: str) -> Path:
 def _build_vcsim(folder: Path) -> None:
     library = _debian("golang-github-vmware-govmomi-dev", "golang-github-google-uuid-dev") / "usr/share/gocode"
     settings = {"GO111MODULE": "off", "CGO_ENABLED": "0", "GOPATH": str(library), "GOCACHE": str(CACHE / "go-build")}
-    command = [find("go"), "build", "-o", folder / "vcsim", Path(__file__).with_name("vcsim.go")]
+    # Inlining and debug data would take about a quarter of the build's time.
+    quickly = ("-gcflags=all=-l -dwarf=false", "-ldflags=-s -w")
+    command = [find("go"), "build", *quickly, "-o", folder / "vcsim", Path(__file__).with_name("vcsim.go")]
     subprocess.run(command, env=os.environ | settings, check=True)
 
 
