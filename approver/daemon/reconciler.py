@@ -185,6 +185,15 @@ class Reconciler:
             listeners.discard(self._wakeup.set)
             self._news.catch_up(at_once=True)
 
+    def free_memory(self) -> None:
+        """Drop the requests and hosts of a reconciler that has stopped for good.
+
+        Its parts refer to each other, so Python would keep them until its next full collection, which is rare.
+        """
+        self._queue.clear()
+        for source in self.index.all_sources:
+            self.index.apply(Listed(source, {}, 0))
+
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
         self._tasks.create_task(work).add_done_callback(lambda _: self._wakeup.set())
 

@@ -1,6 +1,7 @@
 """A running fleet, in virtual time."""
 
 import asyncio
+import gc
 from base64 import b64encode
 
 import pytest
@@ -9,6 +10,8 @@ from approver.daemon.fleet import member
 from approver.daemon.fleet.clusters import Fleet
 from approver.engine.fleet import Scope, fleet_settings
 from approver.kube.guard import Guard, Mode
+from approver.model.inventory import Node
+from approver.model.request import Request
 from lab import cluster_api as capi
 from lab import clusters, objects
 from tests.replicas import Replica, until
@@ -106,6 +109,23 @@ async def test_writes_that_are_in_flight_when_a_cluster_is_left_are_logged(links
     approved = {csr["metadata"]["name"] for csr in requests if links["a"].server.verdict(csr)}
     assert {line["csr"] for line in fleet.lines("decision", verdict="approve")} == approved
     assert 0 < len(approved) < len(requests)
+
+
+@in_virtual_time
+async def test_a_paused_clusters_requests_and_nodes_are_freed_without_the_garbage_collector(links, request):
+    def kept():
+        return {type(one) for one in gc.get_objects() if type(one) in (Request, Node) and one.name == "short-lived"}
+
+    management, fleet = await fleet_of(links, "a")
+    junk = make.bootstrap("junk")
+    junk["metadata"]["name"] = "short-lived"
+    links["a"].server.add(junk, make.node("short-lived"))
+    await fleet.decided(junk, "wait")
+    request.addfinalizer(gc.enable)
+    gc.disable()
+    assert kept() == {Request, Node}
+    management.add(clusters.cluster("other", "a", paused=True))
+    await until(lambda: not kept(), seconds=1)
 
 
 @in_virtual_time

@@ -170,6 +170,8 @@ class Member:
         except Exception:  # noqa: BLE001 - it is started afresh at the next look at the Secret
             log.exception("a task failed")
             self._running = None
+        finally:
+            reconciler.free_memory()
 
     async def _stop(self) -> None:
         """Wait for the answers to writes that were sent, so that each gets its log line. They all time out."""

@@ -52,6 +52,11 @@ class Queue:
         if not self._by_node[pending.request.node]:
             del self._by_node[pending.request.node]
 
+    def clear(self) -> None:
+        for pending in list(self.pending.values()):
+            self.remove(pending)
+        self.compact()
+
     def enqueue(self, pending: Pending, priority: Priority = Priority.NORMAL) -> None:
         priority = priority if pending.kept or pending.loaded else Priority.OVERSIZED
         if pending.stage is Stage.WAITING or (pending.stage is Stage.QUEUED and priority < pending.priority):
