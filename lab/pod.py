@@ -1,5 +1,6 @@
 """`make pod-test`: the chart's own pod under a real kubelet, from the images in a folder. It needs root."""
 
+import json
 import os
 import subprocess
 import sys
@@ -84,7 +85,10 @@ def _try_the_pod(images: Path, stack: ExitStack) -> None:
 
     admin = ("--kubeconfig", plane.kubeconfig("admin"))
     logs = ("logs", "-n", "csr-approver", pod["metadata"]["name"], "--cache-dir", folder / "cache", *admin)
-    wait_for(lambda: run_command(*logs, program=[tools.find("kubectl")]).stdout.count('"approve"') == 3, "kubectl logs")
+    shown = wait_for(lambda: run_command(*logs, program=[tools.find("kubectl")]).stdout, "kubectl logs")
+    decisions = (line for line in map(json.loads, shown.splitlines()) if line["event"] == "decision")
+    approved = sorted((line["node"], line["kind"]) for line in decisions if line["verdict"] == "approve")
+    assert approved == [("first", "serving"), ("second", "bootstrap"), ("second", "serving")], shown
     print("kubectl logs shows the three approvals.")
     doctor = run_command("doctor", *admin)
     assert doctor.returncode == 0, doctor.stdout + doctor.stderr
