@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 from approver.engine.judging import settle
 from approver.errors import InputError
 from approver.kube.csr import read_request
-from approver.model.evidence import NodeStatus
+from approver.model.evidence import NodeRead, NodeStatus
+from approver.model.inventory import Family
 from approver.model.sources import Changed
 from approver.settings import loading
+from lab import cluster_api as capi
 from lab.objects import api_endpoints, as_control_plane, egress_ip, kubeadm_config, plain
-from tests.world import NOW, World, instance, make
+from tests.world import NOW, World, instance, make, vm
 
 GROUP = {"name": "workers", "nodes": ["w*", "kubernetes"], "networks": ["192.0.2.0/24"]}
 IP, APPROVED, CONFLICT, UNKNOWN = "192.0.2.1", "approve GroupVerified", "wait AddressConflict", "wait UnknownAddress"
@@ -78,6 +80,8 @@ def test_an_ip_in_the_groups_network_beside(objects, outcome):
     [
         ({"group": {"networks": []}}, UNKNOWN),
         ({"group": {"maxAddresses": 0}}, UNKNOWN),
+        ({"group": {"maxAddresses": 1}}, APPROVED),
+        ({"vms": [vm("other", IP)]}, CONFLICT),
         ({"group": {"nodes": ["x*"]}}, "wait NoHost"),
         ({"policy": {"requireMachine": True}}, "wait NoHost"),
         ({"policy": {"floatingNetworks": [{"network": IP, "nodes": ["x"]}]}}, CONFLICT),
@@ -102,6 +106,13 @@ def test_the_dns_rules_do_not_get_around_a_groups_conflict():
 @pytest.mark.parametrize("source", ["api-endpoints", "cluster-info", "kubeadm-config", "egressips", "admitted"])
 def test_a_source_that_is_out_holds_the_request(source):
     assert world(NODE).fail(source).outcome(SERVING) == "wait SourceUnavailable"
+
+
+def test_unread_infrastructure_machines_hold_an_ip_that_the_nodes_own_host_lacks():
+    cluster = world(NODE, hosts=[{"name": "w1"}], machines=[capi.settings("FooMachine")])
+    assert cluster.outcome(SERVING) == APPROVED
+    (source,) = cluster.index.sources(Family.INFRASTRUCTURE)
+    assert cluster.fail(source.name).outcome(SERVING) == "wait SourceUnavailable"
 
 
 def test_a_stopped_instance_is_not_overridden():
@@ -192,6 +203,13 @@ JOINS = {
 @pytest.mark.parametrize(("cluster", "csr", "outcome"), JOINS.values(), ids=JOINS)
 def test_a_join_with(cluster, csr, outcome):
     assert cluster.outcome(csr) == outcome
+
+
+def test_a_join_waits_for_a_fresh_read_of_its_node_which_the_watch_may_not_have_shown():
+    cluster = joining()
+    assert NodeRead("w1") in cluster.ask(OWN).needs
+    cluster.answer(NodeRead("w1"), NodeStatus(World(NODE).index.node("w1"), None))
+    assert cluster.outcome(OWN) == "wait NodeExists"
 
 
 def test_a_group_does_not_recover_a_silent_node():
