@@ -110,6 +110,7 @@ async def test_a_claim_stands_until_the_first_request_is_approved_denied_or_dele
     server = Server(make.machine("m", "t1.corp"), first := make.bootstrap("t1", name="first"))
     replica = Replica(server, link=Link(server, on_write=lambda _: (0, fault)))
     await until(lambda: sent(replica))
+    await asyncio.sleep(1)  # A request from a later second would go first, had no write been sent.
     server.add(second := make.bootstrap("t1.corp", name="second"))
     await replica.decided(second, "wait", "HostTaken")
     await until(lambda: len(sent(replica)) > 5)

@@ -78,6 +78,8 @@ class Pending:
     claimed_at: float | None = None
     """When it first claimed its node's name."""
     rivals_read_at: float = -TIMELESS
+    gave_way: bool = False
+    """It has released its claim for a newer rival."""
 
     sent_at: float = 0
     failures: int = 0

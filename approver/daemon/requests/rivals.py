@@ -8,10 +8,11 @@ import asyncio
 from dataclasses import replace
 
 from approver.clock import Clock
-from approver.daemon.requests.pending import Pending
+from approver.daemon.requests.pending import Pending, Priority
 from approver.daemon.requests.queue import Queue
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
+from approver.engine.judging import precedence
 from approver.kube.client import Client
 from approver.kube.csr import read_request
 from approver.kube.fields import Json, text
@@ -20,6 +21,7 @@ from approver.kube.resources import CSRS
 from approver.model import keys
 from approver.model.decision import Decision
 from approver.model.request import CLIENT_SIGNER, Request
+from approver.model.times import TIMELESS
 from approver.policy.identity import CLAIM_SECONDS
 
 HOLD_SECONDS = 1
@@ -58,6 +60,26 @@ class Rivals:
         if (node := pending.request.node) and self._index.release(node, pending.request.uid):
             self._queue.wake(self._index.claim_keys(node))
 
+    def give_way(self, pending: Pending, rivals: list[Pending]) -> bool:
+        """Release a claim for a rival that came after it and goes before it in the queue. Say whether that was done.
+
+        Another process that saw both at once takes that rival, so this one must too. A join gives way only once, or
+        a stream of rivals that cannot be approved would keep it out for ever.
+        """
+        if pending.gave_way or pending.may_be_approved:
+            return False
+        late = (rival for rival in rivals if rival.seen > (pending.claimed_at or 0))
+        ahead = [rival for rival in late if precedence(rival.request) < precedence(pending.request)]
+        if not ahead:
+            return False
+        self.release(pending)
+        pending.gave_way, pending.rivals_read_at = True, -TIMELESS
+        # This join's own reads may come back first. They must not put it ahead of those rivals again.
+        for rival in ahead:
+            self._queue.enqueue(rival, Priority.ANSWERED)
+        self._queue.enqueue(pending)
+        return True
+
     def note_approved(self, request: Request, *, just_now: bool) -> None:
         """If the request is an approved join, note that its node name is taken.
 
@@ -83,8 +105,10 @@ class Rivals:
 
     async def check(self, pending: Pending, rivals: list[Pending], not_before: float) -> None:
         """Wait until anyone who is approving a rival has had time to, then read the rivals. Raises SourceError."""
-        overtaken = (rival.seen + HOLD_SECONDS for rival in rivals if rival.seen <= (pending.claimed_at or 0))
-        await asyncio.sleep(max(0, max(overtaken, default=0) - self._clock.now(), not_before - self._clock.now()))
+        if overtaken := [rival.seen for rival in rivals if rival.seen <= (pending.claimed_at or 0)]:
+            # Until this request came, another approver saw the rival alone, however long it had been pending.
+            not_before = max(not_before, max(pending.seen, *overtaken) + HOLD_SECONDS)
+        await asyncio.sleep(max(0, not_before - self._clock.now()))
         async with self._readers:
             for rival in rivals[:_MOST_READ]:
                 if obj := await read_again(self._client, rival.request):

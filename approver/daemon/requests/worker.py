@@ -245,12 +245,14 @@ class Worker:
         return None
 
     def _must_check_rivals(self, pending: Pending, decision: Decision, now: float) -> bool:
+        rivals = self.rivals.of(pending, decision)
+        if self.rivals.give_way(pending, rivals):
+            return True
         if now < pending.rivals_read_at + JUST_READ:
             return False
         # The last leader may have sent an approval that has not landed yet: a rival's, or for a group's last place.
         not_before = self.leadership.took_over_at + WRITE_SECONDS
         by_group = decision.admission is not None and decision.admission.reason is Reason.GROUP_VERIFIED
-        rivals = self.rivals.of(pending, decision)
         if not (rivals or (by_group and now < not_before and self.rivals.others_join(pending))):
             return False
         self._read(pending, partial(self.rivals.check, pending, rivals, not_before), "its rivals")
