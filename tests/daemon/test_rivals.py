@@ -20,21 +20,23 @@ async def prompt_and_stalled(server, write_seconds):
     return prompt, stalled
 
 
-async def approved_once_all_writes_land(server, *requests):
-    await until(lambda: any(map(server.verdict, requests)))
-    await asyncio.sleep(20)
-    return [request["metadata"]["name"] for request in requests if server.verdict(request)]
+async def approved_once_all_writes_land(server, replicas, *requests):
+    """A process that has logged an approval knows that the host is taken, so it sends no other."""
+    by_name = {request["metadata"]["name"]: request for request in requests}
+    await until(lambda: all(r.lines("settled") or r.lines("decision", verdict="approve") for r in replicas))
+    await until(lambda: all(server.verdict(by_name[name]) for r in replicas for _, name, _ in r.link.writes))
+    return [name for name, request in by_name.items() if server.verdict(request)]
 
 
 @in_virtual_time
 async def test_a_join_that_is_not_yet_sent_gives_way_to_the_newer_one_that_another_process_takes():
-    _, stalled = await prompt_and_stalled(server := Server(make.machine("m", "t1.corp")), write_seconds=5)
+    prompt, stalled = await prompt_and_stalled(server := Server(make.machine("m", "t1.corp")), write_seconds=5)
     server.add(older := make.bootstrap("t1", name="older"))
     await asyncio.sleep(0.005)
     server.add(newer := make.bootstrap("t1.corp", name="newer"))
     await asyncio.sleep(0.1)
     stalled.output.is_behind = False
-    assert await approved_once_all_writes_land(server, older, newer) == ["newer"]
+    assert await approved_once_all_writes_land(server, [prompt, stalled], older, newer) == ["newer"]
 
 
 @in_virtual_time
@@ -47,7 +49,7 @@ async def test_a_new_join_waits_for_a_write_on_a_rival_that_was_pending_before()
     server.add(newer := make.bootstrap("t1.corp", name="newer"))
     await asyncio.sleep(0.01)
     stalled.output.is_behind = False
-    assert await approved_once_all_writes_land(server, older, newer) == ["older"]
+    assert await approved_once_all_writes_land(server, [prompt, stalled], older, newer) == ["older"]
 
 
 @in_virtual_time
