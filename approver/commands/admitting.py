@@ -15,12 +15,12 @@ from approver.model.request import SERVING_SIGNER, Kind, State
 from approver.model.sources import Changed, Listed
 from approver.model.text import show
 from approver.policy import decide
-from approver.policy.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
-from approver.policy.forecast import first_request, next_request, request_for
-from approver.policy.hosts import Hosts
-from approver.policy.screening import classify
-from approver.policy.serving import owned_sans
-from approver.policy.trial import Trial, would_approve
+from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
+from approver.policy.advice.trial import Trial, would_approve
+from approver.policy.hosts.assembly import Hosts
+from approver.policy.review.forecast import first_request, next_request, request_for
+from approver.policy.rules.screening import classify
+from approver.policy.rules.serving import owned_sans
 from approver.sections.groups import group_of
 from approver.sources import admitted
 from approver.sources.admitted import StoredEntry

@@ -16,7 +16,7 @@ from approver.kube.resources import CONFIG_MAPS
 from approver.model.certificates import Assessment, NotServed, Served, Status
 from approver.model.inventory import Node
 from approver.model.times import format_time
-from approver.policy.certificates import assess
+from approver.policy.review.live_certificates import assess
 from approver.sources.probes.handshake import AT_ONCE
 
 _ROOT_CA = replace(CONFIG_MAPS, namespace="kube-public", name="kube-root-ca.crt")

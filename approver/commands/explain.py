@@ -17,8 +17,8 @@ from approver.model.names import first_label, is_ip, normalise
 from approver.model.request import Kind, Request, State
 from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
-from approver.policy.hosts import Hosts
-from approver.policy.joining import explain_joins
+from approver.policy.hosts.assembly import Hosts
+from approver.policy.hosts.merging import explain_joins
 
 _NOT_FOR = {
     Kind.BOOTSTRAP: {Reason.REQUESTER_MISMATCH, Reason.NODE_NOT_FOUND, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS},

@@ -10,8 +10,8 @@ from approver.model.inventory import HAND_WRITTEN, Family, Record, Role
 from approver.model.sources import Source
 from approver.model.text import listing, shell_word, show
 from approver.model.times import format_time
-from approver.policy.hosts import Host, Hosts
-from approver.policy.joining import explain_joins
+from approver.policy.hosts.assembly import Host, Hosts
+from approver.policy.hosts.merging import explain_joins
 from approver.sources import admitted
 from approver.sources.interface import Feed
 from approver.sources.static import StaticHost

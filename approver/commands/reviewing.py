@@ -11,7 +11,7 @@ from approver.model.decision import DENY_REASONS, Decision, Finding, Reason, Ver
 from approver.model.request import SERVING_SIGNER, Request, State
 from approver.model.times import format_time
 from approver.policy import decide
-from approver.policy.certificates import foreign_addresses
+from approver.policy.review.live_certificates import foreign_addresses
 
 _ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
 _HELD_REASONS = {

@@ -15,8 +15,8 @@ from approver.model.inventory import Node, Record
 from approver.model.request import RETRY_SECONDS, Request, State
 from approver.model.sources import Listed, Update
 from approver.model.text import listing
-from approver.policy.forecast import next_request
 from approver.policy.inquiry import Inquiry
+from approver.policy.review.forecast import next_request
 from approver.settings import Settings
 
 if TYPE_CHECKING:

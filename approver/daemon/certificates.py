@@ -17,8 +17,8 @@ from approver.errors import cause_or_bug
 from approver.kube.client import Client
 from approver.model.certificates import Served, Status
 from approver.model.inventory import Node
-from approver.policy.certificates import assess
 from approver.policy.inquiry import Inquiry
+from approver.policy.review.live_certificates import assess
 from approver.settings import Settings
 from approver.sources.probes.handshake import AT_ONCE
 

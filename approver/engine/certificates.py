@@ -8,7 +8,7 @@ from approver.kube.network import inline_or_file
 from approver.model import keys
 from approver.model.certificates import NotServed, Served
 from approver.model.inventory import Family, KubeletCA, Node
-from approver.policy.proofs import kubelet_address
+from approver.policy.rules.proofs import kubelet_address
 from approver.settings import Settings
 from approver.sources.probes import handshake
 

@@ -2,8 +2,8 @@
 
 from approver.model.decision import Decision
 from approver.model.request import Request
+from approver.policy.advice.fixes import with_fix
 from approver.policy.facts import Facts
-from approver.policy.fixes import with_fix
 from approver.policy.verdict import judge
 from approver.sections.rules import Rules
 

@@ -8,13 +8,13 @@ from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
 from approver.model.request import Kind, Request
 from approver.model.times import TIMELESS
-from approver.policy.bootstrap import judge_bootstrap
 from approver.policy.facts import Facts
-from approver.policy.hosts import Hosts
-from approver.policy.identity import report_no_host
+from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
-from approver.policy.screening import classify, disabled, not_ours, screen
-from approver.policy.serving import judge_serving
+from approver.policy.rules.identity import report_no_host
+from approver.policy.rules.joining import judge_bootstrap
+from approver.policy.rules.screening import classify, disabled, not_ours, screen
+from approver.policy.rules.serving import judge_serving
 from approver.sections.rules import Rules
 
 # A request may have 1,024 bad SANs, and waits in memory with its findings.

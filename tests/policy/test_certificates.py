@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from approver.model.certificates import NotServed, Served, Trust
-from approver.policy.certificates import assess
 from approver.policy.inquiry import Inquiry
+from approver.policy.review.live_certificates import assess
 from tests.world import NOW, World, make
 
 OWN, OTHER = "192.0.2.1", "192.0.2.2"

@@ -10,7 +10,7 @@ from approver.commands.survey import Survey
 from approver.model import keys
 from approver.model.inventory import ApiServerAddresses
 from approver.model.names import is_ip, normalise, within
-from approver.policy import api_server
+from approver.policy.hosts import api_server
 from approver.sections.groups import members_of
 from approver.threads import in_thread
 

@@ -13,7 +13,7 @@ from approver.kube.fields import dig
 from approver.kube.resources import NODES
 from approver.model.inventory import Node
 from approver.model.request import NODE_PREFIX, SERVING_SIGNER
-from approver.policy.proofs import kubelet_address
+from approver.policy.rules.proofs import kubelet_address
 from approver.sources.probes.handshake import presented_name
 
 _AT_ONCE = 32

@@ -11,7 +11,7 @@ from approver.kube.fields import Json
 from approver.model.inventory import Node
 from approver.model.names import first_label, is_ip, is_localhost, is_node_name, parse_ip, usable
 from approver.model.text import listing, show
-from approver.policy.hosts import Hosts
+from approver.policy.hosts.assembly import Hosts
 from approver.sections.groups import NodeGroup
 
 _NUMBERED = re.compile(r"(?P<stem>.*[a-z-])[0-9]+")

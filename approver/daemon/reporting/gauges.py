@@ -16,7 +16,7 @@ from approver.model.request import CSR_SOURCE
 from approver.model.sources import Health
 from approver.model.times import TIMELESS
 from approver.policy.inquiry import MAX_DATA_AGE
-from approver.policy.screening import classify
+from approver.policy.rules.screening import classify
 from approver.settings import Settings
 
 MAX_STUCK_SERIES = 100

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from approver.model.decision import RANK
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, SIGNING_SECONDS, Request, State
-from approver.policy.screening import classify
+from approver.policy.rules.screening import classify
 from approver.settings import Settings
 
 MAX_HISTORIES = 20_000

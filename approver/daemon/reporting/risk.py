@@ -5,7 +5,7 @@ from approver.engine.index import Index
 from approver.model.decision import Verdict
 from approver.model.inventory import Node
 from approver.policy import decide
-from approver.policy.forecast import next_request
+from approver.policy.review.forecast import next_request
 from approver.settings import Settings
 
 _SLICE = 5

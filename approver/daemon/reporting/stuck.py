@@ -13,7 +13,7 @@ from approver.model.decision import Reason
 from approver.model.inventory import Family
 from approver.model.names import matches
 from approver.model.request import RETRY_SECONDS, Kind, Request
-from approver.policy.hosts import Hosts
+from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
 from approver.settings import Settings
 

@@ -16,7 +16,7 @@ from approver.kube.issued import read_issued
 from approver.model.decision import APPROVE_REASONS, DENY_REASONS, WAIT_REASONS, Decision, Reason, Verdict
 from approver.model.evidence import Silence
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Request, State
-from approver.policy.screening import classify
+from approver.policy.rules.screening import classify
 from approver.settings import Settings
 
 EVENT_AFTER = 10

@@ -22,7 +22,7 @@ from approver.model import keys
 from approver.model.decision import Decision
 from approver.model.request import CLIENT_SIGNER, Request
 from approver.model.times import TIMELESS
-from approver.policy.identity import CLAIM_SECONDS
+from approver.policy.rules.identity import CLAIM_SECONDS
 
 HOLD_SECONDS = 1
 """Another approver may have seen an older rival alone, and be approving it now."""

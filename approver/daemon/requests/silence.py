@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from approver.model.evidence import NodeStatus, Result
-from approver.policy.bootstrap import LEASE_POLL_SECONDS
+from approver.policy.rules.joining import LEASE_POLL_SECONDS
 
 _LONGEST_GAP = 2 * LEASE_POLL_SECONDS
 

@@ -30,7 +30,7 @@ from approver.model.names import matches
 from approver.model.request import Kind, Request, State
 from approver.model.times import TIMELESS
 from approver.policy import decide
-from approver.policy.bootstrap import JUST_READ
+from approver.policy.rules.joining import JUST_READ
 from approver.settings import Settings
 
 _DECISIONS_PER_TURN = 8

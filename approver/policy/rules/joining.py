@@ -7,12 +7,12 @@ from approver.model.inventory import Family, InfrastructureMachine, Item, Record
 from approver.model.request import Request
 from approver.model.text import listing, show
 from approver.model.times import TIMELESS, format_age, format_duration, format_time
-from approver.policy import hints
-from approver.policy.credentials import Binding, binding_of, check_credential, own_tokens
-from approver.policy.group_joining import admitting_group, check_group_token, has_token_of, judge_group_join
-from approver.policy.hosts import Host, Hosts
-from approver.policy.identity import check_not_taken, find_host
+from approver.policy.advice import hints
+from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.inquiry import Inquiry
+from approver.policy.rules.credentials import Binding, binding_of, check_credential, own_tokens
+from approver.policy.rules.group_joining import admitting_group, check_group_token, has_token_of, judge_group_join
+from approver.policy.rules.identity import check_not_taken, find_host
 from approver.sections.groups import NodeGroup
 
 CLOCK_SKEW = 10

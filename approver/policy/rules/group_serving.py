@@ -8,8 +8,9 @@ from approver.model.decision import Finding, Reason
 from approver.model.inventory import Egress, Family, Node, Record, Role
 from approver.model.names import derived_names, first_label, is_ip, within
 from approver.model.text import listing, show
-from approver.policy import api_server, hints
-from approver.policy.hosts import Host, Hosts
+from approver.policy.advice import hints
+from approver.policy.hosts import api_server
+from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.inquiry import Inquiry
 from approver.sections.groups import NodeGroup, group_of
 

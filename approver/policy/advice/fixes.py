@@ -12,12 +12,12 @@ from approver.model.inventory import Family, Record
 from approver.model.names import is_ip, parse_network, within
 from approver.model.request import Kind, Request
 from approver.model.text import listing
-from approver.policy.credentials import binding_of
-from approver.policy.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry, unjoined_lister
+from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry, unjoined_lister
+from approver.policy.advice.trial import Trial, would_approve
 from approver.policy.facts import Facts
-from approver.policy.hosts import Hosts
-from approver.policy.serving import owned_sans
-from approver.policy.trial import Trial, would_approve
+from approver.policy.hosts.assembly import Hosts
+from approver.policy.rules.credentials import binding_of
+from approver.policy.rules.serving import owned_sans
 from approver.sections.rules import FloatingNetwork, Rules
 
 _FIXABLE = {Reason.NO_HOST, Reason.OUTSIDE_JOIN_WINDOW, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS}

@@ -8,8 +8,8 @@ from approver.model.decision import Evidence, Reason
 from approver.model.inventory import BootstrapTokens, Family, Instance, MachinePool, Record, ReplacedToken
 from approver.model.request import NODE_TOKEN_GROUP, TOKEN_USER_PREFIX, Request, node_token_group
 from approver.model.text import listing, show
-from approver.policy import hints
-from approver.policy.hosts import Host
+from approver.policy.advice import hints
+from approver.policy.hosts.assembly import Host
 from approver.policy.inquiry import Inquiry
 from approver.sections.values import named_groups
 

@@ -9,11 +9,11 @@ from approver.model.names import is_ip, is_localhost
 from approver.model.request import NODE_PREFIX, Content
 from approver.model.text import listing, show
 from approver.model.times import format_time
-from approver.policy.forecast import next_sans
-from approver.policy.group_serving import SILENT_SECONDS
-from approver.policy.hosts import Hosts
+from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
-from approver.policy.serving import owned_sans
+from approver.policy.review.forecast import next_sans
+from approver.policy.rules.group_serving import SILENT_SECONDS
+from approver.policy.rules.serving import owned_sans
 
 RENEWED_BY = 0.9
 """A kubelet renews between 70% and 90% of a certificate's life."""

@@ -7,7 +7,7 @@ from approver.model.names import is_dns_name, is_localhost, is_node_name, matche
 from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Content, Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import format_duration
-from approver.policy import hints
+from approver.policy.advice import hints
 from approver.policy.inquiry import Inquiry
 from approver.sections.rules import Rules
 from approver.sections.values import named_groups

@@ -6,12 +6,12 @@ from approver.model.inventory import Egress, Family
 from approver.model.names import is_ip, matches, within
 from approver.model.request import Content
 from approver.model.text import listing, show
-from approver.policy import hints
-from approver.policy.group_serving import GroupCheck, serving_group
-from approver.policy.hosts import Host, Hosts, networks_setting
-from approver.policy.identity import check_not_taken, find_host, vouch
+from approver.policy.advice import hints
+from approver.policy.hosts.assembly import Host, Hosts, networks_setting
 from approver.policy.inquiry import Inquiry
-from approver.policy.proofs import try_weaker_proofs, try_weaker_proofs_too
+from approver.policy.rules.group_serving import GroupCheck, serving_group
+from approver.policy.rules.identity import check_not_taken, find_host, vouch
+from approver.policy.rules.proofs import try_weaker_proofs, try_weaker_proofs_too
 from approver.sections.groups import NodeGroup
 
 

@@ -3,7 +3,7 @@
 from approver.model import keys
 from approver.model.inventory import ApiServerAddresses, Family, Node
 from approver.policy.inquiry import Inquiry
-from approver.policy.screening import is_service_name
+from approver.policy.rules.screening import is_service_name
 
 
 def require_addresses(inquiry: Inquiry) -> None:

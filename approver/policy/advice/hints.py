@@ -7,7 +7,7 @@ from approver.model import keys
 from approver.model.inventory import PRODUCTS, Family, Instance, Record, Role
 from approver.model.names import first_label, is_ip
 from approver.model.text import listing, show
-from approver.policy.hosts import Host, Hosts
+from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.inquiry import Inquiry
 
 RECOVER = "If its certificate expired while it was down, preview with `csr-approver audit --recover`."

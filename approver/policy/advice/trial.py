@@ -11,8 +11,8 @@ from approver.model.inventory import Item, Node, Record
 from approver.model.request import Request
 from approver.model.sources import Health, Source
 from approver.policy.facts import Facts
-from approver.policy.forecast import next_request
 from approver.policy.inquiry import Inquiry
+from approver.policy.review.forecast import next_request
 from approver.policy.verdict import judge
 from approver.sections.rules import Rules
 

@@ -5,8 +5,8 @@ from approver.model.decision import Evidence, Reason
 from approver.model.inventory import HOST_ROLES, Family, Role
 from approver.model.text import listing, show
 from approver.model.times import format_time
-from approver.policy import hints
-from approver.policy.hosts import Host, Hosts
+from approver.policy.advice import hints
+from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.inquiry import Inquiry
 
 CLAIM_SECONDS = 15 * 60

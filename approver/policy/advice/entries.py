@@ -12,11 +12,11 @@ from approver.model.names import first_label, is_ip, usable
 from approver.model.request import Request
 from approver.model.sources import Source
 from approver.model.text import listing, show
-from approver.policy import api_server
-from approver.policy.forecast import request_for
-from approver.policy.hosts import Host, Hosts
+from approver.policy.advice.trial import Trial, would_approve
+from approver.policy.hosts import api_server
+from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.inquiry import Inquiry
-from approver.policy.trial import Trial, would_approve
+from approver.policy.review.forecast import request_for
 
 JOIN_SECONDS = 30 * 60
 

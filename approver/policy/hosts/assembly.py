@@ -13,8 +13,8 @@ from approver.model.inventory import Instance, Record, Role
 from approver.model.names import within
 from approver.model.sources import Source
 from approver.model.text import listing
+from approver.policy.hosts.merging import records_of_computer, refers_to
 from approver.policy.inquiry import Inquiry
-from approver.policy.joining import records_of_computer, refers_to
 
 _RIVALS_NAMED = 3
 

@@ -5,11 +5,11 @@ from approver.model.decision import Evidence, Finding, Reason
 from approver.model.names import derived_names, first_label
 from approver.model.request import GROUP_TOKEN_GROUP, Request
 from approver.model.text import listing, show
-from approver.policy import api_server
-from approver.policy.credentials import Binding
-from approver.policy.hosts import Hosts
-from approver.policy.identity import CLAIM_SECONDS
+from approver.policy.hosts import api_server
+from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
+from approver.policy.rules.credentials import Binding
+from approver.policy.rules.identity import CLAIM_SECONDS
 from approver.sections.groups import NodeGroup, group_of, members_of
 
 

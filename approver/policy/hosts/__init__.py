@@ -1,0 +1,1 @@
+"""Records merged into hosts, and who has an address."""

@@ -1,0 +1,1 @@
+"""The checks of a request, and the table in which they stand."""
