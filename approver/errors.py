@@ -42,6 +42,11 @@ class TooLargeError(SourceError):
     """The answer was cut off, as it would take too much memory."""
 
 
+def is_forbidden(cause: str) -> bool:
+    """Say whether a source's failure, which is passed on and stored as text, was a lack of rights."""
+    return cause.rstrip(".").endswith("(HTTP 403)")
+
+
 def cause_of(error: BaseException) -> str:
     """Describe a source's failure for the operator.
 

@@ -48,7 +48,8 @@ class Capture:
 
     def finish(self, survey: Survey, session: Session, client: Client) -> Json:
         index, settings = survey.index, survey.settings
-        unavailable = {name: error for name in index.all_sources if (error := index.health(name).error)}
+        states = {name: index.health(name) for name in index.all_sources}
+        unavailable = {name: error for name, health in states.items() if (error := health.error or health.forbidden)}
         try:
             for lease in session.items(NODE_LEASES, client):
                 self._items[lease["kind"], qualified_name(lease), ""] = cut_down(lease, paths("spec.renewTime"))

@@ -16,7 +16,6 @@ from approver.kube.resources import CSRS, NODE_LEASES, Resource
 from approver.kube.shapes import group_of, kind_by_shape
 from approver.model.text import show
 from approver.settings import Settings
-from approver.sources.cluster import api_server
 from approver.sources.interface import Feed
 from approver.sources.machines import UNSCOPED
 from approver.sources.registry import exports
@@ -55,7 +54,6 @@ class Dump:
         feeds = (
             *catalog.feeds(settings or Settings()),
             *UNSCOPED,
-            *api_server.FEEDS,
             *(wanted for wanted in also if isinstance(wanted, Feed)),
         )
         resources = [

@@ -18,8 +18,11 @@ if TYPE_CHECKING:
 
 def inventories(settings: Settings) -> list[Inventory]:
     facts: list[Inventory] = [nodes.FEED, service.FEED, *egress.FEEDS]
-    if settings.node_groups:
-        facts += api_server.FEEDS
+    # An install with RBAC of its own may lack these rights. Only a node group cannot do without them.
+    facts += (
+        replace(feed, source=replace(feed.source, may_be_forbidden=not settings.node_groups))
+        for feed in api_server.FEEDS
+    )
     # With a CA of its choice, a workload cluster could have us dial any address from inside the management cluster.
     if not settings.workload_cluster:
         facts.append(kubelet_ca.inventory(settings.kubelet_ca.file))

@@ -1,6 +1,6 @@
 """The one record from which conditions, log lines, Events, metrics and reports are made."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -143,6 +143,9 @@ class Decision:
     fix: Fix | None = None
     checked: tuple[Reason, ...] = ()
     """The checks that ran, each named by the reason that it can find."""
+
+    def led_by(self, finding: Finding) -> "Decision":
+        return replace(self, reason=finding.reason, message=finding.message, hint=finding.hint)
 
     def without_fix(self, hint: str) -> str:
         """Return what one of its hints says besides the fix, for reports that show the fix apart."""

@@ -240,6 +240,8 @@ class ApiServerAddresses:
     label: str
     values: tuple[str, ...] = ()
     fault: str = ""
+    are_endpoints: bool = False
+    """They are the servers' own addresses, and not those of a balancer or a virtual IP."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,6 +21,8 @@ from approver.model.names import first_label, normalise
 
 API_SERVICE = "api-service"
 API_SERVER = "api-server"
+CONTROL_PLANE = "control-plane"
+"""The Nodes that have that role's label."""
 EGRESS_RANGES = "egress-ranges"
 VACANCY = "vacancy"
 """A Node or a claim has gone, which may make room in a node group."""
@@ -141,7 +143,8 @@ def of_item(item: Item, domains: tuple[str, ...]) -> set[str]:
         case Record():
             return of_record(item, domains)
         case Node():
-            return {node(item.name), *(node_address(normalise(value)) for _, value in item.addresses)}
+            addresses = (node_address(normalise(value)) for _, value in item.addresses)
+            return {node(item.name), *addresses, *[CONTROL_PLANE] * item.is_control_plane}
         case Egress():
             return _of_egress(item)
         case BootstrapTokens():

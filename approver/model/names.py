@@ -85,6 +85,15 @@ def is_localhost(value: str) -> bool:
     return first_label(value) in _LOCALHOST_LABELS or value.endswith(".localhost")
 
 
+def is_service_name(name: str) -> bool:
+    """Say whether a name is the API Service's, or that of any Service in the cluster's DNS."""
+    return (
+        name in ("kubernetes", "kubernetes.default")
+        or name.startswith("kubernetes.default.svc")
+        or name.endswith((".svc", ".svc.cluster.local"))
+    )
+
+
 def without_prefix_length(value: str) -> str:
     """Read 198.51.100.20/26, as inventories write an interface's address, as that one IP."""
     address, _, length = value.partition("/")

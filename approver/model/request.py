@@ -89,6 +89,10 @@ class Request:
     def is_decoded(self) -> bool:
         return self.content is not None or bool(self.defect)
 
+    def approved_at(self, now: float) -> float:
+        """The time on an approval is by its approver's clock. It cannot be before the request, or after now."""
+        return min(max(self.settled_at, self.created), now)
+
     @property
     def is_reused(self) -> bool:
         """Say whether its kubelet waits on this very object, rather than filing another."""

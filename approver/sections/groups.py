@@ -1,16 +1,18 @@
 """The `nodeGroups` settings: name patterns and networks for nodes that no inventory describes in full."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from approver.model.names import NameFilter, matches
+from approver.model.names import NameFilter, derived_names, first_label, is_ip, matches
 from approver.model.text import show
 from approver.sections.base import Section
 from approver.sections.mistakes import impossible_globs
 from approver.sections.values import Glob, Network, accepts_every_address, shaped
 
+_WILDCARD = re.compile(r"\[[^]]*]?|[*?]")
 _UNRELATED_NAMES = ("q", "zq7-x", "zq7-x.unrelated.test")
 
 
@@ -40,6 +42,21 @@ class NodeGroup(Section):
         if self.join != "never" and self.max_nodes is None:
             raise ValueError(f"maxNodes is required with join: {self.join}")
         return self
+
+    @property
+    def label(self) -> str:
+        return f"the node group {self.name}"
+
+    def derived_names(self, node: str, domains: tuple[str, ...]) -> set[str]:
+        """Return the names that it vouches for as a member's own.
+
+        Under the glob *.workers.corp.example, a node could choose the first label `vault`. So a first label counts
+        only if a glob spells some of it out, or if the glob * would serve a node of that name anyway.
+        """
+        globs = [glob for glob in self.nodes if matches(node, [glob])]
+        spelled_out = (label for label in map(first_label, globs) if _WILDCARD.sub("", label))
+        may_derive = "." not in node or "*" in globs or matches(first_label(node), spelled_out)
+        return {node, *derived_names([node], domains)} if may_derive and not is_ip(node) else {node}
 
     def warnings(self) -> Iterator[str]:
         key = f"The node group {self.name}"

@@ -19,6 +19,7 @@ from approver.sections.values import (
     File,
     Glob,
     InSchema,
+    NameOrIp,
     Network,
     Pattern,
     Text,
@@ -102,6 +103,10 @@ class Policy(Section):
     """IPs in these are dropped from every source but the host lists."""
     reserved_networks: tuple[Network, ...] = ()
     reserved_names: tuple[Glob, ...] = ()
+    api_server_addresses: tuple[NameOrIp, ...] = ()
+    """Only control-plane nodes may have these."""
+    control_plane_nodes: tuple[Glob, ...] = ()
+    """If set, these are the control-plane nodes, whatever the Nodes' labels say."""
     ignore_nodes: tuple[Glob, ...] = ()
     recovery: Recovery = Recovery()
 
@@ -167,6 +172,7 @@ class Rules(Section):
         for group in self.node_groups:
             yield from group.warnings()
         yield from impossible_globs("policy.reservedNames", policy.reserved_names)
+        yield from impossible_globs("policy.controlPlaneNodes", policy.control_plane_nodes)
         yield from impossible_globs("policy.ignoreNodes", policy.ignore_nodes)
         for entry in policy.floating_networks:
             yield from impossible_globs("policy.floatingNetworks.nodes", entry.nodes)

@@ -59,6 +59,13 @@ def _domain(text: str) -> str:
     return domain
 
 
+def _name_or_ip(text: str) -> str:
+    value = names.normalise(re.sub(r"(?<=\.)(\d+)/32$|/128$", r"\1", text))
+    if not (names.is_ip(value) or (names.is_dns_name(value) and not value.replace(".", "").isdecimal())):
+        raise ValueError(f"{show(text)} is not one name or IP. Leave out any scheme, port, wildcard or network")
+    return value
+
+
 def _glob(text: str) -> str:
     if re.search(r"[\s,]", text):
         raise ValueError(f"{show(text)} can match no name; give each name or glob as its own list item")
@@ -192,6 +199,7 @@ DurationOrNever = Annotated[
 Time = Annotated[float, PlainValidator(_time), PlainSerializer(times.format_time), _text_like(patterns.TIME)]
 Network = Annotated[names.Network, _from_text(_network), PlainSerializer(str), _text_like(patterns.NETWORK)]
 Domain = Annotated[str, AfterValidator(_domain), InSchema(patterns.DOMAIN)]
+NameOrIp = Annotated[str, AfterValidator(_name_or_ip), InSchema(patterns.NAME_OR_IP)]
 Glob = Annotated[Text, AfterValidator(_glob), InSchema(patterns.GLOB)]
 File = Annotated[Path, AfterValidator(_beside_settings), _STRING]
 Pattern = Annotated[Text, AfterValidator(_pattern)]

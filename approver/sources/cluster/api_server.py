@@ -1,4 +1,4 @@
-"""The API server's own addresses. A node group must not give one to a worker, which could then pose as the server."""
+"""The API server's own addresses. A worker that got one could pose as the server."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -59,7 +59,7 @@ def _feed(name: str, resource: Resource, find: Callable[[Json], Iterable[str]], 
             names, ips = usable(map(_host, find(obj)))
         except (InputError, ValueError):  # The parser's own words could quote a secret in kubeadm's settings.
             return ApiServerAddresses(label, fault="it does not hold valid YAML with a server's address")
-        return ApiServerAddresses(label, names + ips)
+        return ApiServerAddresses(label, names + ips, are_endpoints=resource.kind != CONFIG_MAPS.kind)
 
     return Feed(Source(name, Family.API_SERVER, label), resource, read, fields=fields)
 

@@ -8,12 +8,12 @@ from approver.model.inventory import MAX_ADDRESSES, Family, Node
 from approver.model.sources import Source
 from approver.sources.interface import Feed, paths
 
-_ROLE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+ROLE_LABELS = tuple(f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master", "controlplane"))
 
 
 def _is_control_plane(obj: Json) -> bool:
     labels = dig(obj, "metadata", "labels")
-    return isinstance(labels, dict) and not labels.keys().isdisjoint(_ROLE_LABELS)
+    return isinstance(labels, dict) and not labels.keys().isdisjoint(ROLE_LABELS)
 
 
 def read_node(obj: Json) -> Node:
@@ -50,7 +50,7 @@ FEED = Feed(
         "status.daemonEndpoints",
         *(f"status.conditions.{key}" for key in ("type", "status", "lastHeartbeatTime", "lastTransitionTime")),
     )
-    + tuple(("metadata", "labels", label) for label in _ROLE_LABELS),
+    + tuple(("metadata", "labels", label) for label in ROLE_LABELS),
     # Whatever its kubelet wrote into it, a Node holds its name against bootstrap requests.
     set_aside=lambda obj: Node(text(obj, "metadata", "name"), ready=True),
     warning=_warning,

@@ -5,6 +5,7 @@
 {{- else }}
 {{- include "csr-approver.clusterRules" . }}
 {{- end }}
+{{- include "csr-approver.apiServerRules" . }}
 {{- if .Values.metrics.auth }}
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
@@ -59,14 +60,12 @@
 {{- end }}
 {{- end }}
 
-{{- /* The API server's own addresses, which a node group keeps from workers. */}}
-{{- define "csr-approver.groupRules" -}}
-{{- if .Values.config.nodeGroups }}
+{{- /* The API server's own addresses, which are kept from workers. */}}
+{{- define "csr-approver.apiServerRules" }}
 - {apiGroups: [""], resources: [endpoints], resourceNames: [kubernetes], verbs: [list, watch], namespace: default}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [list, watch], namespace: default}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-info], verbs: [list, watch], namespace: kube-public}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [kubeadm-config], verbs: [list, watch], namespace: kube-system}
-{{- end }}
 {{- end }}
 
 {{- define "csr-approver.clusterRules" -}}
@@ -87,7 +86,6 @@
 {{- end }}
 {{- end }}
 {{- include "csr-approver.resourceRules" . }}
-{{- include "csr-approver.groupRules" . }}
 {{- with $settings.hostsConfigMap }}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ base . | quote }}], verbs: [list, watch], namespace: {{ dir . | quote }}}
 {{- end }}

@@ -23,7 +23,7 @@ rules:
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [list]
   - {apiGroups: [apps], resources: [deployments], resourceNames: [{{ include "csr-approver.name" . }}], verbs: [get]}
-  {{- $kinds := print (include "csr-approver.resourceRules" .) (include "csr-approver.groupRules" .) }}
+  {{- $kinds := print (include "csr-approver.resourceRules" .) (include "csr-approver.apiServerRules" .) }}
   {{- range $settings.machines }}{{ $kinds = print $kinds (include "csr-approver.besideMachines" (omit . "bindTokens")) }}{{ end }}
   {{- range fromYamlArray $kinds }}
   - {{ merge (dict "verbs" (list "get" "list")) (omit . "namespace") | toJson }}
