@@ -14,7 +14,7 @@ from typing import Self
 
 import urllib3
 
-from lab import objects, pki, records, tools
+from lab import cluster_api, objects, pki, records, tools
 from lab.api import CSRS, Api, RefusedError, collection_of, path_of
 from lab.objects import Json
 from lab.processes import Process, free_port, is_listening, wait_for
@@ -32,11 +32,11 @@ _READABLE = (
     (
         ",certificates.k8s.io,coordination.k8s.io,machine.openshift.io,cluster.x-k8s.io,k8s.ovn.org,network.openshift.io,"
         "bootstrap.cluster.x-k8s.io,metal3.io,agent-install.openshift.io,tinkerbell.org,kubevirt.io,inventory.example.com,"
-        "discovery.k8s.io"
+        "discovery.k8s.io,infrastructure.cluster.x-k8s.io"
     ),
     (
         "certificatesigningrequests,nodes,services,configmaps,leases,machines,egressips,hostsubnets,kubeadmconfigs,"
-        "machinepools,baremetalhosts,agents,hardware,virtualmachineinstances,servers,endpoints,endpointslices"
+        "machinepools,baremetalhosts,agents,hardware,virtualmachineinstances,servers,endpoints,endpointslices,foomachines"
     ),
 )
 APPROVER_ROLE = objects.role(
@@ -66,10 +66,11 @@ _ETCD_BATCH = 100
 class ControlPlane:
     """Its users are admin, approver, auditor (get and list only), nobody and kubelet (a bootstrap token)."""
 
-    def __init__(self, crds: Iterable[Json] = objects.MACHINE_CRDS) -> None:
+    def __init__(self, crds: Iterable[Json] = objects.MACHINE_CRDS, *, node_restriction: bool = True) -> None:
         for program in ("etcd", "kube-apiserver"):
             tools.find(program)  # A platform that lacks them is told before anything starts.
         self._crds = tuple(crds)
+        self._node_restriction = node_restriction
         self._stack = ExitStack()
         self._etcd_port = free_port()
         self._audit_start = 0
@@ -162,7 +163,7 @@ class ControlPlane:
             f"--kubelet-client-key={folder}/to-kubelet.key",
             f"--kubelet-certificate-authority={self.ca_file}",
             "--authorization-mode=Node,RBAC",
-            "--enable-admission-plugins=NodeRestriction",
+            *["--enable-admission-plugins=NodeRestriction"] * self._node_restriction,
             "--service-cluster-ip-range=10.96.0.0/24",
             "--service-account-issuer=lab",
             f"--service-account-key-file={folder}/server.key",
@@ -253,6 +254,11 @@ class ControlPlane:
         paths += [f"/apis/coordination.k8s.io/v1/namespaces/{name}/leases" for name in ("kube-node-lease", "other")]
         paths += ["/apis/k8s.ovn.org/v1/egressips", "/apis/network.openshift.io/v1/hostsubnets"]
         paths.append("/apis/inventory.example.com/v1/namespaces/metal/servers")
+        paths += [
+            f"/api/v1/namespaces/kube-system/configmaps/{name}" for name in ("kubeadm-config", "csr-approver-hosts")
+        ]
+        paths += ["/api/v1/namespaces/kube-public/configmaps", "/api/v1/namespaces/default/endpoints"]
+        paths += [collection_of(obj) for obj in (cluster_api.pool("any"), cluster_api.infrastructure("any"))]
         for namespace in _NAMESPACES:
             paths.append(f"/api/v1/namespaces/{namespace}/configmaps")
             for api in ("machine.openshift.io/v1beta1", "cluster.x-k8s.io/v1beta2"):
@@ -269,5 +275,5 @@ def _base64(text: str) -> str:
 
 
 def _etcd_key(obj: Json) -> str:
-    folder = _ETCD_FOLDERS.get(obj["kind"]) or f"{obj['apiVersion'].partition('/')[0]}/{obj['kind'].lower()}s"
+    folder = _ETCD_FOLDERS.get(obj["kind"]) or f"{obj['apiVersion'].partition('/')[0]}/{objects.plural_of(obj['kind'])}"
     return "/".join(filter(None, ("/registry", folder, obj["metadata"].get("namespace"), obj["metadata"]["name"])))

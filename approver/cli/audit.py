@@ -50,7 +50,7 @@ def audit(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approv
                 key: results.select(report.rows_of(part, reading.cluster), nodes, verdicts)
                 for key, part in review.items()
             }
-            rows += parts["flagged"]
+            rows += parts["flagged"] + parts["overtaken"]
             counts.update(
                 {key: len(part) for key, part in parts.items()}, approved=len(survey.in_state(State.APPROVED))
             )

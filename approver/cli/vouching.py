@@ -32,7 +32,7 @@ def config_map_of(survey: Survey) -> Resource:
 
 def require_sources(survey: Survey) -> None:
     for name, source in survey.index.all_sources.items():
-        matters = source.role is not Role.FACT or source.family in (Family.NODES, Family.SERVICE)
+        matters = source.role is not Role.FACT or source.family in (Family.NODES, Family.SERVICE, Family.API_SERVER)
         if matters and survey.index.health(name).error:
             raise ApproverError(
                 f"Cannot read {source.scope}, so a node might get another's address. Nothing was written."

@@ -18,9 +18,9 @@ from approver.policy import decide
 from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
 from approver.policy.advice.trial import Trial, would_approve
 from approver.policy.hosts.assembly import Hosts
+from approver.policy.hosts.owners import Owners
 from approver.policy.review.forecast import first_request, next_request, request_for
 from approver.policy.rules.screening import classify
-from approver.policy.rules.serving import owned_sans
 from approver.sections.groups import group_of
 from approver.sources import admitted
 from approver.sources.admitted import StoredEntry
@@ -149,8 +149,7 @@ def _obstacle_to_joining(plan: Plan, name: str) -> str:
 
 
 def _owned(survey: Survey, wish: Proposal) -> list[str]:
-    content = request_for(wish.node, wish.asks, survey.now).content
-    return [san for san in owned_sans(survey.inquiry(), content, wish.node) if san != wish.node] if content else []
+    return [san for san in Owners(Hosts(survey.inquiry()), wish.node).needing_an_owner(wish.asks) if san != wish.node]
 
 
 def _plan(survey: Survey, wish: Proposal, askers: Counter[str]) -> Plan:

@@ -11,27 +11,15 @@ from approver.commands.table import COLOURS, wrap
 from approver.engine.judging import Judgement
 from approver.errors import InputError
 from approver.model import keys
-from approver.model.decision import DENY_REASONS, WAIT_REASONS, Decision, Reason, Verdict
+from approver.model.decision import RANK, WAIT_REASONS, Decision, Reason, Verdict
 from approver.model.inventory import Record, Role
 from approver.model.names import first_label, is_ip, normalise
-from approver.model.request import Kind, Request, State
+from approver.model.request import Request, State
 from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.merging import explain_joins
-
-_NOT_FOR = {
-    Kind.BOOTSTRAP: {Reason.REQUESTER_MISMATCH, Reason.NODE_NOT_FOUND, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS},
-    Kind.SERVING: {
-        Reason.CREDENTIAL_MISMATCH,
-        Reason.UNBOUND_CREDENTIAL,
-        Reason.NODE_EXISTS,
-        Reason.MACHINE_UNFIT,
-        Reason.OUTSIDE_JOIN_WINDOW,
-        Reason.GROUP_FULL,
-    },
-    Kind.RENEWAL: set(WAIT_REASONS) - {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND},
-}
+from approver.policy.rules.checks import CHECKS, SCREENING
 
 
 def look_up(survey: Survey, name: str) -> list[Judgement]:
@@ -96,11 +84,8 @@ def checks(judgement: Judgement) -> dict[Reason, str]:
     failed = {finding.reason for finding in decision.findings}
     # If a source was unavailable, a check that found nothing has not passed.
     ran = set(decision.checked) - set(WAIT_REASONS if Reason.SOURCE_UNAVAILABLE in failed else ())
-    return {
-        reason: "failed" if reason in failed else "ok" if reason in ran else "not run"
-        for reason in DENY_REASONS + WAIT_REASONS
-        if reason in failed or reason not in _NOT_FOR[decision.kind]
-    }
+    reasons = sorted({check.reason for check in (*SCREENING, *CHECKS[decision.kind])}, key=RANK.__getitem__)
+    return {reason: "failed" if reason in failed else "ok" if reason in ran else "not run" for reason in reasons}
 
 
 def render(survey: Survey, judgement: Judgement) -> str:

@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from approver.commands.survey import Survey
-from approver.engine.hindsight import bypass
 from approver.engine.judging import Judgement, precedence
-from approver.model.decision import DENY_REASONS, Decision, Finding, Reason, Verdict
+from approver.model.decision import APPROVE_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.request import SERVING_SIGNER, Request, State
 from approver.model.times import format_time
-from approver.policy import decide
-from approver.policy.review.live_certificates import foreign_addresses
+from approver.policy.advice.trial import Trial
+from approver.policy.review.settled import TOO_LATE, Standing, review
 
 _ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
 _HELD_REASONS = {
@@ -22,54 +21,60 @@ _HELD_REASONS = {
     Reason.GROUP_FULL,
 }
 _UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND}
-_TOO_LATE = "It is already approved. If the certificate is not one you want, it stays valid until it expires."
 
 
-class Review(NamedTuple):
-    """Approved requests that we would not approve."""
+class Approvals(NamedTuple):
+    """The approved requests of which there is something to say."""
 
     flagged: list[Judgement]
+    overtaken: list[Judgement]
     held: list[Judgement]
     """Nothing vouches for them today."""
     unchecked: list[Judgement]
     """They are not ours, or the cluster has moved on."""
 
 
-def review_approved(survey: Survey) -> Review:
-    """Check approved requests by the rules that do not depend on when they were judged."""
-    review = Review([], [], [])
-    for request in sorted(map(survey.decoded, survey.in_state(State.APPROVED)), key=precedence):
-        if request.poses_as:
-            review.flagged.append(Judgement(replace(request, node=request.poses_as), bypass(request)))
+def review_approved(survey: Survey) -> Approvals:
+    found, cluster = Approvals([], [], [], []), Trial(survey.index, survey.settings, survey.now)
+    approved = sorted(map(survey.decoded, survey.in_state(State.APPROVED)), key=precedence)
+    in_order = sorted(approved, key=lambda request: (request.created, request.revision))
+    newest = {request.node: request for request in in_order if request.signer == SERVING_SIGNER and request.signed}
+    for request in approved:
+        standing, decision = review(request, cluster, is_ours=request.settled_reason in APPROVE_REASONS)
+        reasons, issued = {finding.reason for finding in decision.findings}, survey.issued(request)
+        is_void = request.signer_failed or (issued is not None and issued.not_after < survey.now)
+        if standing is Standing.WRONG:
+            decision = decision if request.poses_as else replace(decision, hint=TOO_LATE)
+            found.flagged.append(Judgement(replace(request, node=request.poses_as or request.node), decision))
+        elif standing is Standing.RIGHT or is_void:
             continue
-        today = decide(replace(request, hypothetical=True), survey.index, survey.settings, survey.now)
-        reasons = {finding.reason for finding in today.findings}
+        elif standing is Standing.OVERTAKEN:
+            is_newest = newest.get(request.node, request) is request
+            found.overtaken.append(Judgement(request, _overtaken(survey, request, decision, is_newest=is_newest)))
         # Hosts come and go, so a missing one proves nothing. A SAN that the host does not have does.
-        if today.reason in DENY_REASONS + _ADDRESS_REASONS:
-            verdict = Verdict.DENY if today.reason in DENY_REASONS else Verdict.WAIT
-            findings = tuple(f for f in today.findings if verdict is Verdict.WAIT or f.reason in DENY_REASONS)
-            flagged = Decision(verdict, today.kind, today.reason, today.message, _TOO_LATE, findings)
-            review.flagged.append(Judgement(request, flagged))
-        elif finding := _now_anothers(survey, request):
-            decision = Decision(Verdict.WAIT, today.kind, finding.reason, finding.message, finding.hint, (finding,))
-            review.flagged.append(Judgement(request, decision))
+        elif decision.reason in _ADDRESS_REASONS:
+            found.flagged.append(Judgement(request, replace(decision, hint=TOO_LATE)))
         elif reasons & _HELD_REASONS and not reasons & _UNKNOWABLE_REASONS:
-            review.held.append(Judgement(request, today))
-        elif today.verdict is not Verdict.APPROVE:
-            review.unchecked.append(Judgement(request, today))
-    return review
+            found.held.append(Judgement(request, decision))
+        else:
+            found.unchecked.append(Judgement(request, decision))
+    return found
 
 
-def _now_anothers(survey: Survey, request: Request) -> Finding | None:
-    """Look past the node's own state: its certificate stays valid when its Node or host is gone."""
-    issued = survey.issued(request)
-    if request.signer != SERVING_SIGNER or request.signer_failed or (issued and issued.not_after < survey.now):
-        return None
-    sans = (issued and issued.sans) or (request.content.sans if request.content else ())
-    if not (foreign := foreign_addresses(survey.inquiry(), request.node or "", sans)):
-        return None
+def _overtaken(survey: Survey, request: Request, decision: Decision, *, is_newest: bool) -> Decision:
+    """A kubelet that runs serves the newest certificate that it got. Only that one still needs attention."""
+    node, issued = survey.index.node(request.node or ""), survey.issued(request)
+    is_served = is_newest and node is not None and node.ready
     until = f"until {format_time(issued.not_after)} " if issued else ""
-    return Finding(Reason.ADDRESS_CONFLICT, f"Its certificate is valid {until}for {foreign}", _TOO_LATE)
+    hint = f"Its kubelet still serves it. To see why it has no newer one: `csr-approver explain node/{request.node}`."
+    finding = Finding(
+        decision.reason,
+        f"Its certificate is valid {until}for {decision.message}",
+        hint if is_served else "Nothing to do: it was right when it was approved, and its kubelet no longer serves it.",
+    )
+    return replace(
+        decision.led_by(finding), verdict=Verdict.WAIT if is_served else Verdict.APPROVE, findings=(finding,)
+    )
 
 
 def summary(counts: Mapping[str, int]) -> str:
@@ -79,7 +84,8 @@ def summary(counts: Mapping[str, int]) -> str:
             "No approved request is left to check, as Kubernetes deletes them after an hour. To see the certificates "
             "that kubelets serve now, run `csr-approver certificates`."
         )
+    overtaken = f" Approved rightly, for an address that another node has since got: {counts['overtaken']}."
     return (
         f"Of {counts['approved']} requests that are already approved, we would have refused {counts['flagged']}, "
         f"would have held {counts['held']} that nothing vouches for today, and could not check {counts['unchecked']}."
-    )
+    ) + overtaken * bool(counts["overtaken"])

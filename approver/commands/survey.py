@@ -81,7 +81,7 @@ class Survey:
         if request.state is not State.PENDING:
             self._settled[request.name] = obj
         if node := admitted_node(request):
-            self.index.note_approved(node, request.settled_at)
+            self.index.note_approved(node, request.approved_at(self.now))
 
     def decoded(self, request: Request) -> Request:
         settled = self._settled.get(request.name)

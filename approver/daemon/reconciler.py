@@ -40,7 +40,7 @@ from approver.model.decision import Verdict
 from approver.model.inventory import Family, Item, Role
 from approver.model.request import CSR_SOURCE
 from approver.model.sources import Changed, Failed, Health, Listed, Meter, Update
-from approver.policy.rules.identity import CLAIM_SECONDS
+from approver.policy.inquiry import CLAIM_SECONDS
 from approver.settings import Settings
 from approver.sources.interface import Inventory
 

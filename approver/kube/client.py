@@ -67,6 +67,7 @@ class Client:
     login: Login
     meter: Meter = unmetered
     impersonated: str = ""
+    impersonated_groups: tuple[str, ...] = ()
     is_patient: bool = True
     pool: _Pool = field(default_factory=partial(_Pool, 100))
     share: limits.TimeShare | None = None
@@ -89,8 +90,8 @@ class Client:
         """Return a client for a caller that has deadlines and a loop of its own."""
         return replace(self, is_patient=False)
 
-    def acting_as(self, user: str) -> Self:
-        return replace(self, impersonated=user)
+    def acting_as(self, user: str, *groups: str) -> Self:
+        return replace(self, impersonated=user, impersonated_groups=groups)
 
     def on_one_connection(self) -> Self:
         """Return a client whose calls all reach the same server behind a balancer. Close it after use."""
@@ -186,6 +187,7 @@ class Client:
         if self.impersonated:
             headers = [header for header in headers if not header[0].startswith("Impersonate-")]
             headers.append(("Impersonate-User", self.impersonated))
+            headers += [("Impersonate-Group", group) for group in self.impersonated_groups]
         response = await self.pool.session.request(
             method,
             URL(login.server + path, encoded=True),

@@ -1,9 +1,9 @@
-"""The state of one decision while it is made: what it read, what it found and what it still needs."""
+"""What one decision has read, which sources it found out of order, and what it still needs."""
 
 from typing import TypeVar
 
 from approver.model import keys
-from approver.model.decision import Evidence, Finding, Key, Reason
+from approver.model.decision import Key
 from approver.model.evidence import Failure, Need, Question, Sync
 from approver.model.inventory import Family, Node, Role
 from approver.model.sources import Source
@@ -13,6 +13,8 @@ from approver.policy.facts import Facts
 from approver.sections.rules import Rules
 
 MAX_DATA_AGE = 60
+CLAIM_SECONDS = 15 * 60
+"""An approved join holds its name for this long, while its Node is yet to appear."""
 T = TypeVar("T")
 
 
@@ -23,17 +25,14 @@ class Inquiry:
         self.policy = settings.policy
         self.now = now
         """By our own clock, which stamps what we read."""
-        self.findings: list[Finding] = []
-        self.checked: list[Reason] = []
-        self.evidence: list[Evidence] = []
-        self.hosts: tuple[str, ...] = ()
+        self.outages: list[tuple[str, str]] = []
+        """What could not be read, each with a hint."""
         self.keys: set[Key] = set()
         self.needs: set[Need] = set()
         self.polls: set[str] = set()
         self.recheck_at = TIMELESS
         self.unsure = False
         """A source that it consulted was unavailable, so a wait must not become a denial."""
-        self.admission: Finding | None = None
         self._seen_at: dict[Sync | Question, float] = {}
         self._oldest_usable = -TIMELESS if waive_age else now - MAX_DATA_AGE
 
@@ -49,16 +48,10 @@ class Inquiry:
             self.recheck(moment)
         return self.now >= moment
 
-    def find(self, reason: Reason, message: str, hint: str) -> None:
-        self.findings.append(Finding(reason, message, hint))
-
-    def withdraw(self, reason: Reason) -> None:
-        """Remove a check and its findings, because another proof replaces it."""
-        self.findings = [finding for finding in self.findings if finding.reason is not reason]
-        self.checked = [check for check in self.checked if check is not reason]
-
-    def ran(self, *checks: Reason) -> None:
-        self.checked += checks
+    def just_admitted(self, name: str) -> float | None:
+        """Return when a join was approved for this name, if that still holds the name."""
+        claimed = self.facts.claimed_at(name)
+        return None if claimed is None or self.has_passed(claimed + CLAIM_SECONDS) else claimed
 
     def recheck(self, moment: float) -> None:
         self.recheck_at = min(self.recheck_at, moment)
@@ -118,7 +111,7 @@ class Inquiry:
 
     def unavailable(self, message: str, hint: str = "Run `csr-approver doctor` to check access to the source.") -> None:
         self.unsure = True
-        self.find(Reason.SOURCE_UNAVAILABLE, message, hint)
+        self.outages.append((message, hint))
 
     def ask(self, question: Question, kind: type[T], *, max_age: float, retry: float = 5) -> T | Failure | None:
         """Return fetched evidence, or None after noting that it is needed. A failure stands for `retry` seconds."""

@@ -3,18 +3,19 @@
 from collections import Counter
 
 from approver.model import keys
-from approver.model.decision import DENY_REASONS, RANK, Decision, Evidence, Finding, Reason, Verdict
+from approver.model.decision import DENY_REASONS, RANK, Decision, Finding, Reason, Verdict
 from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
 from approver.model.request import Kind, Request
 from approver.model.times import TIMELESS
 from approver.policy.facts import Facts
-from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
-from approver.policy.rules.identity import report_no_host
-from approver.policy.rules.joining import judge_bootstrap
-from approver.policy.rules.screening import classify, disabled, not_ours, screen
-from approver.policy.rules.serving import judge_serving
+from approver.policy.rules.case import Case
+from approver.policy.rules.checks import CHECKS, SCREENING, walk
+from approver.policy.rules.identity import Renewal
+from approver.policy.rules.joining import Join
+from approver.policy.rules.screening import classify, disabled, not_ours
+from approver.policy.rules.serving import Serving
 from approver.sections.rules import Rules
 
 # A request may have 1,024 bad SANs, and waits in memory with its findings.
@@ -33,74 +34,54 @@ def judge(request: Request, facts: Facts, settings: Rules, now: float) -> Decisi
     if switched_off := disabled(request, kind, settings):
         return _ignore(kind, switched_off)
     inquiry = Inquiry(facts, settings, now, waive_age=request.hypothetical)
-    screen(inquiry, request, kind)
-    grounds = _weigh(inquiry, request, kind)
-    if inquiry.findings and inquiry.hosts and not inquiry.polls:
+    case = Case(inquiry, request, kind)
+    findings, checked = walk(SCREENING, case)
+    if request.content and is_node_name(case.name):
+        inquiry.require(inquiry.sources(Family.NODES))
+        if kind is Kind.SERVING:
+            case = Serving(inquiry, request, may_probe=not findings)
+        else:
+            case = Join(inquiry, request) if kind is Kind.BOOTSTRAP else Renewal(inquiry, request)
+        more_findings, more_checked = walk(CHECKS[kind], case)
+        findings, checked = findings + more_findings, checked + more_checked
+    admission = None
+    if isinstance(case, Join) and not findings:
+        findings = case.read_again()
+        admission = case.grounds if all(f.reason is Reason.SOURCE_UNAVAILABLE for f in findings) else None
+    if findings and case.candidates and not inquiry.polls:
         # A cloud may yet add to a host that has no provider ID.
         for source in inquiry.in_role(Role.INSTANCE):
             inquiry.working(source)
-    return _conclude(inquiry, request, kind, grounds)
+    return _conclude(case, _ranked(findings), checked, admission)
 
 
 def _ignore(kind: Kind | None, finding: Finding) -> Decision:
     return Decision(Verdict.IGNORE, kind, finding.reason, finding.message, finding.hint, findings=(finding,))
 
 
-def _weigh(inquiry: Inquiry, request: Request, kind: Kind) -> Finding | None:
-    name, content = request.node, request.content
-    if content is None or name is None or not is_node_name(name):
-        return None
-    nodes_known = inquiry.require(inquiry.sources(Family.NODES))
-    inquiry.ran(Reason.SOURCE_UNAVAILABLE)
-    if kind is Kind.BOOTSTRAP:
-        return judge_bootstrap(inquiry, request, name)
-    inquiry.ran(Reason.NODE_NOT_FOUND)
-    if inquiry.node(name) is None and nodes_known:
-        inquiry.find(
-            Reason.NODE_NOT_FOUND,
-            f"A {kind} request comes from an existing node, but there is no Node {name}",
-            "If the Node was deleted by mistake, restart its kubelet. If on purpose, shut the host down.",
-        )
-    if kind is Kind.SERVING:
-        return judge_serving(inquiry, content, name)
-    return _judge_renewal(inquiry, name)
-
-
-def _judge_renewal(inquiry: Inquiry, name: str) -> Finding:
-    """Check as little as possible, so that a fault in an inventory cannot cost a working node its identity."""
-    if inquiry.policy.require_machine:
-        inquiry.require(inquiry.in_role(Role.MACHINE))
-        inquiry.ran(Reason.NO_HOST)
-        found = Hosts(inquiry).of_node(name)
-        if not any(host.machines for host in found):
-            report_no_host(inquiry, name, found)
-    inquiry.evidence.append(Evidence(name, "the requester's own client certificate"))
-    return Finding(Reason.NODE_RENEWED, f"Node {name} exists and renews its own client certificate")
-
-
-def _conclude(inquiry: Inquiry, request: Request, kind: Kind, grounds: Finding | None) -> Decision:
-    findings = _ranked(inquiry.findings)
-    if grounds and not findings and not inquiry.needs:
-        verdict, lead = Verdict.APPROVE, grounds
+def _conclude(case: Case, findings: tuple[Finding, ...], checked: list[Reason], admission: Finding | None) -> Decision:
+    inquiry = case.inquiry
+    if case.grounds and not findings and not inquiry.needs:
+        verdict, lead = Verdict.APPROVE, case.grounds
     else:
         lead = findings[0] if findings else _STILL_FETCHING
-        verdict = _refusal(inquiry, request, lead.reason)
+        verdict = _refusal(inquiry, case.request, lead.reason)
     final = verdict is Verdict.APPROVE or lead.reason in DENY_REASONS
     return Decision(
         verdict=verdict,
-        kind=kind,
+        kind=case.kind,
         reason=lead.reason,
         message=lead.message,
         hint=lead.hint,
         findings=findings,
-        evidence=tuple(dict.fromkeys(inquiry.evidence)),
-        hosts=inquiry.hosts,
+        evidence=tuple(dict.fromkeys(case.evidence)),
+        hosts=tuple(host.label for host in case.candidates),
         needs=() if final else tuple(inquiry.needs),
         polls=() if final and lead.reason is not Reason.LOCALHOST else tuple(sorted(inquiry.polls)),
         keys=tuple(inquiry.keys),
         recheck_at=None if final or inquiry.recheck_at == TIMELESS else inquiry.recheck_at,
-        admission=inquiry.admission,
-        checked=tuple(inquiry.checked),
+        admission=admission,
+        checked=tuple(checked),
     )
 
 

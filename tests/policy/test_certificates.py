@@ -7,6 +7,7 @@ import pytest
 from approver.model.certificates import NotServed, Served, Trust
 from approver.policy.inquiry import Inquiry
 from approver.policy.review.live_certificates import assess
+from lab.objects import plain
 from tests.world import NOW, World, make
 
 OWN, OTHER = "192.0.2.1", "192.0.2.2"
@@ -54,3 +55,17 @@ def test_whose_address_is_foreign(objects, settings, owner):
     found = assessed(WIDE, *objects, **settings)
     assert found.status == ("ForeignAddress" if owner else "Valid")
     assert found.message.endswith(f"{OTHER}, which now belongs to {owner}") == bool(owner)
+
+
+@pytest.mark.parametrize(("name", "status"), [("system:node:w2", "Unreachable"), ("system:node:w1", "Valid")])
+def test_a_node_that_is_off_is_not_blamed_for_its_successors_certificate(name, status):
+    world = World(make.node("w1", "w1", OWN, ready=False))
+    served = replace(GOOD, common_name=name)
+    assert assess(Inquiry(world.index, world.settings, NOW), world.index.node("w1"), served).status == status
+
+
+def test_admitted_nodes_that_exchanged_their_leases_serve_nothing_foreign():
+    entries = f"[{{name: w1, addresses: [{OTHER}]}}, {{name: w2, addresses: [{OWN}]}}]"
+    objects = [make.node("w2", OTHER), plain("v1", "ConfigMap", "b", "a", data={"hosts.yaml": entries})]
+    settings = {"hostsConfigMap": "a/b", "nodeGroups": [{"name": "g", "nodes": ["w*"], "networks": ["192.0.2.0/24"]}]}
+    assert [assessed(served, objects, **settings).status for served in (GOOD, WIDE)] == ["Valid", "ForeignAddress"]

@@ -54,7 +54,7 @@ REFUSALS = {
         (World(policy={"ignoreNodes": ["w*"]}), JOIN, "w1 matches policy.ignoreNodes", "Take it out"),
     ],
     "Malformed": [(World(), make.bootstrap("w1", pem=b"x"), "PKCS#10 request, but it is not one PEM", "credential")],
-    "Localhost": [(World(), make.serving("w1", "::1"), "names ::1, which is every computer", "its kubelet.$")],
+    "Localhost": [(World(), make.serving("w1", "::1"), "::1, which is what every computer calls", "its kubelet.$")],
     "BadSubject": [
         (
             World(),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from approver.commands import bypasses, inventory, live
+from approver.commands.doctor.api_server import check_api_server
 from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.groups import check_groups
 from approver.commands.doctor.rights import check_right
@@ -48,7 +49,8 @@ class Doctor:
         yield _evidence(survey)
         yield from (Check(Status.WARN, note) for note in inventory.upkeep(survey))
         yield from (Check(Status.OK, note) for note in inventory.awaited(survey))
-        yield from check_groups(survey, self.session)
+        yield from check_groups(survey)
+        yield from check_api_server(survey, self.session, self.caller)
         yield _signing(survey, self.session, self.daemon)
         yield from _bypasses(survey, self.session, self.caller)
 
@@ -65,7 +67,7 @@ class Doctor:
             if resource.custom:
                 yield Check(Status.OK, f"The CRD {resource.plural}.{resource.group} is served as {located.version}")
             if self.knows_rights:
-                severity = Status.WARN if feed.optional else Status.FAIL
+                severity = Status.WARN if feed.optional or feed.source.may_be_forbidden else Status.FAIL
                 yield check_right(self.session, client, rule_for(resource, "list", "watch"), severity)
         except ApproverError as error:
             yield Check(Status.FAIL, f"Cannot check access to {feed.source.scope}: {error}")
@@ -77,6 +79,8 @@ def _sources(survey: Survey, optional: set[str]) -> Iterator[Check]:
         health = index.health(name)
         if health.error:
             yield Check(Status.WARN if name in optional else Status.FAIL, f"Cannot read {source.scope}: {health.error}")
+        elif health.forbidden:
+            yield Check(Status.WARN, f"The daemon goes on without {source.scope}, which it may not read")
         elif len(clusters := index.clusters(name)) > 1:
             yield Check(Status.FAIL, f"{source.scope} are of {listing(clusters)}; set clusterName and namespace")
         elif source.role in HOST_ROLES or source.family is Family.NODES:

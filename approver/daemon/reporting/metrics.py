@@ -39,6 +39,11 @@ class Metrics:
             ["reason"],
             registry=registry,
         )
+        self.deleted_node_renewals = Counter(
+            "csr_approver_deleted_node_renewals",
+            "Client renewals that anyone approved for a node that has no Node.",
+            registry=registry,
+        )
         # increase() misses a series' first step unless it starts at 0.
         for reason in (*DENY_REASONS, Reason.OTHER_SIGNER):
             self.foreign_approvals.labels(reason)

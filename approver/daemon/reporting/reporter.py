@@ -10,10 +10,11 @@ from approver.daemon.reporting.logs import log
 from approver.daemon.reporting.metrics import Metrics
 from approver.engine.judging import Judgement
 from approver.kube.issued import Issued
-from approver.model.decision import DENY_REASONS, Decision, Verdict
+from approver.model.decision import Decision, Reason, Verdict
 from approver.model.request import NODE_PREFIX, Kind, Request, State
 from approver.model.sources import Health
 from approver.model.times import format_time
+from approver.policy.review.settled import Review, Standing
 
 
 def _certificate(request: Request, decision: Decision) -> dict[str, Any]:
@@ -58,14 +59,18 @@ class Reporter:
         """Record a verdict that we sent, when we will never learn whether it landed."""
         log.warning("unconfirmed", **self._fields(request, decision), **_certificate(request, decision))
 
-    def settled(self, request: Request, program: str, ours: Decision, *, counts: bool) -> None:
+    def settled(self, request: Request, program: str, review: Review, *, counts: bool) -> None:
         """Record a verdict that another process wrote, beside what ours was or would have been."""
+        standing, ours = review
         fields = self._fields(request, ours)
         theirs = {"outcome": request.state, "settled_as": request.settled_reason[:100], "settled_by": program[:128]}
-        log.info("settled", **fields, **_certificate(request, ours), **theirs)
+        log.info("settled", **fields, **_certificate(request, ours), **theirs, review=standing)
         if not counts or request.state is not State.APPROVED or ours.verdict not in (Verdict.WAIT, Verdict.DENY):
             return
-        if ours.reason not in DENY_REASONS and not request.poses_as:
+        if standing is Standing.WRONG and ours.reason is Reason.NODE_NOT_FOUND:
+            self._metrics.deleted_node_renewals.inc()
+            log.error("a deleted node renewed its certificate", csr=request.name, node=request.node, hint=ours.hint)
+        if ours.verdict is not Verdict.DENY:
             self._metrics.unverified_approvals.labels(ours.reason).inc()
             return
         self._metrics.foreign_approvals.labels(ours.reason).inc()
@@ -112,6 +117,8 @@ class Reporter:
     def source(self, name: str, before: Health, after: Health) -> None:
         if after.error and after.error != before.error:
             log.error("source unavailable", source=name, error=after.error)
+        elif after.forbidden and not before.forbidden:
+            log.warning("source left out", source=name, error=after.forbidden)
         elif after.warning and after.warning != before.warning:
             log.error("source not reloaded", source=name, error=after.warning)
         elif after.gap and after.gap != before.gap:

@@ -9,13 +9,14 @@ from dataclasses import replace
 from approver.clock import Clock
 from approver.daemon.reporting.reporter import Reporter
 from approver.daemon.requests.pending import Pending, Settled
-from approver.engine.hindsight import judge_in_hindsight
 from approver.engine.index import Index
 from approver.kube.client import PROGRAM
 from approver.kube.issued import read_issued
-from approver.model.decision import APPROVE_REASONS, DENY_REASONS, WAIT_REASONS, Decision, Reason, Verdict
+from approver.model.decision import APPROVE_REASONS, DENY_REASONS, WAIT_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.evidence import Silence
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Request, State
+from approver.policy.advice.trial import Trial
+from approver.policy.review.settled import Review, Standing, review
 from approver.policy.rules.screening import classify
 from approver.settings import Settings
 
@@ -80,13 +81,13 @@ class News:
         _remember(self._logged, request)
         self._reporter.written(request, decision, self._clock.now() - pending.seen)
 
-    def ended(self, pending: Pending, *, leads: bool) -> None:
+    def ended(self, pending: Pending) -> None:
         """Report a request that left the queue without a write that we know to have worked."""
         settled, sent = pending.settled, pending.unanswered
         if settled and sent and sent.reason == settled.request.settled_reason:
             self.written(pending, settled.decoded(), sent)
         elif settled:
-            self._settled_by_another(settled, pending.decision if leads else None)
+            self._settled_by_another(settled, just_now=self._known_before_list is None)
         elif sent and not pending.was_deleted:
             self._reporter.unconfirmed(pending.request, sent)
 
@@ -142,25 +143,21 @@ class News:
         if self._unjudged and (at_once or not self._index.is_loading()):
             waited, self._unjudged = self._unjudged, []
             for settled, counts in waited:
-                self._settled_by_another(settled, None, counts=counts)
+                self._settled_by_another(settled, counts=counts)
 
-    def _settled_by_another(self, settled: Settled, ours: Decision | None, *, counts: bool = True) -> None:
+    def _settled_by_another(self, settled: Settled, *, counts: bool = True, just_now: bool = False) -> None:
         request, by_a_peer = settled.request, _is_ours(settled) and not self._reporter.is_dry_run
         is_kubelets = request.signer in (CLIENT_SIGNER, SERVING_SIGNER) or request.poses_as
         is_peers_denial = by_a_peer and request.state is not State.APPROVED
         if not is_kubelets or is_peers_denial or request.uid in self._logged:
             return
         _remember(self._logged, request)
-        request = settled.decoded()
-        if request.poses_as or ours is None or ours.needs or not ours.evidence:
-            ours = judge_in_hindsight(request, self._index, self._settings, self._clock.now())
-        # The other replica judged it on fresher data than we have now, so trust its verdict, unless a deny rule
-        # applies.
-        if by_a_peer and not (ours.verdict is Verdict.DENY or ours.reason in DENY_REASONS):
-            message = "Another csr-approver process approved it"
-            ours = replace(
-                ours, verdict=Verdict.APPROVE, reason=Reason(request.settled_reason), message=message, hint=""
-            )
+        request, cluster = settled.decoded(), Trial(self._index, self._settings, self._clock.now())
+        ours = review(request, cluster, is_ours=by_a_peer, just_now=just_now)
+        # The other replica judged it on fresher data than we have now, so only what is plainly wrong counts.
+        if by_a_peer and ours.standing is not Standing.WRONG:
+            grounds = Finding(Reason(request.settled_reason), "Another csr-approver process approved it")
+            ours = Review(Standing.RIGHT, replace(ours.decision.led_by(grounds), verdict=Verdict.APPROVE))
         self._reporter.settled(request, settled.program, ours, counts=counts)
 
 

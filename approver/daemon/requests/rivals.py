@@ -22,7 +22,7 @@ from approver.model import keys
 from approver.model.decision import Decision
 from approver.model.request import CLIENT_SIGNER, Request
 from approver.model.times import TIMELESS
-from approver.policy.rules.identity import CLAIM_SECONDS
+from approver.policy.inquiry import CLAIM_SECONDS
 
 HOLD_SECONDS = 1
 """Another approver may have seen an older rival alone, and be approving it now."""
@@ -81,14 +81,10 @@ class Rivals:
         return True
 
     def note_approved(self, request: Request, *, just_now: bool) -> None:
-        """If the request is an approved join, note that its node name is taken.
-
-        The time on an approval is its approver's, whose clock may be wrong. It cannot be before the request or after
-        this moment.
-        """
+        """If the request is an approved join, note that its node name is taken."""
         if node := admitted_node(request):
             now = self._clock.now() + self._client.skew
-            approved_at = now if just_now else min(max(request.settled_at, request.created), now)
+            approved_at = now if just_now else request.approved_at(now)
             if approved_at > now - CLAIM_SECONDS:
                 self._index.note_approved(node, approved_at)
                 self._queue.wake(self._index.claim_keys(node))

@@ -140,7 +140,7 @@ class Worker:
         self._loading.discard(pending)
         if pending in self._writing:
             return  # The write's answer is still to come, and this is called again then.
-        self.news.ended(pending, leads=bool(self.leadership.term))
+        self.news.ended(pending)
         # One that vanished unseen may have been approved first, so its claim is left to expire.
         if pending.settled or pending.was_deleted:
             self.rivals.release(pending)
@@ -313,7 +313,7 @@ class Worker:
             result = await self.writer.write(request.name, kept, decision)
         except asyncio.CancelledError:
             pending.unanswered = decision
-            self.news.ended(pending, leads=True)
+            self.news.ended(pending)
             raise
         finally:
             del self._writing[pending]

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
 from approver.model import keys
 from approver.model.entries import HostEntry
-from approver.model.inventory import Node, Record
+from approver.model.inventory import Record
 from approver.model.names import first_label, is_ip, usable
 from approver.model.request import Request
 from approver.model.sources import Source
 from approver.model.text import listing, show
 from approver.policy.advice.trial import Trial, would_approve
-from approver.policy.hosts import api_server
 from approver.policy.hosts.assembly import Host, Hosts
+from approver.policy.hosts.owners import Claim, Owners, Strength
 from approver.policy.inquiry import Inquiry
 from approver.policy.review.forecast import request_for
 
@@ -54,7 +53,7 @@ def plan_entry(
     joined = [record for host in own for record in host.records if record is not old]
     firm = {value for host in own for value, listers in host.listed.items() if any(r is not old for r in listers)}
     for value in (name, *wanted.addresses):
-        _check_free(inquiry, name, value, is_listed=any(host.has_firmly(value) for host in own))
+        _check_free(inquiry, Owners(hosts, name, own), name, value)
     entry = replace(wanted, addresses=tuple(value for value in wanted.addresses if value not in firm and value != name))
     serving = request_for(name, (name, *wanted.addresses), trial.now)
     for candidate in _ways_to_join(entry, joined):
@@ -62,7 +61,7 @@ def plan_entry(
         record = replace(candidate.as_record(source, old.key if old else name), respelled=spelled)
         outcome = trial.with_record(source, record, in_place_of=old)
         fault = _refusal(outcome.with_node(name), serving) or (_refusal(outcome, request) if request else "")
-        if not (fault := fault or _left_out(outcome, record, joined)):
+        if not (fault := fault or _left_out(outcome, record, joined) or outcome.exposes_api_server(name, trial)):
             joins = listing(dict.fromkeys(record.label for record in joined)) if joined else ""
             return Plan(candidate, joins, outcome, suspects[0].label if suspects else "")
     raise NoEntryError(fault)
@@ -76,7 +75,8 @@ def unjoined_lister(inquiry: Inquiry, name: str, addresses: Sequence[str]) -> Se
     hosts = Hosts(inquiry)
     if not all(host.is_names_only for host in hosts.candidates(name)):
         return ()
-    listers = {host for ip in filter(is_ip, addresses) for host in hosts.rivals(ip, [], guests_yield=False)[0]}
+    owners = (owner for ip in filter(is_ip, addresses) for owner in Owners(hosts, name, []).of(ip, Strength.UNPROVED))
+    listers = {host for owner in owners for host in owner.hosts}
     listers = {host for host in listers if not host.is_nameless} or listers
     records = [record for host in listers for record in host.records]
     is_anothers = any(r.entry_name and not r.refers_to for r in records) or any(map(hosts.has_node, listers))
@@ -95,24 +95,20 @@ def _own_hosts(inquiry: Inquiry, hosts: Hosts, name: str) -> list[Host]:
     return [*found, *(host for host in pointed if host not in taken), *expecting]
 
 
-def _check_free(inquiry: Inquiry, name: str, value: str, *, is_listed: bool) -> None:
-    """Refuse a name or IP that another Node lists.
-
-    A Node's own claim is no evidence for it, but is enough not to give the address to someone else.
-    """
+def _check_free(inquiry: Inquiry, owners: Owners, name: str, value: str) -> None:
+    """Refuse what someone else has, before an entry turns the node's word for it into a firm proof."""
     if not any(usable([value])):
         raise NoEntryError(f"{show(value)} is not a usable name or IP")
-    owners = []
-    if not (is_listed or api_server.is_control_plane(inquiry, name)) and api_server.said_by(inquiry, value, name):
-        owners.append("the API server")
+    strength = owners.strength_of(value)
+    # Other hosts are left to the trial, as the entry may show one of them to be the node's own.
+    others = [owner.label for owner in owners.of(value, strength) if owner.claim is not Claim.HOST]
     # A new name brings its short form with it.
-    for other in {value, value if is_listed or is_ip(value) else first_label(value)} - {name}:
-        owners += [f"Node {other}"] if inquiry.node(other) else []
-    if not is_listed and value != name:
-        listers = (item for item in inquiry.facts.items(keys.node_address(value)) if isinstance(item, Node))
-        owners += [f"Node {node.name}" for node in islice(listers, 4) if node.name != name]
-    if owners:
-        raise NoEntryError(f"{show(value)} belongs to {listing(dict.fromkeys(owners))}")
+    if strength is Strength.WEAK and not is_ip(value) and (label := first_label(value)) != name and inquiry.node(label):
+        others.append(f"Node {label}")
+    if others:
+        raise NoEntryError(f"{show(value)} belongs to {listing(dict.fromkeys(others))}")
+    if inquiry.outages:
+        raise NoEntryError(inquiry.outages[0][0])
 
 
 def _ways_to_join(entry: HostEntry, joined: list[Record]) -> list[HostEntry]:

@@ -16,8 +16,8 @@ from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, exi
 from approver.policy.advice.trial import Trial, would_approve
 from approver.policy.facts import Facts
 from approver.policy.hosts.assembly import Hosts
+from approver.policy.hosts.owners import Owners
 from approver.policy.rules.credentials import binding_of
-from approver.policy.rules.serving import owned_sans
 from approver.sections.rules import FloatingNetwork, Rules
 
 _FIXABLE = {Reason.NO_HOST, Reason.OUTSIDE_JOIN_WINDOW, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS}
@@ -32,7 +32,8 @@ class _Case(NamedTuple):
     """Those that need an owner."""
 
     def is_fixed_by(self, changed: Trial) -> bool:
-        return would_approve(changed.judge(self.request)) and not changed.harms(self.name, self.trial)
+        works = would_approve(changed.judge(self.request)) and not changed.harms(self.name, self.trial)
+        return works and not changed.exposes_api_server(self.name, self.trial)
 
 
 def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules, now: float) -> Decision:
@@ -41,7 +42,7 @@ def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules
     if not (is_fixable and name and content) or len(content.sans) > _MOST_SANS:
         return decision
     trial = Trial(facts, settings, now)
-    case = _Case(trial, request, name, owned_sans(trial.inquiry, content, name))
+    case = _Case(trial, request, name, Owners(Hosts(trial.inquiry), name).needing_an_owner(content.sans))
     plan = _plan(case, is_join=decision.kind is Kind.BOOTSTRAP)
     # An entry would pin a floating IP, and would not help the next VM that shares a domain.
     if fix := _floating_fix(case) or (Reason.NO_HOST in reasons and _domain_fix(case, plan)):

@@ -4,14 +4,20 @@ import json
 from collections.abc import Iterable
 
 from approver.model import keys
-from approver.model.inventory import PRODUCTS, Family, Instance, Record, Role
+from approver.model.inventory import HOST_ROLES, PRODUCTS, Family, Instance, Record, Role
 from approver.model.names import first_label, is_ip
 from approver.model.text import listing, show
 from approver.policy.hosts.assembly import Host, Hosts
+from approver.policy.hosts.owners import Claim, Owner
 from approver.policy.inquiry import Inquiry
 
 RECOVER = "If its certificate expired while it was down, preview with `csr-approver audit --recover`."
 _SUSPECTS = 5
+_BY_CLAIM = {
+    Claim.API_SERVER: "Set the kubelet's --node-ip and hostname. If it is a control-plane node, see controlPlaneNodes.",
+    Claim.FLOATS_FOR_OTHERS: "Keep it out of this Node's addresses, with the kubelet's --node-ip.",
+    Claim.LISTED_BY_NODE: "If that Node is gone for good, delete it. Otherwise find out which has the address.",
+}
 
 
 def localhost(inquiry: Inquiry, name: str) -> str:
@@ -19,16 +25,14 @@ def localhost(inquiry: Inquiry, name: str) -> str:
     return f"Give the host a real hostname and address, then restart its kubelet.{_suspects(inquiry, name)}"
 
 
-def no_host(inquiry: Inquiry, name: str) -> str:
-    node = inquiry.node(name)
+def no_host(inquiry: Inquiry, name: str) -> tuple[str, str]:
+    """Return the message too."""
+    node, searched = inquiry.node(name), listing(source.scope for source in inquiry.in_role(*HOST_ROLES))
+    message = f"No host is named {name} or linked to it (searched: {searched})"
+    if records := inquiry.read(keys.out_of_service(name), Record):
+        message += f"; {listing(record.label for record in records)} has that name, but is not in service"
     cloud = _missing_cloud(inquiry, node.instance if node else None, "confirm a node that has no Machine")
-    return f"Check the node's name, and that its source is in the settings.{cloud}{_suspects(inquiry, name)}"
-
-
-def out_of_service(inquiry: Inquiry, name: str) -> str:
-    """Return a clause for a message, on the records that would vouch for a name if they were in service."""
-    records = inquiry.read(keys.out_of_service(name), Record)
-    return f"; {listing(record.label for record in records)} has that name, but is not in service" if records else ""
+    return message, f"Check the node's name, and that its source is in the settings.{cloud}{_suspects(inquiry, name)}"
 
 
 def _suspects(inquiry: Inquiry, name: str) -> str:
@@ -88,11 +92,13 @@ def not_joined_to(host: Host | None, machines: tuple[Record, ...]) -> str:
     return ""
 
 
-def conflict(inquiry: Inquiry, hosts: Hosts, rivals: list[Host], name: str, san: str, *, is_floating: bool) -> str:
-    """Name the record to change. `rivals` is empty if the SAN is another Node's name."""
-    records = [record for host in rivals for record in host.listed.get(san, host.records)]
+def conflict(hosts: Hosts, owner: Owner, name: str, san: str, *, is_floating: bool) -> str:
+    """Say what to change about an address that someone else has."""
+    if owner.claim in _BY_CLAIM:
+        return _BY_CLAIM[owner.claim]
+    inquiry, records = hosts.inquiry, [record for host in owner.hosts for record in host.listed.get(san, host.records)]
     labels = listing(dict.fromkeys(record.label for record in records)) if records else f"Node {san}"
-    if is_floating:
+    if is_floating and records:
         return f"{san} floats, so no host may keep it. Take it out of {labels}.{_how_to_admit_again(records)}"
     entries = [record for record in records if record.entry_name]
     if is_ip(san) and entries and len(entries) == len(records) and _has_moved_from(inquiry, entries, san):
@@ -102,7 +108,7 @@ def conflict(inquiry: Inquiry, hosts: Hosts, rivals: list[Host], name: str, san:
             f"{_how_to_admit_again(entries)} If it moves between these nodes, also add to policy.floatingNetworks: "
             f'{{"network": "{san}", "nodes": {nodes}}}.'
         )
-    if not rivals or any(map(hosts.has_node, rivals)):
+    if not records or any(map(hosts.has_node, owner.hosts)):
         return f"If {labels} is out of date, correct or delete it. If it is right, this node is posing as another."
     return f"If {labels} is out of date, correct or delete it.{_how_to_remove(records)}"
 

@@ -10,7 +10,10 @@ from approver.model.decision import Decision, Verdict
 from approver.model.inventory import Item, Node, Record
 from approver.model.request import Request
 from approver.model.sources import Health, Source
+from approver.model.text import listing
 from approver.policy.facts import Facts
+from approver.policy.hosts.assembly import Hosts
+from approver.policy.hosts.owners import Owners
 from approver.policy.inquiry import Inquiry
 from approver.policy.review.forecast import next_request
 from approver.policy.verdict import judge
@@ -52,12 +55,12 @@ class _WithRecord(_Changed):
 
 
 class _WithNode(_Changed):
-    def __init__(self, facts: Facts, node: Node) -> None:
+    def __init__(self, facts: Facts, name: str, node: Node | None) -> None:
         super().__init__(facts)
-        self._node = node
+        self._key, self._nodes = keys.node(name), [node] if node else []
 
     def items(self, key: str) -> Sequence[Item]:
-        return [self._node] if key == keys.node(self._node.name) else self._facts.items(key)
+        return self._nodes if key == self._key else self._facts.items(key)
 
 
 class _WithDomain(_Changed):
@@ -91,9 +94,14 @@ class Trial:
         changed = _WithRecord(self.facts, source, new, in_place_of, self.settings.policy.domains)
         return replace(self, facts=cast(Facts, changed))
 
-    def with_node(self, name: str) -> Self:
-        """Return it as it will be once the node has joined."""
-        return self if self.inquiry.node(name) else replace(self, facts=cast(Facts, _WithNode(self.facts, Node(name))))
+    def with_node(self, name: str, ips: Sequence[str] = ()) -> Self:
+        """Return it as it is once the node has joined, and lists these IPs too."""
+        node = self.inquiry.node(name) or Node(name)
+        node = replace(node, addresses=(*node.addresses, *(("InternalIP", ip) for ip in ips)))
+        return replace(self, facts=cast(Facts, _WithNode(self.facts, name, node)))
+
+    def without_node(self, name: str) -> Self:
+        return replace(self, facts=cast(Facts, _WithNode(self.facts, name, None)))
 
     def with_domain(self, domain: str) -> Self:
         changed = self.with_policy(domains=(*self.settings.policy.domains, domain))
@@ -105,6 +113,14 @@ class Trial:
 
     def judge(self, request: Request) -> Decision:
         return judge(replace(request, hypothetical=True), self.facts, self.settings, self.now)
+
+    def exposes_api_server(self, name: str, before: "Trial") -> str:
+        """Say which of the API server's addresses the change would bring within a worker's reach, if any."""
+        old, new = (Owners(Hosts(trial.inquiry), name) for trial in (before, self))
+        was_its_own = {value for value in old.reach() if not old.api_server_against(value)}
+        is_new = (v for v in sorted(new.reach() - was_its_own) if v not in old.reach() or not new.api_server_against(v))
+        exposed = [] if new.is_control_plane(name) else list(filter(new.api_server, is_new))
+        return f"it would get {listing(exposed)}, which belongs to the API server" if exposed else ""
 
     def harms(self, name: str, before: "Trial") -> bool:
         """Say whether the node's next serving request would fail here, although it passes without the change."""

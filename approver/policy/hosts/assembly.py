@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from approver.model import keys
+from approver.model.decision import Evidence
 from approver.model.inventory import Instance, Record, Role
 from approver.model.names import within
 from approver.model.sources import Source
@@ -16,7 +17,7 @@ from approver.model.text import listing
 from approver.policy.hosts.merging import records_of_computer, refers_to
 from approver.policy.inquiry import Inquiry
 
-_RIVALS_NAMED = 3
+_OTHERS_NAMED = 3
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -70,9 +71,20 @@ class Host:
         """Say whether it is only host entries, which say nothing of its addresses."""
         return all(record.entry_name and not (record.ips or record.instance) for record in self.records)
 
+    @property
+    def cloud_records(self) -> list[Record]:
+        return [record for record in self.records if record.role is Role.INSTANCE]
+
     def shown(self, instance: Instance) -> list[Record]:
         """Return the cloud's own records of an instance."""
-        return [record for record in self.records if record.role is Role.INSTANCE and instance in record.identities]
+        return [record for record in self.cloud_records if instance in record.identities]
+
+    def vouch(self, value: str, domains: tuple[str, ...]) -> list[Evidence]:
+        """Name the records that stand behind one of its values."""
+        if value in self.listed:
+            return [Evidence(value, record.label) for record in self.listed[value]]
+        derived = [Evidence(value, f"{r.label} (derived name)") for r in self.records if value in r.derivable(domains)]
+        return derived or [Evidence(value, f"{machine.label} (provisional name)") for machine in self.machines]
 
     def may_be(self, instance: Instance | None) -> bool:
         return instance is None or any(instance in record.identities for record in self.records)
@@ -126,26 +138,26 @@ def networks_setting(inquiry: Inquiry, record: Record) -> str:
 
 class Hosts:
     def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry = inquiry
+        self.inquiry = inquiry
         self._by_record: dict[int, Host] = {}
         self._node_names: dict[Host, frozenset[str]] = {}
 
     def under(self, key: str) -> Iterator[Host]:
         seen = set()
-        self._inquiry.keys.add(key)
+        self.inquiry.keys.add(key)
         for record in self._records(key):
             if (host := self.of_record(record)) not in seen:
                 seen.add(host)
                 yield host
 
     def _records(self, key: str) -> Iterator[Record]:
-        return (item for item in self._inquiry.facts.items(key) if isinstance(item, Record))
+        return (item for item in self.inquiry.facts.items(key) if isinstance(item, Record))
 
     def of_record(self, record: Record) -> Host:
         return self._by_record.get(id(record)) or self._assemble(record)
 
     def _assemble(self, start: Record) -> Host:
-        group, _ = records_of_computer(self._inquiry, start)
+        group, _ = records_of_computer(self.inquiry, start)
         group.sort(key=lambda record: (not record.is_machine, record.source, record.key))
         listed: dict[str, list[Record]] = {}
         ips: list[str] = []
@@ -155,7 +167,7 @@ class Hosts:
             for value in (*record.names, *record.aliases, *counted):
                 listed.setdefault(value, []).append(record)
         names = frozenset(name for record in group for name in record.names)
-        domains = self._inquiry.policy.domains
+        domains = self.inquiry.policy.domains
         host = Host(
             records=tuple(group),
             instances=_instances(group),
@@ -167,20 +179,20 @@ class Hosts:
                 name for record in group for name in record.expected_names(domains) if record.provisional
             ),
         )
-        self._inquiry.keys.update(map(keys.record, group))
+        self.inquiry.keys.update(map(keys.record, group))
         self._by_record.update(dict.fromkeys(map(id, group), host))
         return host
 
     def _counted_ips(self, record: Record, group: list[Record]) -> tuple[str, ...]:
         if not record.is_guest_reported:
             return record.ips
-        confining, showing = _confining(self._inquiry, record), {member.source for member in group}
+        confining, showing = _confining(self.inquiry, record), {member.source for member in group}
         own = [source for source in confining if source.name in showing] or confining
         return tuple(ip for ip in record.ips if ip in record.assigned_ips or _allow(own, ip))
 
     def clouds(self, host: Host, instance: Instance) -> list[Source]:
         """Return the sources that show an instance or, if none does, all those that could."""
-        sources = self._inquiry.sources(instance.cloud) if instance.cloud else []
+        sources = self.inquiry.sources(instance.cloud) if instance.cloud else []
         showing = {record.source for record in host.shown(instance)}
         return [source for source in sources if source.name in showing] or sources
 
@@ -189,14 +201,14 @@ class Hosts:
         if instance is None:
             return None
         clouds, shown = self.clouds(host, instance), host.shown(instance)
-        working = [self._inquiry.working(source) for source in clouds]
-        may_be_hidden = not shown and any(self._inquiry.facts.health(source.name).gap for source in clouds)
+        working = [self.inquiry.working(source) for source in clouds]
+        may_be_hidden = not shown and any(self.inquiry.facts.health(source.name).gap for source in clouds)
         if not working or not all(working) or may_be_hidden:
             return None
         return any(record.active for record in shown)
 
     def is_stopped(self, record: Record) -> bool:
-        return not record.active and self._inquiry.working(self._inquiry.facts.source(record.source))
+        return not record.active and self.inquiry.working(self.inquiry.facts.source(record.source))
 
     def is_retired(self, host: Host) -> bool:
         over = [
@@ -214,7 +226,7 @@ class Hosts:
 
     def has_provisionally(self, host: Host, name: str) -> bool:
         """Say whether a name is a provisional one that counts: the Machine has no names yet, or its Node took this."""
-        domains = self._inquiry.policy.domains
+        domains = self.inquiry.policy.domains
         machines = [m for m in host.machines if name in m.expected_names(domains)] if name in host.expected else []
         return any(not machine.has_own_names or machine.link == name for machine in machines) and not self._is_void(
             host, name
@@ -236,7 +248,7 @@ class Hosts:
             self._node_names[host] = host.names.union(host.ips, unlisted)
         return self._node_names[host]
 
-    def names_that_take(self, host: Host) -> frozenset[str]:
+    def node_names_using_host(self, host: Host) -> frozenset[str]:
         """Return the node names that would mean that this host has joined.
 
         A provisional name counts even after the Machine has names of its own.
@@ -249,15 +261,10 @@ class Hosts:
         return [host for host in found if self.has_name(host, value)]
 
     def has_node(self, host: Host) -> bool:
-        return any(map(self._inquiry.node, sorted(self.names_that_take(host) | self.links(host, ""))))
+        return any(map(self.inquiry.node, sorted(self.node_names_using_host(host) | self.links(host, ""))))
 
-    def rivals(
-        self,
-        value: str,
-        own: list[Host],
-        *,
-        guests_yield: bool,
-        has_let_go: Callable[[Record, str], bool] | None = None,
+    def others_with(
+        self, value: str, own: list[Host], guests_yield: bool, has_let_go: Callable[[Record, str], bool] | None
     ) -> tuple[list[Host], bool]:
         """Return a few other live hosts for which a value is a valid SAN, and whether there are more.
 
@@ -269,7 +276,7 @@ class Hosts:
         for record in self._records(keys.address(value)):
             if guests_yield and record.has_only_guest_ips:
                 break
-            if record.is_guests_word(value) and (guests_yield or not _allow(_confining(self._inquiry, record), value)):
+            if record.is_guests_word(value) and (guests_yield or not _allow(_confining(self.inquiry, record), value)):
                 continue
             if has_let_go and has_let_go(record, value):
                 continue
@@ -278,9 +285,9 @@ class Hosts:
                 continue
             if not (self.is_retired(host) or (nameless_yield and host.is_nameless)):
                 found.append(host)
-            if len(found) > _RIVALS_NAMED:
-                return found[:_RIVALS_NAMED], True
-        self._inquiry.keys.add(keys.address(value))
+            if len(found) > _OTHERS_NAMED:
+                return found[:_OTHERS_NAMED], True
+        self.inquiry.keys.add(keys.address(value))
         return sorted(found, key=attrgetter("label")), False
 
     def links(self, host: Host, asker: str) -> set[str]:
@@ -294,12 +301,12 @@ class Hosts:
     def _is_misplaced(self, host: Host, link: str) -> bool:
         if self.has_name(host, link):
             return False
-        return bool(self.hosts_named(link)) or any(self._inquiry.node(name) for name in sorted(self.node_names(host)))
+        return bool(self.hosts_named(link)) or any(self.inquiry.node(name) for name in sorted(self.node_names(host)))
 
     def _is_stale(self, host: Host, link: str) -> bool:
         if not self.running(host, host.instance):
             return False
-        node = self._inquiry.node(link)
+        node = self.inquiry.node(link)
         return node is None or (not node.ready and not host.may_be(node.instance))
 
     def of_node(self, name: str) -> list[Host]:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from approver.model import keys
-from approver.model.decision import Evidence, Reason
 from approver.model.inventory import BootstrapTokens, Family, Instance, MachinePool, Record, ReplacedToken
-from approver.model.request import NODE_TOKEN_GROUP, TOKEN_USER_PREFIX, Request, node_token_group
+from approver.model.request import GROUP_TOKEN_GROUP, NODE_TOKEN_GROUP, TOKEN_USER_PREFIX, Request, node_token_group
 from approver.model.text import listing, show
 from approver.policy.advice import hints
-from approver.policy.hosts.assembly import Host
 from approver.policy.inquiry import Inquiry
+from approver.policy.rules.case import Objection
 from approver.sections.values import named_groups
+
+if TYPE_CHECKING:
+    from approver.policy.rules.joining import Join
 
 _WRONG_ONE = "Give the host the credential that was made for it. If it has that, someone else holds this one."
 _NONE = "Join with this host's own token: its Machine's, or one from `csr-approver token`."
@@ -37,8 +40,12 @@ class Binding:
         return bool(self.groups or self.machines)
 
     @property
+    def is_for_a_host(self) -> bool:
+        return bool(self.machines) or any("instance" in user for user in self.users)
+
+    @property
     def needs_no_host(self) -> bool:
-        return bool(self.groups) and not self.machines and not any("instance" in user for user in self.users)
+        return bool(self.groups) and not self.is_for_a_host
 
 
 def binding_of(inquiry: Inquiry, request: Request) -> Binding:
@@ -80,7 +87,7 @@ def _own_token(inquiry: Inquiry, machine: Record) -> str:
     return f"{machine.label} is still waiting for a token of its own" if is_coming else ""
 
 
-def _require_pools(inquiry: Inquiry, machines: list[Record]) -> None:
+def require_pools(inquiry: Inquiry, machines: list[Record]) -> None:
     for machine in machines:
         if (place := machine.pool_at) is None or not inquiry.require([inquiry.facts.source(place[0])]):
             continue
@@ -91,25 +98,29 @@ def _require_pools(inquiry: Inquiry, machines: list[Record]) -> None:
             )
 
 
-def check_credential(inquiry: Inquiry, binding: Binding, request: Request, name: str, host: Host | None) -> None:
-    who = show(request.username)
-    _require_pools(inquiry, host.machines if host else [])
-    if binding.is_bound:
-        inquiry.ran(Reason.CREDENTIAL_MISMATCH, Reason.UNBOUND_CREDENTIAL)
-        others = [*_other_nodes(binding, name), *_other_hosts(inquiry, binding, host)]
-        hint = hints.not_joined_to(host, binding.machines) or _WRONG_ONE
-        for other in others:
-            inquiry.find(Reason.CREDENTIAL_MISMATCH, f"{who} asks as {name}, but its credential is for {other}", hint)
-        if not others and (host or binding.needs_no_host):
-            inquiry.evidence.append(Evidence(name, f"the credential of {who}, which is bound to it"))
-        return
-    required = inquiry.policy.require_bound_credential
-    with_token = [why for machine in (host.machines if host else ()) if (why := _own_token(inquiry, machine))]
-    if required or inquiry.sources(Family.TOKENS):
-        inquiry.ran(Reason.UNBOUND_CREDENTIAL)
-    if required or with_token:
-        why = with_token[0] if with_token else "policy.requireBoundCredential is set"
-        inquiry.find(Reason.UNBOUND_CREDENTIAL, f"The credential of {who} names no node or host, but {why}", _NONE)
+def bound_to_another(case: "Join") -> Iterator[Objection]:
+    hint = hints.not_joined_to(case.host, case.binding.machines) or _WRONG_ONE
+    for other in case.bound_elsewhere:
+        yield f"{show(case.request.username)} asks as {case.name}, but its credential is for {other}", hint
+
+
+def may_need_binding(case: "Join") -> bool:
+    if case.group and GROUP_TOKEN_GROUP + case.group.name in case.request.groups:
+        return False
+    return bool(case.binding.is_bound or case.policy.require_bound_credential or case.inquiry.sources(Family.TOKENS))
+
+
+def unbound(case: "Join") -> Iterator[Objection]:
+    machines = case.host.machines if case.host else ()
+    causes = [why for machine in machines if (why := _own_token(case.inquiry, machine))]
+    causes += ["policy.requireBoundCredential is set"] * case.policy.require_bound_credential
+    if causes and not case.binding.is_bound:
+        yield f"The credential of {show(case.request.username)} names no node or host, but {causes[0]}", _NONE
+
+
+def named_besides(case: "Join") -> list[str]:
+    """Return the other nodes and hosts that the credential is for."""
+    return [*_other_nodes(case.binding, case.name), *_other_hosts(case)]
 
 
 def _other_nodes(binding: Binding, name: str) -> list[str]:
@@ -120,18 +131,19 @@ def _other_nodes(binding: Binding, name: str) -> list[str]:
     return others
 
 
-def _other_hosts(inquiry: Inquiry, binding: Binding, host: Host | None) -> list[str]:
+def _other_hosts(case: "Join") -> list[str]:
     """If the node has no host, a Machine or instance that has no name yet may still turn out to be it.
 
     So may a Machine that a pool has yet to make.
     """
+    binding, host = case.binding, case.host
     records, others = host.records if host else (), []
-    are_named = not inquiry.hosts and all(m.names and not m.is_in_pool for m in binding.machines)
+    are_named = not case.candidates and all(m.names and not m.is_in_pool for m in binding.machines)
     if binding.machines and set(binding.machines).isdisjoint(records) and (host or are_named):
         others.append(listing(machine.label for machine in binding.machines))
     own = {record.provider_id.strip(" /").rpartition("/")[2].lower() for record in records} - {""}
     for instance in (user["instance"].lower() for user in binding.users if "instance" in user):
-        known = inquiry.read(keys.instance(Instance(None, instance)), Record)
-        if instance not in own and (host or (not inquiry.hosts and any(record.names for record in known))):
+        known = case.inquiry.read(keys.instance(Instance(None, instance)), Record)
+        if instance not in own and (host or (not case.candidates and any(record.names for record in known))):
             others.append(f"the instance {show(instance)}")
     return others

@@ -1,19 +1,20 @@
 """A kubelet's first client certificate, and recovery of a node whose certificate expired."""
 
+from collections.abc import Iterator
+
 from approver.model import keys
 from approver.model.decision import Evidence, Finding, Reason
 from approver.model.evidence import Failure, NodeRead, NodeStatus, ObjectRead, Reread, Silence
 from approver.model.inventory import Family, InfrastructureMachine, Item, Record
-from approver.model.request import Request
+from approver.model.request import Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import TIMELESS, format_age, format_duration, format_time
 from approver.policy.advice import hints
-from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.inquiry import Inquiry
-from approver.policy.rules.credentials import Binding, binding_of, check_credential, own_tokens
-from approver.policy.rules.group_joining import admitting_group, check_group_token, has_token_of, judge_group_join
-from approver.policy.rules.identity import check_not_taken, find_host
-from approver.sections.groups import NodeGroup
+from approver.policy.rules.case import Objection
+from approver.policy.rules.credentials import binding_of, named_besides, own_tokens, require_pools
+from approver.policy.rules.identity import HostCase
+from approver.sections.groups import NodeGroup, group_of
 
 CLOCK_SKEW = 10
 POOL_LEAD_SECONDS = 15 * 60
@@ -21,69 +22,115 @@ POOL_LEAD_SECONDS = 15 * 60
 OBSERVATION_SECONDS = 40
 LEASE_POLL_SECONDS = 10
 JUST_READ = 2
+
 _STILL_ALIVE = "Another host is using this name. If the old one is gone for good, delete its Node."
 
 
-def judge_bootstrap(inquiry: Inquiry, request: Request, name: str) -> Finding | None:
-    """Record every objection in the inquiry.
+class Join(HostCase):
+    def __init__(self, inquiry: Inquiry, request: Request) -> None:
+        super().__init__(inquiry, request, Kind.BOOTSTRAP)
+        name, may_recover = self.name, self.policy.recovery.enabled
+        self._exists = inquiry.node(name) is not None
+        self._status = (
+            self._read_node(with_lease=True, age=LEASE_POLL_SECONDS) if self._exists and may_recover else None
+        )
+        self._is_silent = self._status is not None and not self._sign_of_life(self._status)
+        self.binding = binding = binding_of(inquiry, request)
+        self.find_host()
+        self.group = None if self.candidates else self._admitting_group()
+        is_own_token_enough = binding.needs_no_host and not self.policy.require_machine
+        self.needs_host = bool(self.candidates) or not (self.group or is_own_token_enough)
+        host = self.host
+        require_pools(inquiry, host.machines if host else [])
+        is_orphan = bool(host and may_recover and not self._exists and name in self.hosts.links(host, name))
+        self.is_first_join = not (self._is_silent or is_orphan)
+        self.bound_elsewhere = named_besides(self) if binding.is_bound else []
+        self.grounds = self._grounds()
 
-    Return the reason to approve, which counts only if there was no objection.
-    """
-    exists = inquiry.node(name) is not None
-    silent = _silent_status(inquiry, name) if exists else None
-    hosts, binding = Hosts(inquiry), binding_of(inquiry, request)
-    inquiry.ran(Reason.NODE_EXISTS)
-    host, found = find_host(inquiry, hosts, name, optional=binding.needs_no_host and not inquiry.policy.require_machine)
-    check_group_token(inquiry, request, name)
-    if not found and (group := admitting_group(inquiry, binding, name)):
-        return _join_by_group(inquiry, hosts, group, binding, request, name, is_silent=silent is not None)
-    check_credential(inquiry, binding, request, name, host)
-    orphaned = bool(host and inquiry.policy.recovery.enabled and not exists and name in hosts.links(host, name))
-    recovering = silent is not None or orphaned
-    if host:
-        _check_fit(inquiry, host)
-        check_not_taken(inquiry, hosts, host, name, first_join=not recovering)
-        if not recovering:
-            _check_join_window(inquiry, request, host, may_be_late=binding.waives_join_window)
-    if inquiry.findings:
+    def _admitting_group(self) -> NodeGroup | None:
+        """Return the group that decides on a name that no host has. A token for that one node needs no group."""
+        group = group_of(self.name, self.inquiry.settings.node_groups)
+        is_off = group is None or group.join == "never" or self.policy.require_machine
+        return None if is_off or self.binding.is_for_a_host or self.binding.groups else group
+
+    def _grounds(self) -> Finding:
+        name, user = self.name, show(self.request.username)
+        if self.binding.is_bound and not self.bound_elsewhere and (self.host or self.binding.needs_no_host):
+            self.evidence.append(Evidence(name, f"the credential of {user}, which is bound to it"))
+        if self.group:
+            self.evidence.append(Evidence(name, f"the node group {self.group.name}"))
+            return Finding(
+                Reason.GROUP_VERIFIED, f"{name} is in the node group {self.group.name}, which has room for it"
+            )
+        who = self.host.label if self.host else f"the node that {user} is bound to"
+        if not self.is_first_join:
+            self.evidence = self.evidence or [Evidence(name, f"{who} (link)")] * bool(self.host)
+            return Finding(Reason.RECOVERED, f"Node {name} is {'silent' if self._is_silent else 'gone'}, and is {who}")
+        if self.binding.is_bound:
+            return Finding(Reason.CREDENTIAL_VERIFIED, f"{name} is {who}, and asks with its own credential")
+        return Finding(Reason.HOST_VERIFIED, f"{name} is {who}, which is expected to join")
+
+    def _exists_message(self, detail: str = "") -> str:
+        return f"A bootstrap request is for a new node, but Node {self.name} exists{detail}"
+
+    def node_exists(self) -> Iterator[Objection]:
+        if self._exists and not self.policy.recovery.enabled:
+            yield self._exists_message(), f"{hints.RECOVER} If the host was rebuilt, delete the old Node."
+        elif self._status and not self._is_silent:
+            yield self._exists_message(self._sign_of_life(self._status)), _STILL_ALIVE
+        elif self._is_silent and self.group:
+            yield self._exists_message(", and a node group does not recover a silent node"), _STILL_ALIVE
+
+    def _sign_of_life(self, status: NodeStatus) -> str:
+        """Return a clause on why a Node does not count as silent, or nothing if it does."""
+        node, last_sign, limit = status.node, status.lease_renewed, self.policy.recovery.silent_for
+        if last_sign is None and node and not node.ready:
+            last_sign = node.heartbeat
+        if last_sign is None:
+            return ", with no Lease or old heartbeat to show it silent"
+        if (age := self.inquiry.server_now - last_sign) <= limit:
+            return f" and was alive {format_age(age)} ago; recovery needs {format_duration(limit)} of silence"
+        return ""
+
+    def machine_unfit(self) -> Iterator[Objection]:
+        for machine in (machine for machine in self.candidates[0].machines if not machine.active):
+            hint = "Let the Machine be replaced. It gets no new identity."
+            yield f"{machine.label} cannot take a new node, as it is {show(machine.status)}", hint
+
+    def has_window(self) -> bool:
+        if not (self.host and self.is_first_join):
+            return False
+        # A pool's token is shared by its hosts, so it must not reserve the name of one that comes much later.
+        return not self.binding.waives_join_window or any(machine.is_in_pool for machine in self.host.machines)
+
+    def outside_window(self) -> Iterator[Objection]:
+        host, created, window = self.candidates[0], self.request.created, self.policy.join_window
+        if not any(_admits(r, created, TIMELESS if self.binding.waives_join_window else window) for r in host.records):
+            windows = listing(_describe_window(record, window) for record in host.records)
+            message = f"The request was created at {format_time(created)}, but {windows}"
+            yield message, hints.join_window(self.inquiry, host)
+
+    def read_again(self) -> list[Finding]:
+        """Confirm, past the watches, what a join that passed every check rests on."""
+        if self._status and self._status.unchanged_for < OBSERVATION_SECONDS:
+            self.inquiry.needs.add(Silence(self.name))
+            detail = f" and looks silent; recovery first watches its Lease for {OBSERVATION_SECONDS}s"
+            hint = "Nothing to do: an API outage makes every node look silent, so this wait rules one out."
+            return [Finding(Reason.NODE_EXISTS, self._exists_message(detail), hint)]
+        fresh = self._read_node(JUST_READ, with_lease=self._is_silent)
+        if fresh and fresh.node and not self._is_silent:
+            return [Finding(Reason.NODE_EXISTS, self._exists_message(), _STILL_ALIVE)]
+        for record in self.host.records if self.host else ():
+            _confirm_record(self.inquiry, record)
+        return [Finding(Reason.SOURCE_UNAVAILABLE, *outage) for outage in self.inquiry.outages]
+
+    def _read_node(self, age: float, *, with_lease: bool) -> NodeStatus | None:
+        status = self.inquiry.ask(NodeRead(self.name, with_lease), NodeStatus, max_age=age)
+        if isinstance(status, NodeStatus):
+            return status
+        cause = status.cause if isinstance(status, Failure) else "no answer yet"
+        self.inquiry.unavailable(f"Cannot read Node {self.name}{' and its Lease' * with_lease}: {cause}")
         return None
-    who = host.label if host else f"the node that {show(request.username)} is bound to"
-    if recovering:
-        inquiry.evidence = inquiry.evidence or [Evidence(name, f"{who} (link)")]
-        inquiry.admission = Finding(Reason.RECOVERED, f"Node {name} is {'silent' if silent else 'gone'}, and is {who}")
-    elif binding.is_bound:
-        inquiry.admission = Finding(Reason.CREDENTIAL_VERIFIED, f"{name} is {who}, and asks with its own credential")
-    else:
-        inquiry.admission = Finding(Reason.HOST_VERIFIED, f"{name} is {who}, which is expected to join")
-    if silent:
-        _wait_out_silence(inquiry, name, silent)
-    else:
-        _confirm_absent(inquiry, name)
-    for record in host.records if host and inquiry.admission else ():
-        _confirm_record(inquiry, record)
-    return inquiry.admission
-
-
-def _join_by_group(
-    inquiry: Inquiry, hosts: Hosts, group: NodeGroup, binding: Binding, request: Request, name: str, *, is_silent: bool
-) -> Finding | None:
-    if is_silent:
-        _report_exists(inquiry, name, ", and a node group does not recover a silent node", _STILL_ALIVE)
-    if binding.is_bound or not has_token_of(request, group):
-        check_credential(inquiry, binding, request, name, None)
-    grounds = judge_group_join(inquiry, hosts, group, request, name)
-    if not inquiry.findings:
-        inquiry.admission = grounds
-        _confirm_absent(inquiry, name)
-    return inquiry.admission
-
-
-def _check_fit(inquiry: Inquiry, host: Host) -> None:
-    for machine in host.machines:
-        inquiry.ran(Reason.MACHINE_UNFIT)
-        if not machine.active:
-            message = f"{machine.label} cannot take a new node, as it is {show(machine.status)}"
-            inquiry.find(Reason.MACHINE_UNFIT, message, "Let the Machine be replaced. It gets no new identity.")
 
 
 def _confirm_record(inquiry: Inquiry, record: Record) -> None:
@@ -104,64 +151,8 @@ def _confirm_unchanged(inquiry: Inquiry, read: ObjectRead, item: Item | None, la
     if not isinstance(fresh, Reread):
         inquiry.unavailable(f"Cannot read {label} again: {fresh.cause if fresh else 'no answer yet'}")
     elif fresh.item != item:
-        inquiry.unavailable(
-            f"The watch is behind: {label} has changed or gone", "Nothing to do: it is judged again in a moment."
-        )
-
-
-def _read_node(inquiry: Inquiry, question: NodeRead, max_age: float) -> NodeStatus | None:
-    status = inquiry.ask(question, NodeStatus, max_age=max_age)
-    if isinstance(status, NodeStatus):
-        return status
-    what = f"Node {question.node}{' and its Lease' if question.with_lease else ''}"
-    inquiry.unavailable(f"Cannot read {what}: {status.cause if isinstance(status, Failure) else 'no answer yet'}")
-    return None
-
-
-def _confirm_absent(inquiry: Inquiry, name: str) -> None:
-    status = _read_node(inquiry, NodeRead(name), JUST_READ)
-    if status and status.node:
-        _report_exists(inquiry, name, "", _STILL_ALIVE)
-
-
-def _report_exists(inquiry: Inquiry, name: str, detail: str, hint: str) -> None:
-    inquiry.admission = None
-    inquiry.find(Reason.NODE_EXISTS, f"A bootstrap request is for a new node, but Node {name} exists{detail}", hint)
-
-
-def _silent_status(inquiry: Inquiry, name: str) -> NodeStatus | None:
-    """Return an existing Node's status if recovery lets it bootstrap again. Otherwise hold the request back."""
-    recovery = inquiry.policy.recovery
-    if not recovery.enabled:
-        _report_exists(inquiry, name, "", f"{hints.RECOVER} If the host was rebuilt, delete the old Node.")
-        return None
-    status = _read_node(inquiry, NodeRead(name, with_lease=True), LEASE_POLL_SECONDS)
-    if status is None:
-        return None
-    node, last_sign = status.node, status.lease_renewed
-    if last_sign is None and node and not node.ready:
-        last_sign = node.heartbeat
-    if last_sign is None:
-        _report_exists(inquiry, name, ", with no Lease or old heartbeat to show it silent", _STILL_ALIVE)
-        return None
-    if inquiry.server_now - last_sign <= recovery.silent_for:
-        ago, limit = format_age(inquiry.server_now - last_sign), format_duration(recovery.silent_for)
-        _report_exists(inquiry, name, f" and was alive {ago} ago; recovery needs {limit} of silence", _STILL_ALIVE)
-        return None
-    return status
-
-
-def _wait_out_silence(inquiry: Inquiry, name: str, status: NodeStatus) -> None:
-    if status.unchanged_for >= OBSERVATION_SECONDS:
-        _read_node(inquiry, NodeRead(name, with_lease=True), JUST_READ)
-        return
-    inquiry.needs.add(Silence(name))
-    _report_exists(
-        inquiry,
-        name,
-        f" and looks silent; recovery first watches its Lease for {OBSERVATION_SECONDS}s",
-        "Nothing to do: an API outage makes every node look silent, so this wait rules one out.",
-    )
+        hint = "Nothing to do: it is judged again in a moment."
+        inquiry.unavailable(f"The watch is behind: {label} has changed or gone", hint)
 
 
 def _admits(record: Record, created: float, window: float) -> bool:
@@ -177,15 +168,3 @@ def _describe_window(record: Record, window: float) -> str:
     if record.started is None:
         return f"{record.label} has no start time"
     return f"{record.label} admits for {format_duration(window)} from {format_time(record.started)}"
-
-
-def _check_join_window(inquiry: Inquiry, request: Request, host: Host, *, may_be_late: bool) -> None:
-    # A pool's token is shared by its hosts, so it must not reserve the name of one that comes much later.
-    if may_be_late and not any(machine.is_in_pool for machine in host.machines):
-        return
-    inquiry.ran(Reason.OUTSIDE_JOIN_WINDOW)
-    window = inquiry.policy.join_window
-    if not any(_admits(record, request.created, TIMELESS if may_be_late else window) for record in host.records):
-        windows = listing(_describe_window(record, window) for record in host.records)
-        message = f"The request was created at {format_time(request.created)}, but {windows}"
-        inquiry.find(Reason.OUTSIDE_JOIN_WINDOW, message, hints.join_window(inquiry, host))

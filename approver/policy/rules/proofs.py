@@ -1,16 +1,21 @@
-"""The two weaker proofs, for serving requests of nodes that have no host."""
+"""The proofs for SANs that the node's host does not have: its group, its current certificate and the DNS rules."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from ipaddress import ip_address
+from typing import NamedTuple
 
 from approver.model import keys
-from approver.model.decision import Evidence, Finding, Reason
+from approver.model.decision import Finding, Reason
 from approver.model.evidence import Addresses, Certificate, Failure, Handshake, Lookup
-from approver.model.inventory import Family, KubeletCA, Node
+from approver.model.inventory import Family, KubeletCA, Node, Role
 from approver.model.names import is_ip, parse_ip, within
 from approver.model.request import NODE_PREFIX, Content
 from approver.model.text import listing, show
+from approver.policy.hosts.assembly import Host
+from approver.policy.hosts.owners import Owners
 from approver.policy.inquiry import Inquiry
+from approver.policy.rules.case import Objection
+from approver.sections.groups import NodeGroup
 from approver.sections.rules import Dns
 from approver.sections.values import matcher
 
@@ -20,64 +25,57 @@ _RESOLVER_HINT = "Check the resolver, or set dns.nameservers."
 _DNS_HINT = "Correct the node's addresses or their DNS records."
 
 
-class _NotProvedError(Exception):
-    """The text, if there is any, completes "Its current certificate"."""
+class Proof(NamedTuple):
+    grounds: Finding
+    source: str
+    covers: Sequence[str]
+    """The SANs that it speaks for. The vetoes look at these even if it has gaps."""
+    gaps: Sequence[Objection] = ()
+    """Why it does not prove the whole request."""
+    firm: Sequence[str] = ()
 
 
-def try_weaker_proofs(inquiry: Inquiry, content: Content, name: str, owned: list[str]) -> Finding | None:
-    """Replace the NoHost finding if a proof applies. `owned` are the SANs that are not floating."""
-    reasons = {finding.reason for finding in inquiry.findings}
-    if inquiry.policy.require_machine or reasons - {Reason.ADDRESS_CONFLICT} != {Reason.NO_HOST}:
-        return None
-    (no_host,) = (finding for finding in inquiry.findings if finding.reason is Reason.NO_HOST)
-    inquiry.withdraw(Reason.NO_HOST)
-    proof = _weaker_proof(inquiry, content, name, owned)
-    if isinstance(proof, Finding):
-        return proof
-    inquiry.findings.append(replace(no_host, message=no_host.message + proof))
-    return None
+def by_group(
+    inquiry: Inquiry, owners: Owners, group: NodeGroup, name: str, sans: list[str], host: Host | None
+) -> Proof:
+    # That nobody has an address can only be concluded from every source.
+    inquiry.require_whole(inquiry.in_role(Role.INSTANCE))
+    inquiry.require(inquiry.sources(Family.INFRASTRUCTURE))
+    ips, names, source = list(filter(is_ip, sans)), group.derived_names(name, inquiry.policy.domains), group.label
+    inside, node = [ip for ip in ips if within(ip, group.networks)], inquiry.node(name)
+    foreign_names = [san for san in sans if not is_ip(san) and san not in names]
+    hint = "Check the kubelet's --node-ip and hostname against the node group."
+    gaps = [(f"{show(san)} is not a name that {source} derives for {name}", hint) for san in foreign_names]
+    networks = listing(map(str, group.networks))
+    gaps += [(f"{ip} is outside the networks of {source} ({networks})", hint) for ip in ips if ip not in inside]
+    if len(ips) > group.max_addresses:
+        gaps.append((f"There are {len(ips)} IPs, but {source} vouches for {group.max_addresses} (maxAddresses)", hint))
+    # Two nodes that ask for one IP see each other only if both must list it.
+    hint = "Wait for the kubelet to update its Node, or to ask again."
+    unlisted = sorted(set(inside) - node.ips) if node else []
+    gaps += [(f"Node {name} does not list {ip}, as {source} requires", hint) for ip in unlisted]
+    besides = f"an address of {host.label}, " if host else ""
+    grounds = Finding(Reason.GROUP_VERIFIED, f"Every SAN is {besides}the node's own name or a free IP of {source}")
+    # It is the API server's name that is wrong with a request, more than its being no name of the node's.
+    return Proof(grounds, source, [*inside, *names.intersection(sans), *filter(owners.api_server, foreign_names)], gaps)
 
 
-def try_weaker_proofs_too(inquiry: Inquiry, content: Content, name: str, owned: list[str]) -> Finding | None:
-    """Try them for a node whose host does not suffice. Return the grounds if one of them applies in full."""
-    if inquiry.findings:
-        return None
-    proof = _weaker_proof(inquiry, content, name, owned)
-    return proof if isinstance(proof, Finding) and not inquiry.findings else None
-
-
-def _weaker_proof(inquiry: Inquiry, content: Content, name: str, owned: list[str]) -> Finding | str:
-    """Return the grounds of the proof that applies, or else a clause on what the current certificate lacks."""
-    try:
-        _check_current_certificate(inquiry, name, owned)
-    except _NotProvedError as error:
-        shortfall = f"; its current certificate {error}" if error.args else ""
-    else:
-        inquiry.evidence += [Evidence(san, "the kubelet's current certificate") for san in owned]
-        return Finding(Reason.CERTIFICATE_RENEWED, f"The current certificate of {name} already carries every SAN")
-    if any(map(is_ip, owned)):
-        for source in inquiry.sources(Family.EGRESS):
-            inquiry.working(source)
-    if inquiry.settings.dns:
-        inquiry.ran(Reason.UNKNOWN_ADDRESS)
-        _check_dns_rules(inquiry, inquiry.settings.dns, content, name, owned)
-        return Finding(Reason.DNS_VERIFIED, f"Every SAN of {name} meets the DNS rules")
-    return shortfall
-
-
-def _check_current_certificate(inquiry: Inquiry, name: str, owned: list[str]) -> None:
+def by_certificate(inquiry: Inquiry, name: str, sans: list[str]) -> Proof | str:
+    """If it is no proof, return a clause that completes "Its current certificate", or nothing if there is no CA."""
     if not all(map(inquiry.working, inquiry.sources(Family.KUBELET_CA))):
-        raise _NotProvedError("was not tried, as the kubelet CA could not be read")
+        return "was not tried, as the kubelet CA could not be read"
     bundles, node = inquiry.read(keys.KUBELET_CA, KubeletCA), inquiry.node(name)
     if not bundles or node is None:
-        raise _NotProvedError
+        return ""
     if isinstance(address := kubelet_address(node), str):
-        raise _NotProvedError(f"was not tried, as {address}")
+        return f"was not tried, as {address}"
     presented = inquiry.ask(Handshake(*address, bundles[0].pem), Certificate, max_age=60, retry=20)
     if presented is None:
-        raise _NotProvedError("was not tried yet")
-    if flaw := presented.cause if isinstance(presented, Failure) else _flaw(presented, name, owned, inquiry.server_now):
-        raise _NotProvedError(f"proves nothing: {flaw}")
+        return "was not tried yet"
+    if flaw := presented.cause if isinstance(presented, Failure) else _flaw(presented, name, sans, inquiry.server_now):
+        return f"proves nothing: {flaw}"
+    grounds = Finding(Reason.CERTIFICATE_RENEWED, f"The current certificate of {name} already carries every SAN")
+    return Proof(grounds, "the kubelet's current certificate", sans)
 
 
 def kubelet_address(node: Node) -> tuple[str, int] | str:
@@ -100,18 +98,24 @@ def _flaw(certificate: Certificate, name: str, owned: list[str], now: float) -> 
     return None
 
 
-def _check_dns_rules(inquiry: Inquiry, dns: Dns, content: Content, name: str, owned: list[str]) -> None:
-    ips = [san for san in owned if is_ip(san)]
-    broken = _broken_name_rules(dns, content, name)
+def by_dns(inquiry: Inquiry, dns: Dns, content: Content, name: str, sans: list[str]) -> Proof:
+    ips, names, broken = list(filter(is_ip, sans)), content.dns_names or (name,), _broken_name_rules(dns, content, name)
+    answers: dict[str, tuple[str, ...]] = {}
     # Names that break a rule are not looked up: a requester must not choose what we ask DNS.
     if dns.resolve and not broken:
-        broken += _broken_lookups(inquiry, dns, content.dns_names or (name,), ips)
+        answers = _look_up(inquiry, names, ips)
+        broken += _broken_answers(dns, answers, ips if len(answers) == len(names) else [])
     networks = listing(map(str, dns.networks))
     broken += [f"{ip} is outside dns.networks ({networks})" for ip in ips if not within(ip, dns.networks)]
-    for message in broken:
-        inquiry.find(Reason.UNKNOWN_ADDRESS, message, _DNS_HINT)
-    if not inquiry.findings:
-        inquiry.evidence += [Evidence(san, "DNS rules") for san in owned]
+    grounds = Finding(Reason.DNS_VERIFIED, f"Every SAN of {name} meets the DNS rules")
+    if broken:
+        return Proof(grounds, "DNS rules", (), [(message, _DNS_HINT) for message in broken])
+    own = {value for asked, found in answers.items() if _is_own_name(asked, name) for value in (asked, *found)}
+    return Proof(grounds, "DNS rules", sans, firm=[san for san in sans if san in own])
+
+
+def _is_own_name(name: str, node: str) -> bool:
+    return name == node or name.startswith(f"{node}.")
 
 
 def _unmatched(dns: Dns, content: Content) -> list[str]:
@@ -128,13 +132,13 @@ def _broken_name_rules(dns: Dns, content: Content, node: str) -> list[str]:
         broken.append(f"dns.maxNames allows {dns.max_names}, but there are {len(names)} DNS SANs: {listing(names)}")
     broken += [f"{name} does not match dns.namePattern, {dns.name_pattern}" for name in _unmatched(dns, content)]
     for name in names:
-        if dns.hostname_check and name != node and not name.startswith(f"{node}."):
+        if dns.hostname_check and not _is_own_name(name, node):
             broken.append(f"{name} is not the node's name, {node}, or that name plus a domain")
     return broken
 
 
-def _broken_lookups(inquiry: Inquiry, dns: Dns, names: tuple[str, ...], ips: list[str]) -> list[str]:
-    broken, answers = [], {}
+def _look_up(inquiry: Inquiry, names: tuple[str, ...], ips: list[str]) -> dict[str, tuple[str, ...]]:
+    answers = {}
     for name in names:
         answer = inquiry.ask(Lookup(name), Addresses, max_age=15)
         if not isinstance(answer, Addresses):
@@ -144,12 +148,14 @@ def _broken_lookups(inquiry: Inquiry, dns: Dns, names: tuple[str, ...], ips: lis
         answers[name] = answer.ips
         if answer.failure and not set(ips) <= set(answer.ips):
             inquiry.unavailable(f"Cannot resolve {name} in both address families: {answer.failure}", _RESOLVER_HINT)
-        if not answer.ips:
-            broken.append(f"{name} should resolve, but has no address in DNS")
-        if outside := [ip for ip in answer.ips if not within(ip, dns.networks)]:
+    return answers
+
+
+def _broken_answers(dns: Dns, answers: dict[str, tuple[str, ...]], ips: list[str]) -> list[str]:
+    broken = [f"{name} should resolve, but has no address in DNS" for name, found in answers.items() if not found]
+    for name, found in answers.items():
+        if outside := [ip for ip in found if not within(ip, dns.networks)]:
             broken.append(f"{name} resolves to {listing(outside)}, outside dns.networks")
-    if len(answers) == len(names):
-        resolved = sorted({ip for found in answers.values() for ip in found})
-        where = f"the addresses of {listing(names)} in DNS ({listing(resolved)})"
-        broken += [f"{ip} is not among {where}" for ip in ips if ip not in resolved]
-    return broken
+    resolved = sorted({ip for found in answers.values() for ip in found})
+    where = f"the addresses of {listing(answers)} in DNS ({listing(resolved)})"
+    return broken + [f"{ip} is not among {where}" for ip in ips if ip not in resolved]

@@ -1,14 +1,16 @@
 """The rules that need only the request: whose business it is, and what no later evidence could make right."""
 
+from collections.abc import Iterator
+
 from approver.model import keys
 from approver.model.decision import Finding, Reason
 from approver.model.inventory import ApiService
-from approver.model.names import is_dns_name, is_localhost, is_node_name, matches, within
-from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Content, Kind, Request
+from approver.model.names import is_dns_name, is_localhost, is_node_name, is_service_name, matches, within
+from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import format_duration
 from approver.policy.advice import hints
-from approver.policy.inquiry import Inquiry
+from approver.policy.rules.case import Case, Objection
 from approver.sections.rules import Rules
 from approver.sections.values import named_groups
 
@@ -68,126 +70,92 @@ def disabled(request: Request, kind: Kind, settings: Rules) -> Finding | None:
     return None
 
 
-def screen(inquiry: Inquiry, request: Request, kind: Kind) -> None:
-    """Find every reason to deny at once."""
-    _check_usages(inquiry, request, kind)
-    _check_lifetime(inquiry, request)
-    inquiry.ran(Reason.BAD_USAGES, Reason.LIFETIME_TOO_LONG, Reason.MALFORMED)
-    content = request.content
-    if content is None:
-        inquiry.find(Reason.MALFORMED, f"Expected one plain PKCS#10 request, but {request.defect}", _NOT_A_KUBELET)
-        return
-    inquiry.ran(
-        Reason.LOCALHOST,
-        Reason.BAD_SUBJECT,
-        Reason.REQUESTER_MISMATCH,
-        Reason.BAD_SAN,
-        Reason.RESERVED_NAME,
-        Reason.WEAK_KEY,
-    )
-    own_name = (request.node,) if request.node else ()
-    values = tuple(dict.fromkeys(own_name + content.sans))
-    if local := [value for value in values if is_localhost(value)]:
-        message = f"The request names {listing(map(show, local))}, which is every computer, not one host"
-        inquiry.find(Reason.LOCALHOST, message, hints.localhost(inquiry, local[0]))
-    _check_subject(inquiry, request, content, kind)
-    _check_sans(inquiry, content, kind)
-    _check_reserved(inquiry, content, values)
-    _check_networks(inquiry, content)
-    _check_key(inquiry, content)
+def malformed(case: Case) -> Iterator[Objection]:
+    if case.request.content is None:
+        yield f"Expected one plain PKCS#10 request, but {case.request.defect}", _NOT_A_KUBELET
 
 
-def _check_subject(inquiry: Inquiry, request: Request, content: Content, kind: Kind) -> None:
-    common_names = [value for field, value in content.subject if field == "CN"]
-    name = common_names[-1] if common_names else ""
-    exact = sorted(content.subject) == [("CN", name), ("O", NODE_GROUP)]
+def _name_and_sans(case: Case) -> dict[str, None]:
+    return dict.fromkeys((case.name, *case.content.sans) if case.name else case.content.sans)
+
+
+def localhost(case: Case) -> Iterator[Objection]:
+    if local := [value for value in _name_and_sans(case) if is_localhost(value)]:
+        message = f"The request names {listing(map(show, local))}, which is what every computer calls itself"
+        yield message, hints.localhost(case.inquiry, local[0])
+
+
+def _common_name(case: Case) -> str:
+    """Return the one that the signer would use: the last."""
+    return dict(case.content.subject).get("CN", "")
+
+
+def bad_subject(case: Case) -> Iterator[Objection]:
+    name, subject = _common_name(case), case.content.subject
+    exact = sorted(subject) == [("CN", name), ("O", NODE_GROUP)]
     if not (exact and name.startswith(NODE_PREFIX) and is_node_name(name.removeprefix(NODE_PREFIX))):
-        actual = listing(f"{field}={show(value)}" for field, value in content.subject)
+        actual = listing(f"{field}={show(value)}" for field, value in subject)
         message = f"The subject should be O={NODE_GROUP}, CN={NODE_PREFIX}<valid Node name>, but is {actual}"
-        inquiry.find(Reason.BAD_SUBJECT, message, f"Check the node's hostname. Otherwise: {_NOT_A_KUBELET}")
-    if kind is not Kind.BOOTSTRAP and name != request.username:
-        inquiry.find(
-            Reason.REQUESTER_MISMATCH,
-            f"{show(request.username)} may ask only under its own name, but asks as {show(name)}",
-            "If the host was renamed or cloned, remove the kubelet's old certificates and let it bootstrap again.",
-        )
+        yield message, f"Check the node's hostname. Otherwise: {_NOT_A_KUBELET}"
 
 
-def _check_usages(inquiry: Inquiry, request: Request, kind: Kind) -> None:
-    purpose = "server auth" if kind is Kind.SERVING else "client auth"
-    if set(request.usages) - {"key encipherment"} != {"digital signature", purpose}:
-        actual = listing(map(show, request.usages))
+def other_name(case: Case) -> Iterator[Objection]:
+    if (name := _common_name(case)) != case.request.username:
+        hint = "If the host was renamed or cloned, remove the kubelet's old certificates and let it bootstrap again."
+        yield f"{show(case.request.username)} may ask only under its own name, but asks as {show(name)}", hint
+
+
+def bad_usages(case: Case) -> Iterator[Objection]:
+    purpose = "server auth" if case.kind is Kind.SERVING else "client auth"
+    if set(case.request.usages) - {"key encipherment"} != {"digital signature", purpose}:
+        actual = listing(map(show, case.request.usages))
         message = f"The usages should be digital signature, {purpose} and at most key encipherment, but are {actual}"
-        inquiry.find(Reason.BAD_USAGES, message, _NOT_A_KUBELET)
+        yield message, _NOT_A_KUBELET
 
 
-def _check_sans(inquiry: Inquiry, content: Content, kind: Kind) -> None:
+def bad_sans(case: Case) -> Iterator[Objection]:
+    content = case.content
     everything = content.sans + content.other_sans
-    if kind is not Kind.SERVING:
+    if case.kind is not Kind.SERVING:
         if everything:
-            message = f"A client request should have no SAN, but has {listing(map(show, everything))}"
-            inquiry.find(Reason.BAD_SAN, message, _NOT_A_KUBELET)
+            yield f"A client request should have no SAN, but has {listing(map(show, everything))}", _NOT_A_KUBELET
         return
     hint = "A kubelet asks for its Node's status.addresses: check what the kubelet or cloud provider puts there."
     if not everything:
-        inquiry.find(Reason.BAD_SAN, "A serving request should have a DNS or IP SAN, but has none", hint)
+        yield "A serving request should have a DNS or IP SAN, but has none", hint
     if bad := [*(name for name in content.dns_names if not is_dns_name(name)), *content.other_sans]:
-        message = f"SANs should be plain DNS names or IP SANs, unlike {listing(map(show, bad))}"
-        inquiry.find(Reason.BAD_SAN, message, hint)
+        yield f"SANs should be plain DNS names or IP SANs, unlike {listing(map(show, bad))}", hint
 
 
-def is_service_name(name: str) -> bool:
-    return (
-        name in ("kubernetes", "kubernetes.default")
-        or name.startswith("kubernetes.default.svc")
-        or name.endswith((".svc", ".svc.cluster.local"))
-    )
+def reserved(case: Case) -> Iterator[Objection]:
+    api_ips = {ip for service in case.inquiry.read(keys.API_SERVICE, ApiService) for ip in service.ips}
+    if taken := [san for san in case.content.sans if san in api_ips or is_service_name(san)]:
+        hint = "Remove it from the Node's addresses, for instance with the kubelet's --node-ip."
+        yield f"{listing(map(show, taken))} belongs to the API server or a Service, not to a node", hint
+    names, networks = case.policy.reserved_names, case.policy.reserved_networks
+    if listed := [value for value in _name_and_sans(case) if matches(value, names) or within(value, networks)]:
+        key = "policy.reservedNames" if matches(listed[0], names) else "policy.reservedNetworks"
+        yield f"{listing(map(show, listed))} is in {key}", "Give the host a name and address of its own."
 
 
-def _check_reserved(inquiry: Inquiry, content: Content, values: tuple[str, ...]) -> None:
-    api_ips = {ip for service in inquiry.read(keys.API_SERVICE, ApiService) for ip in service.ips}
-    if taken := [san for san in content.sans if san in api_ips or is_service_name(san)]:
-        inquiry.find(
-            Reason.RESERVED_NAME,
-            f"{listing(map(show, taken))} belongs to the API server or a Service, not to a node",
-            "Remove it from the Node's addresses, for instance with the kubelet's --node-ip.",
-        )
-    policy = inquiry.policy
-    if listed := [v for v in values if matches(v, policy.reserved_names) or within(v, policy.reserved_networks)]:
-        inquiry.find(
-            Reason.RESERVED_NAME,
-            f"{listing(map(show, listed))} is in policy.reservedNames or policy.reservedNetworks",
-            "Give the host a name and address of its own.",
-        )
+def outside_networks(case: Case) -> Iterator[Objection]:
+    allowed = case.policy.allowed_networks
+    networks = (*allowed, *(entry.network for entry in case.policy.floating_networks))
+    if outside := [ip for ip in case.content.ips if not within(ip, networks)]:
+        hint = "Pin the node's address to one inside them, with the kubelet's --node-ip."
+        yield f"{listing(outside)} is outside policy.allowedNetworks ({listing(map(str, allowed))})", hint
 
 
-def _check_networks(inquiry: Inquiry, content: Content) -> None:
-    allowed = inquiry.policy.allowed_networks
-    if not (allowed and content.ips):
-        return
-    inquiry.ran(Reason.OUTSIDE_NETWORKS)
-    networks = (*allowed, *(entry.network for entry in inquiry.policy.floating_networks))
-    if outside := [ip for ip in content.ips if not within(ip, networks)]:
-        inquiry.find(
-            Reason.OUTSIDE_NETWORKS,
-            f"{listing(outside)} is outside policy.allowedNetworks ({listing(map(str, allowed))})",
-            "Pin the node's address to one inside them, with the kubelet's --node-ip.",
-        )
-
-
-def _check_key(inquiry: Inquiry, content: Content) -> None:
-    least = _LEAST_BITS.get(content.key_type)
-    if least is None or content.key_bits < least:
-        actual = f"{content.key_type} of {content.key_bits} bits"
+def weak_key(case: Case) -> Iterator[Objection]:
+    least = _LEAST_BITS.get(case.content.key_type)
+    if least is None or case.content.key_bits < least:
+        actual = f"{case.content.key_type} of {case.content.key_bits} bits"
         message = f"The key should be RSA of 2048 bits or more, a curve of 256 or more, or Ed25519, but is {actual}"
-        inquiry.find(Reason.WEAK_KEY, message, _NOT_A_KUBELET)
+        yield message, _NOT_A_KUBELET
 
 
-def _check_lifetime(inquiry: Inquiry, request: Request) -> None:
-    longest = inquiry.policy.max_lifetime
-    if request.lifetime is not None and request.lifetime > longest:
-        inquiry.find(
-            Reason.LIFETIME_TOO_LONG,
-            f"It asks for {format_duration(request.lifetime)}, over the limit of {format_duration(longest)}",
-            "Ask for a shorter expirationSeconds. A kubelet sets none.",
-        )
+def too_long(case: Case) -> Iterator[Objection]:
+    asked, longest = case.request.lifetime, case.policy.max_lifetime
+    if asked is not None and asked > longest:
+        hint = "Ask for a shorter expirationSeconds. A kubelet sets none."
+        yield f"It asks for {format_duration(asked)}, over the limit of {format_duration(longest)}", hint

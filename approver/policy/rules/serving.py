@@ -1,124 +1,108 @@
-"""A serving certificate: every SAN needs an owner, and that owner must be this node's host."""
+"""A serving request: find the node's host, and prove its SANs. The vetoes then see how firm each proof is."""
 
-from approver.model import keys
+from collections.abc import Iterator
+
 from approver.model.decision import Evidence, Finding, Reason
-from approver.model.inventory import Egress, Family
-from approver.model.names import is_ip, matches, within
-from approver.model.request import Content
+from approver.model.inventory import Family
+from approver.model.names import is_ip
+from approver.model.request import Kind, Request
 from approver.model.text import listing, show
 from approver.policy.advice import hints
-from approver.policy.hosts.assembly import Host, Hosts, networks_setting
+from approver.policy.hosts.assembly import Host, networks_setting
+from approver.policy.hosts.owners import Owners, Strength
 from approver.policy.inquiry import Inquiry
-from approver.policy.rules.group_serving import GroupCheck, serving_group
-from approver.policy.rules.identity import check_not_taken, find_host, vouch
-from approver.policy.rules.proofs import try_weaker_proofs, try_weaker_proofs_too
-from approver.sections.groups import NodeGroup
+from approver.policy.rules import proofs
+from approver.policy.rules.case import Objection
+from approver.policy.rules.identity import HostCase
+from approver.policy.rules.proofs import Proof
+from approver.sections.groups import NodeGroup, group_of
 
 
-def judge_serving(inquiry: Inquiry, content: Content, name: str) -> Finding | None:
-    """Record every objection in the inquiry.
+class Serving(HostCase):
+    def __init__(self, inquiry: Inquiry, request: Request, *, may_probe: bool) -> None:
+        """Without `may_probe`, no kubelet is dialled and no name is looked up."""
+        super().__init__(inquiry, request, Kind.SERVING)
+        inquiry.require(inquiry.sources(Family.SERVICE) if self.content.ips else [])
+        self.find_host()
+        host, self.owners = self.host, Owners(self.hosts, self.name, self.candidates)
+        self._floating = self.owners.floating(self.content.ips)
+        self._owned = [san for san in self.content.sans if san not in self._floating]
+        known = {san: None for san in self._owned if host and (san in host.listed or self.hosts.has_name(host, san))}
+        self._unknown = [san for san in self._owned if san not in known]
+        self._strengths = {san: self.owners.strength_of(san) for san in known}
+        self._strengths |= dict.fromkeys(self._floating, Strength.FLOATING)
+        self.evidence += [Evidence(ip, source) for ip, source in self._floating.items()]
+        self.evidence += [evidence for san in known if host for evidence in host.vouch(san, self.policy.domains)]
+        self._group = self._serving_group() if self._unknown or not host else None
+        self._group_names: set[str] = set()
+        self.proofs: list[Proof] = []
+        if host and not self._unknown:
+            message = f"Every SAN is an address of {host.label}{' or floating' if self._floating else ''}"
+            self.grounds = Finding(Reason.HOST_VERIFIED, message)
+        else:
+            self._prove_the_rest(may_probe=may_probe)
+        self.needs_host = not (self.is_missing and self.proofs)
 
-    Return the reason to approve, which counts only if there was no objection.
-    """
-    if content.ips:
-        inquiry.require(inquiry.sources(Family.SERVICE))
-    hosts = Hosts(inquiry)
-    host, candidates = find_host(inquiry, hosts, name)
-    floating = _floating(inquiry, content, name)
-    inquiry.evidence += [Evidence(ip, source) for ip, source in floating.items()]
-    owned = [san for san in content.sans if san not in floating]
-    unknown = [san for san in owned if not (host and (san in host.listed or hosts.has_name(host, san)))]
-    group = serving_group(inquiry, hosts, name, host, candidates) if unknown or not host else None
-    objections = GroupCheck(inquiry, hosts, group, name, candidates).objections(unknown) if group else []
-    group_vouches = group is not None and not objections
+    def _serving_group(self) -> NodeGroup | None:
+        """Return the node's group, unless what is known of its host rules that out."""
+        host = self.host
+        if (self.candidates or self.policy.require_machine) and (host is None or self.hosts.is_retired(host)):
+            return None
+        return group_of(self.name, self.inquiry.settings.node_groups)
 
-    inquiry.ran(Reason.ADDRESS_CONFLICT)
-    for san in content.sans:
-        # The group has looked for other owners of its own SANs, and knows which of them have let go.
-        if not (group_vouches and san in unknown):
-            _check_conflict(inquiry, hosts, candidates, name, san, floating=san in floating)
-    inquiry.findings += [finding for finding in objections if finding.reason is Reason.ADDRESS_CONFLICT]
-    if host:
-        check_not_taken(inquiry, hosts, host, name, first_join=False)
-    if not group_vouches and (grounds := _by_weaker_proof(inquiry, host, content, name, owned, unknown)):
-        return grounds
+    def _prove_the_rest(self, *, may_probe: bool) -> None:
+        """Try the proofs in turn. One that a veto would stop is not the last, as a firmer one may apply too."""
+        for proof in self._further_proofs(may_probe=may_probe):
+            self.proofs.append(proof)
+            self._strengths = dict.fromkeys(proof.covers, Strength.WEAK) | self._strengths
+            self._strengths |= dict.fromkeys(proof.firm, Strength.FIRM)
+            if proof.gaps:
+                continue
+            self.grounds = proof.grounds
+            if not any(any(self.owners.of(san, self.strength_of(san))) or self.namesakes(san) for san in self._owned):
+                break
+        if self.grounds:
+            source = next(proof.source for proof in self.proofs if proof.grounds is self.grounds)
+            self.evidence += [Evidence(san, source) for san in self._unknown]
 
-    if host:
-        inquiry.evidence += [e for san in owned if san not in unknown for e in vouch(host, san, inquiry.policy.domains)]
-    if group:
-        return _by_group(inquiry, group, host, unknown, objections)
-    if host is None:
-        return None
-    inquiry.ran(Reason.UNKNOWN_ADDRESS)
-    for san in unknown:
-        _report_unknown(inquiry, host, san)
-    return Finding(Reason.HOST_VERIFIED, f"Every SAN is an address of {host.label}{' or floating' if floating else ''}")
+    def _further_proofs(self, *, may_probe: bool) -> Iterator[Proof]:
+        inquiry, name, host = self.inquiry, self.name, self.host
+        if self._group:
+            self._group_names = self._group.derived_names(name, self.policy.domains).intersection(self._unknown)
+            yield proofs.by_group(inquiry, self.owners, self._group, name, self._unknown, host)
+        # Vouching for a node's name must not cost it the proofs that it would have with no host at all.
+        has_no_addresses = host.is_names_only if host else self.is_missing and not self.policy.require_machine
+        if not (has_no_addresses and may_probe and inquiry.node(name)) or inquiry.outages:
+            return
+        if isinstance(proof := proofs.by_certificate(inquiry, name, self._owned), Proof):
+            yield proof
+        else:
+            self.shortfall = proof and f"; its current certificate {proof}"
+        for source in inquiry.sources(Family.EGRESS) if any(map(is_ip, self._owned)) else ():
+            inquiry.working(source)  # While one is out, an IP that may float must not be denied for waiting.
+        if inquiry.settings.dns:
+            yield proofs.by_dns(inquiry, inquiry.settings.dns, self.content, name, self._owned)
 
+    def strength_of(self, san: str) -> Strength:
+        return self._strengths.get(san, Strength.UNPROVED)
 
-def _by_weaker_proof(
-    inquiry: Inquiry, host: Host | None, content: Content, name: str, owned: list[str], unknown: list[str]
-) -> Finding | None:
-    if host is None:
-        return try_weaker_proofs(inquiry, content, name, owned)
-    # Vouching for a node's name must not cost it the proofs that it would have with no host at all.
-    return try_weaker_proofs_too(inquiry, content, name, owned) if unknown and host.is_names_only else None
+    def namesakes(self, san: str) -> list[str]:
+        """Name the others who could derive a name that the node's group derives for it."""
+        return self.owners.namesakes(san) if san in self._group_names and san != self.name else []
 
+    def unproved(self) -> Iterator[Objection]:
+        if self.grounds:
+            return
+        yield from (gap for proof in self.proofs for gap in proof.gaps)
+        if self.host and not self._group:
+            yield from (self._unknown_to(self.host, san) for san in self._unknown)
 
-def _by_group(
-    inquiry: Inquiry, group: NodeGroup, host: Host | None, sans: list[str], objections: list[Finding]
-) -> Finding:
-    inquiry.withdraw(Reason.NO_HOST)
-    inquiry.ran(Reason.UNKNOWN_ADDRESS)
-    inquiry.findings += objections
-    if not objections:
-        inquiry.evidence += [Evidence(san, f"the node group {group.name}") for san in sans]
-    besides = f"an address of {host.label}, " if host else ""
-    message = f"Every SAN is {besides}the node's own name or a free IP of the node group {group.name}"
-    return Finding(Reason.GROUP_VERIFIED, message)
-
-
-def owned_sans(inquiry: Inquiry, content: Content, name: str) -> list[str]:
-    """Return the SANs that need an owner."""
-    floating = _floating(inquiry, content, name)
-    return [san for san in content.sans if san not in floating]
-
-
-def _floating(inquiry: Inquiry, content: Content, name: str) -> dict[str, str]:
-    """Map each IP SAN that needs no owner to what says so."""
-    entries = inquiry.policy.floating_networks
-    grants = [(entry.network, "policy.floatingNetworks") for entry in entries if matches(name, entry.nodes)]
-    for egress in sorted(inquiry.read(keys.egress(name), Egress), key=lambda egress: egress.label):
-        grants += [(network, egress.label) for node, network in egress.grants if node == name]
-    floating = {ip: source for network, source in reversed(grants) for ip in content.ips if within(ip, [network])}
-    if set(floating.values()) - {"policy.floatingNetworks"}:
-        inquiry.require(inquiry.sources(Family.EGRESS))
-    return floating
-
-
-def _check_conflict(inquiry: Inquiry, hosts: Hosts, own: list[Host], name: str, san: str, *, floating: bool) -> None:
-    guests_yield = floating or any(host.has_firmly(san) for host in own)
-    found, crowded = hosts.rivals(san, own, guests_yield=guests_yield and is_ip(san))
-    rivals = [other.label for other in found]
-    if san != name and inquiry.node(san):
-        rivals.append(f"Node {san}")
-    if rivals:
-        owners = listing(rivals) + " and others" * crowded
-        inquiry.find(
-            Reason.ADDRESS_CONFLICT,
-            f"{show(san)} should belong to {show(name)} alone, but belongs to {owners}",
-            hints.conflict(inquiry, hosts, found, name, san, is_floating=floating and bool(found)),
-        )
-
-
-def _report_unknown(inquiry: Inquiry, host: Host, san: str) -> None:
-    if is_ip(san):
-        # It may be an egress address that we cannot see.
-        inquiry.require(inquiry.sources(Family.EGRESS))
-    accounts = dict.fromkeys(
-        f"{record.label} (it has {listing(record.ips if is_ip(san) else record.names + record.aliases)})"
-        for record in host.records
-    )
-    message = f"{show(san)} is not an address of {' or '.join(accounts)}"
-    if guest := host.uncounted(san):
-        message = f"{san} is reported by the guest of {host.label}, but is outside {networks_setting(inquiry, guest)}"
-    inquiry.find(Reason.UNKNOWN_ADDRESS, message, hints.unknown_address(inquiry, host, san))
+    def _unknown_to(self, host: Host, san: str) -> Objection:
+        # An IP may be an egress address that we cannot see.
+        self.inquiry.require(self.inquiry.sources(Family.EGRESS) if is_ip(san) else [])
+        accounts = (f"{r.label} (it has {listing(r.ips if is_ip(san) else r.names + r.aliases)})" for r in host.records)
+        message = f"{show(san)} is not an address of {' or '.join(dict.fromkeys(accounts))}"
+        if guest := host.uncounted(san):
+            setting = networks_setting(self.inquiry, guest)
+            message = f"{san} is reported by the guest of {host.label}, but is outside {setting}"
+        return message, hints.unknown_address(self.inquiry, host, san)

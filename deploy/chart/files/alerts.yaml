@@ -76,6 +76,13 @@ groups:
           summary: "{{ with $labels.workload_cluster }}{{ . }}: {{ end }}Someone else gave a node what belongs to another: {{ $labels.reason }}"
           description: "The log has a `settled` line for it. To list such requests, run within the hour: csr-approver audit --all{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
           runbook_url: docs/monitoring.md#csrapproverunverifiedapproval
+      - alert: CSRApproverDeletedNodeRenewed
+        expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (increase(csr_approver_deleted_node_renewals_total[30m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ with $labels.workload_cluster }}{{ . }}: {{ end }}A node whose Node was deleted has renewed its certificate"
+          description: "The log names it. Within the hour, so does: csr-approver audit --all{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
+          runbook_url: docs/monitoring.md#csrapproverdeletednoderenewed
       - alert: CSRApproverClusterUnreachable
         expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_up) == 0
         for: 15m

@@ -1,0 +1,80 @@
+"""Could a worker get an address of the API server?"""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+
+from approver.commands.doctor.check import Check, Status
+from approver.commands.session import Session
+from approver.commands.survey import Survey
+from approver.errors import ApiError, SourceError
+from approver.kube.client import Client
+from approver.kube.resources import NODES
+from approver.model import keys
+from approver.model.inventory import ApiServerAddresses
+from approver.model.names import is_ip, normalise, within
+from approver.model.request import NODE_GROUP, NODE_PREFIX
+from approver.policy.hosts.assembly import Hosts
+from approver.policy.hosts.owners import Owners
+from approver.sources.cluster.nodes import ROLE_LABELS
+from approver.threads import in_thread
+
+_LOOKUP_SECONDS = 5
+_NAME_THEM = "policy: {controlPlaneNodes: [NAME, ...]}"
+_MADE_UP_NODE = "csr-approver-doctor"
+
+
+def check_api_server(survey: Survey, session: Session, caller: Client) -> Iterator[Check]:
+    settings, owners = survey.settings, Owners(Hosts(survey.inquiry()), "", [])
+    listed = survey.inquiry().read(keys.API_SERVER, ApiServerAddresses)
+    yield from (Check(Status.FAIL, f"Cannot use {bad.label}: {bad.fault}") for bad in listed if bad.fault)
+    has_endpoints = any(addresses.are_endpoints and addresses.values for addresses in listed)
+    if has_endpoints and not (settings.node_groups or owners.has_control_plane()):
+        message = "No Node is a control-plane node, so the API server's endpoints are kept from no node. Name any:"
+        yield Check(Status.WARN, message, _NAME_THEM)
+    if not settings.policy.control_plane_nodes:
+        yield from _check_role_label(session, caller)
+    known = {*settings.policy.api_server_addresses, *(value for addresses in listed for value in addresses.values)}
+    for name in sorted(value for value in known if not is_ip(value)) if settings.node_groups else ():
+        yield _check_name(survey, session, owners, name)
+
+
+def _check_role_label(session: Session, caller: Client) -> Iterator[Check]:
+    """Try, as a dry run, what a kubelet would do: register itself with the label."""
+    kubelet = caller.acting_as(NODE_PREFIX + _MADE_UP_NODE, NODE_GROUP)
+    taken: list[str] = []
+    for labels in ({}, *({label: ""} for label in ROLE_LABELS)):
+        node = {"metadata": {"name": _MADE_UP_NODE, "labels": labels}}
+        try:
+            session.run(kubelet.post(f"{NODES.path()}?dryRun=All", node))
+            taken += labels
+        except SourceError as error:
+            if not (labels and isinstance(error, ApiError) and error.status == 403):
+                yield Check(Status.OK, "Not checked, as you may not act as a node: whether one can label itself")
+                return
+    if taken:
+        message = f"A kubelet can give itself the label {taken[0]}, and so pass for a control-plane node. Name those:"
+        yield Check(Status.WARN, message, _NAME_THEM)
+    else:
+        yield Check(Status.OK, "No kubelet can give itself the control-plane label")
+
+
+def _check_name(survey: Survey, session: Session, owners: Owners, name: str) -> Check:
+    """The daemon resolves no name of the API server, so it does not know the IPs behind one."""
+    try:
+        ips = session.run(_resolve(name))
+    except (OSError, UnicodeError):
+        message = f"The API server's name {name} does not resolve here. Put its IPs in policy.apiServerAddresses"
+        return Check(Status.WARN, message)
+    settings = survey.settings
+    networks = [network for group in settings.node_groups for network in group.networks]
+    open_ips = (ip for ip in ips if within(ip, networks) and not within(ip, settings.policy.reserved_networks))
+    if not (exposed := [ip for ip in open_ips if not owners.api_server(ip)]):
+        return Check(Status.OK, f"No node group can give a worker an IP of the API server's name {name}")
+    message = f"The API server's name {name} resolves into a node group's networks, so a worker may get its IP. Add:"
+    return Check(Status.WARN, message, f"policy: {{apiServerAddresses: {exposed}}}")
+
+
+async def _resolve(name: str) -> list[str]:
+    answers = await asyncio.wait_for(in_thread(lambda: socket.getaddrinfo(name, None)), _LOOKUP_SECONDS)
+    return sorted({normalise(str(answer[4][0])) for answer in answers})

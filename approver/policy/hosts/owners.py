@@ -1,0 +1,181 @@
+"""Whose address is this? The vetoes, group joins, the advice and the reviews all ask here."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from itertools import islice
+from typing import NamedTuple
+
+from approver.model import keys
+from approver.model.inventory import ApiServerAddresses, Egress, Family, Node, Record
+from approver.model.names import NameFilter, derived_names, first_label, is_ip, is_service_name, matches, within
+from approver.model.text import listing
+from approver.policy.hosts.assembly import Host, Hosts
+from approver.sections.groups import group_of
+
+SILENT_SECONDS = 15 * 60
+"""A Node that has not reported for this long may have lost its DHCP lease."""
+FLOATING_SETTING = "policy.floatingNetworks"
+
+
+class Strength(Enum):
+    """How well it is proved that an address is the asking node's."""
+
+    UNPROVED = auto()
+    WEAK = auto()
+    FIRM = auto()
+    FLOATING = auto()
+
+
+class Claim(Enum):
+    API_SERVER = auto()
+    HOST = auto()
+    NODE_NAME = auto()
+    LISTED_BY_NODE = auto()
+    FLOATS_FOR_OTHERS = auto()
+
+
+class Owner(NamedTuple):
+    claim: Claim
+    label: str
+    hosts: Sequence[Host] = ()
+    nodes: Sequence[Node] = ()
+
+
+class Owners:
+    """Says who, other than one node, has a name or IP. `own` are that node's hosts."""
+
+    def __init__(self, hosts: Hosts, name: str, own: list[Host] | None = None) -> None:
+        self._hosts, self._inquiry, self._policy = hosts, hosts.inquiry, hosts.inquiry.policy
+        self._name = name
+        self._own = hosts.candidates(name) if own is None else own
+        self._has_required_api_sources = False
+
+    def of(self, value: str, strength: Strength) -> Iterator[Owner]:
+        """Yield each owner whose claim beats a proof of this strength."""
+        if strength is not Strength.UNPROVED and (source := self.api_server_against(value)):
+            yield Owner(Claim.API_SERVER, f"the API server, according to {source}")
+        guests_yield = strength is Strength.FLOATING or any(host.has_firmly(value) for host in self._own)
+        # A kubelet decides whether its entry has let go, and must have no say over a neighbour's firm proof.
+        has_let_go = self._has_let_go if strength is Strength.WEAK else None
+        others, is_crowded = self._hosts.others_with(value, self._own, guests_yield and is_ip(value), has_let_go)
+        if others:
+            yield Owner(Claim.HOST, listing(host.label for host in others) + " and others" * is_crowded, others)
+        if value != self._name and self._inquiry.node(value):
+            yield Owner(Claim.NODE_NAME, f"Node {value}")
+        if strength is not Strength.WEAK:
+            return
+        if is_ip(value) and (source := self._floats_by(value)):
+            yield Owner(Claim.FLOATS_FOR_OTHERS, f"the nodes that {source} lets it move between")
+        # No neighbour may keep a node from its own name. A node that has yet to join has no name to keep.
+        is_own_name = value == self._name and self._inquiry.node(value)
+        if not is_own_name and (nodes := list(islice(filter(self._still_holds, self._listers(value)), 3))):
+            yield Owner(Claim.LISTED_BY_NODE, listing(f"Node {node.name}" for node in nodes), nodes=nodes)
+
+    def strength_of(self, value: str) -> Strength:
+        """Say how well the node's own hosts prove a value. One that they do not list firmly is at best weak."""
+        return Strength.FIRM if any(self._lists_firmly(host, value) for host in self._own) else Strength.WEAK
+
+    def _lists_firmly(self, host: Host, value: str) -> bool:
+        listers = (record for record in host.listed.get(value, ()) if not record.is_guests_word(value))
+        # DHCP may have handed an admitted IP on, if it lies where a group's nodes get theirs.
+        networks = (network for group in self._inquiry.settings.node_groups for network in group.networks)
+        families = {record.family for record in listers}
+        return bool(families) and not (families == {Family.ADMITTED} and within(value, networks))
+
+    def floating(self, ips: Sequence[str]) -> dict[str, str]:
+        """Map each of these IPs that floats for this node, and so needs no owner, to what says so."""
+        name, entries = self._name, self._policy.floating_networks
+        grants = [(entry.network, FLOATING_SETTING) for entry in entries if matches(name, entry.nodes)]
+        for egress in sorted(self._inquiry.read(keys.egress(name), Egress), key=lambda egress: egress.label):
+            grants += [(network, egress.label) for node, network in egress.grants if node == name]
+        floating = {ip: source for network, source in reversed(grants) for ip in ips if within(ip, [network])}
+        if set(floating.values()) - {FLOATING_SETTING}:
+            self._inquiry.require(self._inquiry.sources(Family.EGRESS))
+        return floating
+
+    def needing_an_owner(self, values: Sequence[str]) -> list[str]:
+        floating = self.floating(values)
+        return [value for value in values if value not in floating]
+
+    def _floats_by(self, ip: str) -> str:
+        if within(ip, (entry.network for entry in self._policy.floating_networks)):
+            return FLOATING_SETTING
+        self._inquiry.require(self._inquiry.sources(Family.EGRESS))
+        found = (e for key in (keys.egress_ip(ip), keys.EGRESS_RANGES) for e in self._inquiry.read(key, Egress))
+        return min((e.label for e in found if within(ip, (network for _, network in e.grants))), default="")
+
+    def namesakes(self, name: str) -> list[str]:
+        """Name the other Nodes and hosts that could derive this name too."""
+        nodes = sorted(self._inquiry.facts.node_names.with_first_label(first_label(name)) - {self._name})
+        keyed = (host for key in (keys.address, keys.provisional) for host in self._hosts.under(key(name)))
+        others = [host.label for host in keyed if host not in self._own and not self._hosts.is_retired(host)]
+        return [*(f"Node {node}" for node in nodes if self._inquiry.node(node)), *dict.fromkeys(others)]
+
+    def _listers(self, value: str) -> Iterator[Node]:
+        return (node for node in self._inquiry.read(keys.node_address(value), Node) if node.name != self._name)
+
+    def control_plane_listers(self, value: str) -> list[Node]:
+        return [node for node in self._listers(value) if self.is_control_plane(node.name)]
+
+    def is_silent(self, node: Node | None) -> bool:
+        return bool(node and node.silent_since and self._inquiry.has_passed(node.silent_since + SILENT_SECONDS))
+
+    def _still_holds(self, other: Node) -> bool:
+        """A kubelet can call itself silent, so two such Nodes must still hold an IP against each other.
+
+        A control-plane Node's API server may run on after its kubelet has stopped.
+        """
+        is_gone = self.is_silent(other) and not self.is_control_plane(other.name)
+        return not is_gone or self.is_silent(self._inquiry.node(self._name))
+
+    def _has_let_go(self, entry: Record, ip: str) -> bool:
+        """Say whether DHCP has handed an admitted entry's IP on to the nodes of this node's group."""
+        group = entry.family is Family.ADMITTED and group_of(self._name, self._inquiry.settings.node_groups)
+        if not (group and within(ip, group.networks)):
+            return False
+        if node := self._inquiry.node(entry.entry_name):
+            return node.ready and ip not in node.ips
+        return entry.join_until is not None and self._inquiry.has_passed(entry.join_until)
+
+    def is_control_plane(self, name: str) -> bool:
+        if globs := self._policy.control_plane_nodes:
+            return matches(name, globs)
+        return (node := self._inquiry.node(name)) is not None and node.is_control_plane
+
+    def has_control_plane(self) -> bool:
+        if globs := self._policy.control_plane_nodes:
+            self._inquiry.keys.add(keys.VACANCY)
+            return bool(self._inquiry.facts.node_names.accepted_by(NameFilter(globs)))
+        return bool(self._inquiry.read(keys.CONTROL_PLANE, Node))
+
+    def api_server(self, value: str) -> str:
+        """Name what says that a value is the API server's. Its holder could pose as that server."""
+        inquiry = self._inquiry
+        if is_service_name(value):
+            return "the Service default/kubernetes"
+        if value in self._policy.api_server_addresses:
+            return "policy.apiServerAddresses"
+        listed = inquiry.read(keys.API_SERVER, ApiServerAddresses)
+        if not self._has_required_api_sources:
+            self._has_required_api_sources = True
+            inquiry.require(inquiry.sources(Family.API_SERVER))
+            for bad in (addresses for addresses in listed if addresses.fault):
+                message = f"Cannot tell the API server's address from {bad.label}: {bad.fault}"
+                inquiry.unavailable(message, "Correct that object.")
+        saying = [addresses for addresses in listed if value in addresses.values]
+        # With no control-plane Node, the servers' own nodes could not be told from workers, and would all wait.
+        if saying and not (inquiry.settings.node_groups or self.has_control_plane()):
+            saying = [addresses for addresses in saying if not addresses.are_endpoints]
+        return min((addresses.label for addresses in saying), default="")
+
+    def api_server_against(self, value: str) -> str:
+        """The same, unless this node may have the value all the same."""
+        hosts, name = self._hosts, self._name
+        if any(self._lists_firmly(host, value) and hosts.has_name(host, name) for host in self._own):
+            return ""
+        return "" if self.is_control_plane(name) and (is_ip(value) or value in self.reach()) else self.api_server(value)
+
+    def reach(self) -> set[str]:
+        """Return the node's own names, and all that its hosts list or derive."""
+        own = {self._name} if is_ip(self._name) else {self._name, *derived_names([self._name], self._policy.domains)}
+        return own.union(*({*host.listed, *host.derivable, *host.expected} for host in self._own))

@@ -1,0 +1,83 @@
+"""The one table of checks. `decide` walks it, and `explain` shows it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from approver.model.decision import Finding, Reason
+from approver.model.names import is_ip
+from approver.model.request import Kind
+from approver.policy.rules import credentials, group_joining, identity, screening, vetoes
+from approver.policy.rules.case import Case, Objection
+from approver.policy.rules.joining import Join
+from approver.policy.rules.serving import Serving
+from approver.sections.groups import NodeGroup
+
+
+class Check(NamedTuple):
+    reason: Reason
+    objections: Callable[[Any], Iterable[Objection]]
+    applies: Callable[[Any], object] = lambda _: True
+
+
+def _is_readable(case: Case) -> object:
+    return case.request.content
+
+
+def _of_group(reason: Reason, objections: Callable[[Join, NodeGroup], Iterable[Objection]]) -> Check:
+    return Check(reason, lambda case: objections(case, case.group), lambda case: case.group)
+
+
+SCREENING = (
+    Check(Reason.MALFORMED, screening.malformed),
+    Check(Reason.LOCALHOST, screening.localhost, _is_readable),
+    Check(Reason.BAD_SUBJECT, screening.bad_subject, _is_readable),
+    Check(Reason.REQUESTER_MISMATCH, screening.other_name, lambda c: _is_readable(c) and c.kind is not Kind.BOOTSTRAP),
+    Check(Reason.BAD_USAGES, screening.bad_usages),
+    Check(Reason.BAD_SAN, screening.bad_sans, _is_readable),
+    Check(Reason.RESERVED_NAME, screening.reserved, _is_readable),
+    Check(Reason.OUTSIDE_NETWORKS, screening.outside_networks, lambda c: c.policy.allowed_networks and c.content.ips),
+    Check(Reason.WEAK_KEY, screening.weak_key, _is_readable),
+    Check(Reason.LIFETIME_TOO_LONG, screening.too_long),
+)
+_NODE = Check(Reason.NODE_NOT_FOUND, identity.node_not_found)
+_HOST = (
+    Check(Reason.NO_HOST, identity.no_host, lambda case: case.needs_host),
+    Check(Reason.AMBIGUOUS, identity.ambiguous, lambda case: case.candidates and not case.is_missing),
+    Check(Reason.PROVIDER_ID_MISMATCH, identity.other_instance, identity.has_two_provider_ids),
+    Check(Reason.INSTANCE_NOT_RUNNING, identity.not_running, identity.has_cloud),
+    Check(Reason.HOST_TAKEN, identity.host_taken, lambda case: case.host),
+)
+# It is last, as every other check may find that a source that it needs is out.
+_SOURCES = Check(Reason.SOURCE_UNAVAILABLE, lambda case: case.inquiry.outages)
+CHECKS = {
+    Kind.RENEWAL: (_NODE, Check(Reason.NO_HOST, identity.no_host, lambda case: case.policy.require_machine), _SOURCES),
+    Kind.SERVING: (
+        _NODE,
+        *_HOST,
+        Check(Reason.ADDRESS_CONFLICT, vetoes.address_conflicts),
+        Check(Reason.UNKNOWN_ADDRESS, Serving.unproved, lambda case: case.host or case.proofs),
+        _SOURCES,
+    ),
+    Kind.BOOTSTRAP: (
+        Check(Reason.CREDENTIAL_MISMATCH, group_joining.other_groups_token, group_joining.groups_of_token),
+        Check(Reason.CREDENTIAL_MISMATCH, credentials.bound_to_another, lambda case: case.binding.is_bound),
+        _of_group(Reason.UNBOUND_CREDENTIAL, group_joining.lacks_token),
+        Check(Reason.UNBOUND_CREDENTIAL, credentials.unbound, credentials.may_need_binding),
+        Check(Reason.NODE_EXISTS, Join.node_exists),
+        *_HOST,
+        Check(Reason.MACHINE_UNFIT, Join.machine_unfit, lambda case: case.host and case.host.machines),
+        Check(Reason.OUTSIDE_JOIN_WINDOW, Join.outside_window, Join.has_window),
+        _of_group(Reason.NO_HOST, group_joining.unfit_name),
+        Check(Reason.HOST_TAKEN, group_joining.label_taken, lambda case: case.group and not is_ip(case.name)),
+        _of_group(Reason.GROUP_FULL, group_joining.group_full),
+        Check(Reason.ADDRESS_CONFLICT, vetoes.name_conflicts, lambda case: case.group and is_ip(case.name)),
+        _SOURCES,
+    ),
+}
+
+
+def walk(checks: Sequence[Check], case: Case) -> tuple[list[Finding], list[Reason]]:
+    """Return what the checks found, and which of them applied."""
+    applying = [check for check in checks if check.applies(case)]
+    found = [Finding(check.reason, *objection) for check in applying for objection in check.objections(case)]
+    return found, [check.reason for check in applying]

@@ -1,0 +1,32 @@
+"""An address that is someone else's is not given out, whichever proof would approve it."""
+
+from collections.abc import Iterator
+
+from approver.model.text import listing, show
+from approver.policy.advice import hints
+from approver.policy.hosts.owners import Owners, Strength
+from approver.policy.rules.case import Case, Objection
+from approver.policy.rules.serving import Serving
+
+
+def _conflict(case: Case, value: str, owner: str) -> str:
+    return f"{show(value)} should belong to {case.name} alone, but belongs to {owner}"
+
+
+def _vetoes(case: Case, owners: Owners, value: str, strength: Strength) -> Iterator[Objection]:
+    for owner in owners.of(value, strength):
+        hint = hints.conflict(case.hosts, owner, case.name, value, is_floating=strength is Strength.FLOATING)
+        yield _conflict(case, value, owner.label), hint
+
+
+def address_conflicts(case: Serving) -> Iterator[Objection]:
+    for san in case.content.sans:
+        yield from _vetoes(case, case.owners, san, case.strength_of(san))
+        if others := case.namesakes(san):
+            hint = "Give each computer a first label of its own, or delete the one that is left over."
+            yield _conflict(case, san, listing(others)), hint
+
+
+def name_conflicts(case: Case) -> Iterator[Objection]:
+    """A node that is named by an IP would get that IP, so it must be free."""
+    return _vetoes(case, Owners(case.hosts, case.name, []), case.name, Strength.WEAK)

@@ -1,0 +1,180 @@
+"""Each proof against each veto."""
+
+import pytest
+
+from approver.model.evidence import Addresses, Certificate, Handshake, Lookup
+from approver.model.sources import Failed
+from lab.objects import api_endpoints, as_control_plane, egress_ip, kubeadm_config, kubelet_ca, plain
+from tests.world import NOW, World, make, vm
+
+IP, CONFLICT = "192.0.2.1", "wait AddressConflict"
+NODE, SERVING, CONTROL_PLANE = make.node("w1", IP), make.serving("w1", "w1", IP), as_control_plane(make.node("cp"))
+GROUP = {"name": "g", "nodes": ["w*"], "networks": ["192.0.2.0/24"]}
+DNS = {"namePattern": ".*", "networks": ["192.0.2.0/24"]}
+ADMITTED = plain("v1", "ConfigMap", "b", "a", data={"hosts.yaml": f"- {{name: w1, addresses: [{IP}]}}"})
+# How firm it is, and the objects and settings that make it.
+PROOFS = {
+    "a Machine": ("own", [make.machine("m", "w1", IP)], {}),
+    "an entry": ("own", [], {"hosts": [{"name": "w1", "addresses": [IP]}]}),
+    "an admitted entry": ("own", [ADMITTED], {"hostsConfigMap": "a/b"}),
+    "a DNS answer": ("firm", [], {"dns": DNS}),
+    "a DNS answer beside a group": ("firm", [], {"dns": DNS, "nodeGroups": [GROUP]}),
+    "a DNS answer beside a certificate": ("firm", [kubelet_ca("CA")], {"dns": DNS}),
+    "a floating IP": ("firm", [make.machine("m", "w1")], {"policy": {"floatingNetworks": [IP]}}),
+    "an admitted lease": ("weak", [ADMITTED], {"hostsConfigMap": "a/b", "nodeGroups": [GROUP | {"nodes": ["x"]}]}),
+    "a guest": ("weak", [], {"vms": [vm("w1", IP)]}),
+    "a group": ("weak", [], {"nodeGroups": [GROUP]}),
+    "a certificate": ("weak", [kubelet_ca("CA")], {}),
+    "DNS rules with no answer": ("weak", [], {"dns": DNS | {"resolve": False}}),
+}
+# The proofs that it stops, and what makes it.
+VETOES = {
+    "nothing": ((), []),
+    "another host": (("own", "firm", "weak"), [make.machine("n", "n", IP)]),
+    "a neighbour": (("weak",), [make.node("n", IP)]),
+    "a silent neighbour": ((), [make.node("n", IP, ready=False, heartbeat=900)]),
+    "a silent control plane": (("weak",), [as_control_plane(make.node("n", IP, ready=False, heartbeat=9999))]),
+    "a neighbour that lists its name": ((), [make.node("n", "w1")]),
+    "another's egress IP": (("weak",), [egress_ip("e", "n", IP)]),
+    "the API server": (("firm", "weak"), [kubeadm_config(f"controlPlaneEndpoint: {IP}")]),
+    "its endpoint": (("firm", "weak"), [api_endpoints(IP), CONTROL_PLANE]),
+}
+
+
+def answered(*objects, **settings):
+    world = World(*objects, **settings).answer(Lookup("w1"), Addresses((IP,)))
+    return world.answer(Handshake(IP, 10250, "CA"), Certificate("system:node:w1", ("w1", IP), NOW, NOW))
+
+
+@pytest.mark.parametrize("veto", VETOES)
+@pytest.mark.parametrize("proof", PROOFS)
+def test_a_veto_stops_the_proofs_that_it_should(proof, veto):
+    (strength, objects, settings), (stops, others) = PROOFS[proof], VETOES[veto]
+    decision = answered(NODE, objects, others, **settings).decide(SERVING)
+    assert (decision.reason == "AddressConflict", decision.verdict) == (
+        (True, "wait") if strength in stops else (False, "approve")
+    )
+
+
+def test_a_dns_answer_for_another_name_is_weak():
+    world = World(NODE, make.node("n", IP), dns=DNS | {"hostnameCheck": False}).answer(Lookup("x"), Addresses((IP,)))
+    assert world.outcome(make.serving("w1", "x", IP)) == CONFLICT
+
+
+def test_a_link_alone_does_not_give_the_api_servers_address():
+    objects = [NODE, make.machine("m", "other", IP, link="w1")]
+    assert World(objects).outcome(make.serving("w1", IP)) == "approve HostVerified"
+    assert World(objects, policy={"apiServerAddresses": [IP]}).outcome(make.serving("w1", IP)) == CONFLICT
+
+
+def test_a_san_that_nothing_proves_keeps_its_reason():
+    world = World(make.joined("w1"), make.node("n", IP), policy={"apiServerAddresses": [IP]})
+    assert (world.outcome(SERVING), world.decide(SERVING).fix) == ("wait UnknownAddress", None)
+
+
+def test_a_fifth_ip_hides_no_conflict():
+    ips = [f"192.0.2.{number}" for number in range(1, 6)]
+    world = World(make.node("w1", *ips), make.node("n", IP), nodeGroups=[GROUP], dns=DNS | {"resolve": False})
+    assert world.outcome(make.serving("w1", *ips)) == CONFLICT
+
+
+@pytest.mark.parametrize(
+    ("san", "outcome"), [(IP, "approve"), ("w1", "approve"), ("w1.corp", "approve"), ("api", "wait")]
+)
+@pytest.mark.parametrize("by", [{}, {"controlPlaneNodes": ["w1"]}])
+def test_a_control_plane_node_gets_the_ips_and_only_its_own_names(by, san, outcome):
+    policy = by | {"apiServerAddresses": [san], "domains": ["corp"]}
+    node = NODE if by else as_control_plane(make.node("w1"))
+    world = World(node, policy=policy, dns=DNS | {"resolve": False, "hostnameCheck": False})
+    assert world.decide(make.serving("w1", san)).verdict == outcome
+
+
+@pytest.mark.parametrize("role", ["control-plane", "master", "controlplane"])
+def test_the_setting_overrules_every_spelling_of_the_label(role):
+    node = make.node("w1", IP)
+    node["metadata"]["labels"] = {f"node-role.kubernetes.io/{role}": "true"}
+    outcomes = [
+        World(node, api_endpoints(IP), nodeGroups=[GROUP], policy=policy).outcome(SERVING)
+        for policy in ({}, {"controlPlaneNodes": ["cp-*"]})
+    ]
+    assert outcomes == ["approve GroupVerified", CONFLICT]
+
+
+@pytest.mark.parametrize(
+    ("others", "settings", "outcome"),
+    [
+        ([], {}, "approve HostVerified"),
+        ([CONTROL_PLANE], {"policy": {"controlPlaneNodes": ["x"]}}, "approve HostVerified"),
+        ([make.node("x")], {"policy": {"controlPlaneNodes": ["x"]}}, CONFLICT),
+        ([], {"nodeGroups": [GROUP]}, CONFLICT),
+    ],
+)
+def test_endpoints_count_only_with_a_control_plane_node_or_a_group(others, settings, outcome):
+    assert World(NODE, api_endpoints(IP), others, vms=[vm("w1", IP)], **settings).outcome(SERVING) == outcome
+
+
+@pytest.mark.parametrize(
+    ("error", "settings", "verdict"),
+    [
+        ("no (HTTP 403)", {}, "approve"),
+        ("no (HTTP 403)", {"nodeGroups": [GROUP]}, "wait"),
+        ("no (HTTP 500)", {}, "wait"),
+    ],
+)
+def test_only_a_lack_of_rights_with_no_group_lets_a_source_be_left_out(error, settings, verdict):
+    world = World(NODE, vms=[vm("w1", IP)], **settings)
+    world.index.apply(Failed("cluster-info", error))
+    assert world.decide(SERVING).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("glob", "name", "verdict"),
+    [
+        ("*.workers.corp", "vault.workers.corp", "wait"),
+        ("?*.workers.corp", "vault.workers.corp", "wait"),
+        ("[a-z]*.workers.corp", "vault.workers.corp", "wait"),
+        ("*-w", "vault.x-w", "wait"),
+        ("v*.workers.corp", "vault.workers.corp", "approve"),
+        ("*", "vault.workers.corp", "approve"),
+        ("?????", "vault", "approve"),
+    ],
+)
+def test_a_group_derives_names_only_from_a_first_label_that_it_spells_out(glob, name, verdict):
+    world = World(make.node(name), nodeGroups=[GROUP | {"nodes": [glob]}], policy={"domains": ["corp"]})
+    assert [world.decide(make.serving(name, san)).verdict for san in ("vault.corp", name)] == [verdict, "approve"]
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "policy", "outcome"),
+    [
+        (IP, [make.node("192.0.2.2")], {}, "approve GroupVerified"),
+        ("10.0.0.1", [], {}, "wait NoHost"),
+        (IP, [make.node("n", IP)], {}, CONFLICT),
+        (IP, [api_endpoints(IP)], {}, CONFLICT),
+        (IP, [], {"floatingNetworks": [IP]}, CONFLICT),
+        ("cp-4", [], {"controlPlaneNodes": ["cp-*"]}, "wait NoHost"),
+        ("api", [], {"apiServerAddresses": ["api"]}, "wait NoHost"),
+        ("api", [as_control_plane(make.node("cp", "api"))], {}, "wait NoHost"),
+    ],
+)
+def test_a_group_admits_no_name_that_a_veto_holds(name, others, policy, outcome):
+    group = GROUP | {"nodes": ["*"], "join": "any", "maxNodes": 9}
+    assert World(others, nodeGroups=[group], policy=policy).outcome(make.bootstrap(name)) == outcome
+
+
+@pytest.mark.parametrize(
+    ("objects", "csr"),
+    [
+        ([make.node("w1"), make.machine("m", "vm", IP, "192.0.2.9")], make.serving("w1", "192.0.2.9")),
+        ([make.node("w1")], make.serving("w1", "api.lan")),
+        ([make.node("w1.corp"), make.machine("m", "w1", IP)], make.serving("w1.corp", "w1")),
+    ],
+    ids=["sameAs", "a derived name", "a domain"],
+)
+def test_no_fix_brings_an_api_servers_address_within_a_workers_reach(objects, csr):
+    assert World(objects).decide(csr).fix
+    assert World(objects, policy={"apiServerAddresses": [IP, "api"]}).decide(csr).fix is None
+
+
+def test_no_entry_is_offered_while_the_api_servers_addresses_are_unknown():
+    assert World(NODE).fail("cluster-info").decide(SERVING).fix is None
