@@ -13,7 +13,7 @@ import yaml
 from hypothesis import HealthCheck, settings
 
 from approver.cli.main import main
-from lab import hetzner, kubelet, objects, records
+from lab import cluster_api, hetzner, kubelet, objects, records
 from lab.daemon import Daemon, run_command, save_settings
 from lab.ec2 import Moto
 from lab.plane import ControlPlane
@@ -59,7 +59,7 @@ def pytest_pyfunc_call(pyfuncitem):
 
 @pytest.fixture(scope="session")
 def shared_plane():
-    with ControlPlane(objects.MACHINE_CRDS + objects.EGRESS_CRDS + records.CRDS) as plane:
+    with ControlPlane(objects.MACHINE_CRDS + objects.EGRESS_CRDS + records.CRDS + cluster_api.CRDS) as plane:
         yield plane
 
 

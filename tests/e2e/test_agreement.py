@@ -36,7 +36,7 @@ def moved_to_the_present(text, then):
     def moved(match):
         return timestamp(parse_time(match[0]) + shift, "microseconds" if "." in match[0] else "seconds")
 
-    items = yaml.safe_load(TIME.sub(moved, text).replace("namespace: capi", "namespace: other"))["items"]
+    items = yaml.safe_load(re.sub("namespace: (capi|metal)", "namespace: other", TIME.sub(moved, text)))["items"]
     for item in items:
         item["metadata"]["uid"] = str(uuid4())
     # The server has a Service default/kubernetes of its own, with the same address.
@@ -54,7 +54,9 @@ def test_case(case, plane, api, live, cli, request, monkeypatch):
             text = text.replace(recorded["InstanceId"], launch_like(moto, recorded))
         # moto launches only in the present, and the request must not be older than that.
         then, env = NOW - 60, moto.env
-    plane.plant(moved_to_the_present(text, then))
+    items = moved_to_the_present(text, then)
+    api.add(*(item for item in items if item["kind"] == "ConfigMap"))
+    plane.plant(item for item in items if item["kind"] != "ConfigMap")
     flags = ["-o", "json", *(["--config", folder / "config.yaml"] if (folder / "config.yaml").exists() else [])]
 
     for name, value in env.items():
