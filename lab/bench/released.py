@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-COMMIT = "ca53204"
+COMMIT = "c3063df"
 ROOT = Path(__file__).parents[2]
 
 

@@ -146,7 +146,7 @@ def _report(results: Results, samples: dict[str, dict[str, list[float]]]) -> Non
     for key, against, limit in (
         ("burst", "floor", 1.2),
         ("burst", "lean floor", 1.4),
-        ("processor", released.COMMIT, 0.7),
+        ("processor", released.COMMIT, 1.05),
         ("single", "floor", 1.2),
     ):
         results.compare(f"{titles[key]}, against {against}", ours[key], samples[against][key], limit)
