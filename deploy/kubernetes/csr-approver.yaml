@@ -355,7 +355,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: csr-approver
-        image: localhost/csr-approver:0.3.0
+        image: localhost/csr-approver:0.4.0
         imagePullPolicy: IfNotPresent
         args:
         - run
