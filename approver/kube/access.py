@@ -22,6 +22,9 @@ class Rule:
         return f"{json.dumps(rule | ({'resourceNames': [self.name]} if self.name else {}))} in {role}"
 
 
+IMPERSONATION = Rule("", "users", ("impersonate",))
+
+
 def rule_for(resource: Resource, *verbs: str) -> Rule:
     return Rule(resource.group, resource.plural, verbs, resource.namespace, resource.name)
 

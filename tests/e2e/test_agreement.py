@@ -36,7 +36,7 @@ def moved_to_the_present(text, then):
     def moved(match):
         return timestamp(parse_time(match[0]) + shift, "microseconds" if "." in match[0] else "seconds")
 
-    items = yaml.safe_load(re.sub("namespace: (capi|metal)", "namespace: other", TIME.sub(moved, text)))["items"]
+    items = yaml.safe_load(re.sub("(?<=namespace: )(capi|metal)|(?<=//)metal", "other", TIME.sub(moved, text)))["items"]
     for item in items:
         item["metadata"]["uid"] = str(uuid4())
     # The server has a Service default/kubernetes of its own, with the same address.

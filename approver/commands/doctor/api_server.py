@@ -3,11 +3,13 @@
 import asyncio
 import socket
 from collections.abc import Iterator
+from contextlib import suppress
 
 from approver.commands.doctor.check import Check, Status
 from approver.commands.session import Session
 from approver.commands.survey import Survey
-from approver.errors import ApiError, SourceError
+from approver.errors import ApiError
+from approver.kube.access import IMPERSONATION, refused_verbs
 from approver.kube.client import Client
 from approver.kube.resources import NODES
 from approver.model import keys
@@ -41,17 +43,15 @@ def check_api_server(survey: Survey, session: Session, caller: Client) -> Iterat
 
 def _check_role_label(session: Session, caller: Client) -> Iterator[Check]:
     """Try, as a dry run, what a kubelet would do: register itself with the label."""
-    kubelet = caller.acting_as(NODE_PREFIX + _MADE_UP_NODE, NODE_GROUP)
-    taken: list[str] = []
-    for labels in ({}, *({label: ""} for label in ROLE_LABELS)):
-        node = {"metadata": {"name": _MADE_UP_NODE, "labels": labels}}
-        try:
+    if session.run(refused_verbs(caller, IMPERSONATION)):
+        yield Check(Status.OK, "Not checked, as you may not act as a node: whether a kubelet can label itself")
+        return
+    kubelet, taken = caller.acting_as(NODE_PREFIX + _MADE_UP_NODE, NODE_GROUP), []
+    for label in ROLE_LABELS:
+        with suppress(ApiError):  # A refusal is the good answer.
+            node = {"metadata": {"name": _MADE_UP_NODE, "labels": {label: ""}}}
             session.run(kubelet.post(f"{NODES.path()}?dryRun=All", node))
-            taken += labels
-        except SourceError as error:
-            if not (labels and isinstance(error, ApiError) and error.status == 403):
-                yield Check(Status.OK, "Not checked, as you may not act as a node: whether one can label itself")
-                return
+            taken.append(label)
     if taken:
         message = f"A kubelet can give itself the label {taken[0]}, and so pass for a control-plane node. Name those:"
         yield Check(Status.WARN, message, _NAME_THEM)
