@@ -1,13 +1,13 @@
 """When `run --once` has finished, and what it has to show."""
 
 from approver.daemon.reconciler import Reconciler
-from approver.daemon.reporting.history import NodeHistory, Order
 from approver.daemon.reporting.logs import log
 from approver.daemon.requests.pending import Pending
 from approver.engine.judging import Judgement
 from approver.errors import ApproverError
 from approver.model.decision import Reason, Verdict
 from approver.model.request import Kind
+from approver.policy.review.history import NodeHistory, Order
 
 _WRITE_ATTEMPTS = 4
 

@@ -12,12 +12,10 @@ from approver.daemon.leadership import Leadership
 from approver.daemon.options import Options
 from approver.daemon.reporting.events import EventRecorder
 from approver.daemon.reporting.gauges import ClusterState
-from approver.daemon.reporting.history import History
 from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.reporting.metrics import Metrics
 from approver.daemon.reporting.reporter import Reporter
 from approver.daemon.reporting.risk import RiskForecast
-from approver.daemon.reporting.stuck import WRITE_FAILED, Departures, Waiting
 from approver.daemon.requests.news import News
 from approver.daemon.requests.pending import Pending
 from approver.daemon.requests.questions import Questions
@@ -41,6 +39,8 @@ from approver.model.inventory import Family, Item, Role
 from approver.model.request import CSR_SOURCE
 from approver.model.sources import Changed, Failed, Health, Listed, Meter, Update
 from approver.policy.inquiry import CLAIM_SECONDS
+from approver.policy.review.history import History
+from approver.policy.review.stuck import WRITE_FAILED, Departures, Waiting
 from approver.settings import Settings
 from approver.sources.interface import Inventory
 

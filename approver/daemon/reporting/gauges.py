@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from approver.daemon.reporting.history import History
 from approver.daemon.reporting.metrics import Metrics
-from approver.daemon.reporting.stuck import Departures, Waiting, stuck_nodes
 from approver.engine.index import Index
 from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
@@ -16,6 +14,8 @@ from approver.model.request import CSR_SOURCE
 from approver.model.sources import Health
 from approver.model.times import TIMELESS
 from approver.policy.inquiry import MAX_DATA_AGE
+from approver.policy.review.history import History
+from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
 from approver.policy.rules.screening import classify
 from approver.settings import Settings
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from approver.clock import LARGE_SKEW, Clock, describe_skew
 from approver.daemon.reporting.events import EventRecorder
-from approver.daemon.reporting.history import UNKNOWN_KIND
 from approver.daemon.reporting.logs import log
 from approver.daemon.reporting.metrics import Metrics
 from approver.engine.judging import Judgement
@@ -14,6 +13,7 @@ from approver.model.decision import Decision, Reason, Verdict
 from approver.model.request import NODE_PREFIX, Kind, Request, State
 from approver.model.sources import Health
 from approver.model.times import format_time
+from approver.policy.review.history import UNKNOWN_KIND
 from approver.policy.review.settled import Review, Standing
 
 

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterable, Callable
 from dataclasses import replace
 
-from approver.daemon.reporting.history import History
 from approver.daemon.requests.pending import Settled
 from approver.daemon.requests.worker import Worker
 from approver.errors import InputError, SourceError
@@ -12,6 +11,7 @@ from approver.kube.csr import keep_for_writing, read_request
 from approver.kube.fields import Json, text
 from approver.model.request import CSR_SOURCE, Request, State
 from approver.model.sources import Confirmed, Failed, Listed, Loading, Update
+from approver.policy.review.history import History
 from approver.settings import Settings
 from approver.sources.interface import OnOdd
 

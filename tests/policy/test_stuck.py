@@ -1,8 +1,8 @@
 import pytest
 
-from approver.daemon.reporting.history import History
-from approver.daemon.reporting.stuck import Departures, Waiting, stuck_nodes
 from approver.kube.csr import read_request
+from approver.policy.review.history import History
+from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
 from tests.world import NOW, World, instance, make
 
 HOST = make.joined("w1")

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from approver.daemon.reporting.history import UNKNOWN_KIND, History, NodeHistory, order_of
 from approver.engine.index import Index
 from approver.model.decision import Reason
 from approver.model.inventory import Family
@@ -15,6 +14,7 @@ from approver.model.names import matches
 from approver.model.request import RETRY_SECONDS, Kind, Request
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
+from approver.policy.review.history import UNKNOWN_KIND, History, NodeHistory, order_of
 from approver.settings import Settings
 
 WRITE_FAILED = "WriteFailed"
