@@ -12,10 +12,11 @@ from approver.cli import options
 @options.dumps
 @options.output("text", "json", "yaml")
 @options.recover
-def explain(name: str, output: str, **shared: Any) -> int:
-    """Show one CSR, or one node's requests, in full.
+@options.verbose
+def explain(name: str, output: str, verbose: bool, **shared: Any) -> int:
+    """Say how a node is doing and what to do next, or show one CSR in full.
 
-    Exits as audit does. A request that is already approved counts as fine.
+    Exits as audit does. A request that is already approved counts as fine, unless it is never signed.
 
     \b
     Examples:
@@ -27,16 +28,24 @@ def explain(name: str, output: str, **shared: Any) -> int:
     from approver.commands import explain as explaining
     from approver.commands import report
     from approver.model.request import State
+    from approver.policy.review.diagnosis import Condition
+    from approver.policy.review.forecast import is_given_up
 
     survey = Inputs(**shared).survey(explaining=True)
     judgements = explaining.look_up(survey, name)
+    node = explaining.node_named(survey, name)
+    diagnosis = survey.diagnoses(only=node)[0] if node else None
     if output == "text":
-        emit(f"\n\n{'-' * 40}\n\n".join(explaining.render(survey, judgement) for judgement in judgements))
+        details = [explaining.render(survey, one, verbose=verbose) for one in judgements if verbose or not diagnosis]
+        emit(f"\n\n{'-' * 40}\n\n".join([explaining.render_diagnosis(diagnosis), *details] if diagnosis else details))
     else:
         data = report.as_report(report.rows_of(judgements))
         for item, judgement in zip(data["items"], judgements, strict=True):
             item["checks"] = {reason.value: outcome for reason, outcome in explaining.checks(judgement).items()}
             item["nearMisses"] = explaining.near_misses(survey, judgement)
             item["joinedBy"] = explaining.joins(survey, judgement)
-        emit_data(data, output)
-    return report.exit_status(judgement for judgement in judgements if judgement.request.state is not State.APPROVED)
+        emit_data(data | ({"diagnosis": explaining.as_item(diagnosis)} if diagnosis else {}), output)
+    waits = (
+        j for j in judgements if j.request.state is not State.APPROVED and not is_given_up(survey.inquiry(), j.request)
+    )
+    return int(report.exit_status(waits) or (diagnosis is not None and diagnosis.condition is Condition.UNSIGNED))

@@ -189,7 +189,7 @@ class Inputs:
             note(f"Warning: {ONLY_A_FLEET}")
         if self.config and found.document is None:
             note(f"Warning: {found.name} is empty, so the defaults apply.")
-        return settings.with_recovery() if recover else settings
+        return settings.with_recovery(is_one_off=self.recover and not self.fleet_too) if recover else settings
 
     def withheld(self, settings: Settings) -> dict[str, str]:
         """Say which sources not to read, and why. Settings that the user did not choose must not send their files."""

@@ -126,6 +126,10 @@ def verdicts(command: F) -> F:
     return option("--verdict", "verdicts", type=choice, multiple=True, help="Only this verdict. Repeatable.")(command)
 
 
+def verbose(command: F) -> F:
+    return option("-v", "--verbose", is_flag=True, help="Also show what passed, and the details.")(command)
+
+
 def recover(command: F) -> F:
     return option("--recover", is_flag=True, help="Let silent nodes bootstrap again under their old names.")(command)
 

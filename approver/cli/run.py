@@ -48,7 +48,8 @@ def run(**given: Any) -> int:
         how = replace(how, withheld=inputs.withheld(settings))
     else:
         file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
-        settings, origin = file.validate().with_recovery() if given["recover"] else file.validate(), file.name
+        settings, origin = file.validate(), file.name
+        settings = settings.with_recovery(is_one_off=how.once) if given["recover"] else settings
     for warning in foreign.warnings:
         logs.log.warning("risky setting", message=warning)
     judgements, fault = inputs.session.run(run_daemon(settings, origin, how, inputs.client, output))

@@ -16,10 +16,10 @@ from approver.model.sources import Changed, Listed
 from approver.model.text import show
 from approver.policy import decide
 from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
-from approver.policy.advice.trial import Trial, would_approve
+from approver.policy.advice.trial import would_approve
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Owners
-from approver.policy.review.forecast import first_request, next_request, request_for
+from approver.policy.review.forecast import first_request, is_given_up, next_request, request_for
 from approver.policy.rules.screening import classify
 from approver.sections.groups import group_of
 from approver.sources import admitted
@@ -84,6 +84,7 @@ def wish_of(survey: Survey, name: str, addresses: Sequence[str], join_for: float
     asks_to_join = any(classify(request, survey.settings) is Kind.BOOTSTRAP for request in pending)
     # Only the node's own requests count: anyone can file one under its name.
     serving = [r for r in pending if r.signer == SERVING_SIGNER and r.username == f"system:node:{name}" and r.content]
+    serving = [request for request in serving if not is_given_up(survey.inquiry(), request)]
     if addresses:
         asks, origin = tuple(map(one_address, addresses)), "from --address"
     elif serving:
@@ -163,7 +164,7 @@ def _plan(survey: Survey, wish: Proposal, askers: Counter[str]) -> Plan:
     for value in owned:
         if askers[value] > 1 and not any(host.has_firmly(value) for host in own):
             raise NoEntryError(f"another node asks for {show(value)} too")
-    old, trial = existing_entry(inquiry, ADMITTED, wish.node), Trial(survey.index, survey.settings, survey.now)
+    old, trial = existing_entry(inquiry, ADMITTED, wish.node), survey.trial()
     same_as = wish.same_as or (old.refers_to if old else "")
     named = inquiry.read(keys.label(same_as), Record)
     if wish.same_as and not named:

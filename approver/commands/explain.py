@@ -19,14 +19,32 @@ from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.merging import explain_joins
+from approver.policy.review.diagnosis import Diagnosis
 from approver.policy.rules.checks import CHECKS, SCREENING
+
+
+def node_named(survey: Survey, name: str) -> str | None:
+    """Return the node that is meant, or None if a CSR is."""
+    prefix, _, bare = name.rpartition("/")
+    return None if bare in survey.requests and not prefix.startswith("no") else normalise(bare)
+
+
+def as_item(diagnosis: Diagnosis) -> dict[str, str]:
+    node, condition, summary, cause, next_step = diagnosis
+    return {"node": node, "condition": condition.value, "summary": summary, "cause": cause, "next": next_step}
+
+
+def render_diagnosis(diagnosis: Diagnosis) -> str:
+    lines = [click.style(printable(f"{show(diagnosis.node)} {diagnosis.summary}."), bold=True)]
+    lines += [wrap(f"{diagnosis.cause}.", "Cause: ")] * bool(diagnosis.cause)
+    # It is not wrapped, so that a command in it can be copied.
+    return "\n".join([*lines, f"Next:  {printable(diagnosis.next_step or 'Nothing to do.', limit=30_000)}"])
 
 
 def look_up(survey: Survey, name: str) -> list[Judgement]:
     """Judge the CSR of this name; or else a node's newest open request of each kind, and its next one."""
-    prefix, _, bare = name.rpartition("/")
-    node = normalise(bare)
-    if bare in survey.requests and not prefix.startswith("no"):
+    bare = name.rpartition("/")[2]
+    if (node := node_named(survey, name)) is None:
         wanted, nodes = [survey.requests[bare]], []
     else:
         own = sorted((r for r in survey.requests.values() if r.node == node), key=lambda r: (r.created, r.revision))
@@ -88,7 +106,7 @@ def checks(judgement: Judgement) -> dict[Reason, str]:
     return {reason: "failed" if reason in failed else "ok" if reason in ran else "not run" for reason in reasons}
 
 
-def render(survey: Survey, judgement: Judgement) -> str:
+def render(survey: Survey, judgement: Judgement, *, verbose: bool) -> str:
     request, decision = judgement
     verdict = click.style(f"{decision.verdict} ({decision.reason})", fg=COLOURS[decision.verdict], bold=True)
     aside = "" if request.state is State.PENDING else ", if it were pending now"
@@ -96,7 +114,7 @@ def render(survey: Survey, judgement: Judgement) -> str:
         "Request": [wrap(value, f"  {key + ':':<11}") for key, value in _fields(request, decision, survey.now)],
         "One computer": [wrap(join, "  - ") for join in joins(survey, judgement)],
         "Names and addresses": list(_vouching(request, decision)),
-        "Checks": list(_check_lines(judgement)),
+        "Checks": list(_check_lines(judgement, verbose=verbose)),
         "Near misses": [wrap(miss, "  - ") for miss in near_misses(survey, judgement)],
         f"Verdict: {verdict}{aside}": [wrap(decision.message, "  ")],
         "What to do": list(_what_to_do(survey, decision)),
@@ -106,7 +124,7 @@ def render(survey: Survey, judgement: Judgement) -> str:
 
 def _what_to_do(survey: Survey, decision: Decision) -> Iterator[str]:
     fix = decision.fix
-    hints = (decision.without_fix(finding.hint) for finding in decision.findings)
+    hints = (fix.first_choice if fix else "", *(decision.without_fix(finding.hint) for finding in decision.findings))
     yield from (wrap(hint, "  - ") for hint in dict.fromkeys(hints) if hint)
     if fix is None:
         return
@@ -153,7 +171,9 @@ def _vouching(request: Request, decision: Decision) -> Iterator[str]:
         )
 
 
-def _check_lines(judgement: Judgement) -> Iterator[str]:
+def _check_lines(judgement: Judgement, *, verbose: bool) -> Iterator[str]:
     for reason, outcome in checks(judgement).items():
+        if outcome != "failed" and not verbose:
+            continue
         yield f"  {click.style(f'{outcome:<8}', fg='red' if outcome == 'failed' else None)} {reason}"
         yield from (wrap(f.message, " " * 13) for f in judgement.decision.findings if f.reason is reason)

@@ -9,7 +9,6 @@ from approver.engine.judging import Judgement, precedence
 from approver.model.decision import APPROVE_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.request import SERVING_SIGNER, Request, State
 from approver.model.times import format_time
-from approver.policy.advice.trial import Trial
 from approver.policy.review.settled import TOO_LATE, Standing, review
 
 _ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
@@ -35,7 +34,7 @@ class Approvals(NamedTuple):
 
 
 def review_approved(survey: Survey) -> Approvals:
-    found, cluster = Approvals([], [], [], []), Trial(survey.index, survey.settings, survey.now)
+    found, cluster = Approvals([], [], [], []), survey.trial()
     approved = sorted(map(survey.decoded, survey.in_state(State.APPROVED)), key=precedence)
     in_order = sorted(approved, key=lambda request: (request.created, request.revision))
     newest = {request.node: request for request in in_order if request.signer == SERVING_SIGNER and request.signed}

@@ -1,7 +1,7 @@
 """A cluster at one moment, whether read live or from files, and the verdicts on it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from approver.engine.claims import admitted_node
@@ -10,30 +10,18 @@ from approver.engine.judging import Answerer, Judgement, settle
 from approver.kube.csr import read_request
 from approver.kube.fields import Json
 from approver.kube.issued import Issued, read_issued
-from approver.model.decision import Finding, Reason, Verdict
 from approver.model.inventory import Node, Record
 from approver.model.request import RETRY_SECONDS, Request, State
 from approver.model.sources import Listed, Update
 from approver.model.text import listing
+from approver.policy.advice.trial import Trial
 from approver.policy.inquiry import Inquiry
+from approver.policy.review.diagnosis import Diagnosis, diagnose, if_filed_at_all
 from approver.policy.review.forecast import next_request
 from approver.settings import Settings
 
 if TYPE_CHECKING:
     from approver.kube.client import Client
-
-
-def _if_filed_at_all(judgement: Judgement) -> Judgement:
-    request, decision = judgement
-    if decision.verdict is not Verdict.APPROVE or (request.content and request.content.ips):
-        return judgement
-    finding = Finding(
-        Reason.UNKNOWN_ADDRESS,
-        f"Node {request.name} lists no IP, so its kubelet will file no serving request",
-        "Set the kubelet's --node-ip, or find out why the cloud provider has not given the Node its addresses.",
-    )
-    waiting = replace(decision, verdict=Verdict.WAIT, reason=finding.reason, findings=(finding,))
-    return Judgement(request, replace(waiting, message=finding.message, hint=finding.hint))
 
 
 @dataclass
@@ -70,6 +58,9 @@ class Survey:
     def inquiry(self) -> Inquiry:
         return Inquiry(self.index, self.settings, self.now, waive_age=True)
 
+    def trial(self) -> Trial:
+        return Trial(self.index, self.settings, self.now)
+
     def warnings_about(self, source: str) -> list[str]:
         return [
             f"{listing(names)}: {warning}" for (name, warning), names in self.object_warnings.items() if name == source
@@ -80,6 +71,7 @@ class Survey:
         self.requests[request.name] = request
         if request.state is not State.PENDING:
             self._settled[request.name] = obj
+        self.index.note_served(request)
         if node := admitted_node(request):
             self.index.note_approved(node, request.approved_at(self.now))
 
@@ -109,7 +101,20 @@ class Survey:
 
     def next_requests(self, nodes: list[Node]) -> list[Judgement]:
         """Judge the serving request that each Node would file next."""
-        return [_if_filed_at_all(judged) for judged in self.judge([next_request(node, self.now) for node in nodes])]
+        judged = self.judge([next_request(node, self.now) for node in nodes])
+        return [Judgement(request, if_filed_at_all(request, decision)) for request, decision in judged]
+
+    def diagnoses(self, only: str | None = None) -> list[Diagnosis]:
+        """Diagnose every node that has a Node or a request, or only one."""
+        by_node: dict[str, list[Request]] = {node.name: [] for node in self.index.nodes()}
+        for request in self.requests.values():
+            if request.node:
+                by_node.setdefault(request.node, []).append(request)
+        denied = [r for r in self.in_state(State.DENIED) if r.settled_at >= self.now - RETRY_SECONDS]
+        decisions = {request.name: decision for request, decision in self.judge(self.in_state(State.PENDING) + denied)}
+        return [
+            diagnose(name, by_node[name], decisions, self.trial()) for name in ([only] if only else sorted(by_node))
+        ]
 
 
 class Reading(NamedTuple):

@@ -4,7 +4,8 @@ Until the Node appears, this is all that keeps the same host from joining under 
 """
 
 from approver.engine.names import NameSet
-from approver.model.request import CLIENT_SIGNER, NODE_PREFIX, Request, State
+from approver.model.request import CLIENT_SIGNER, NODE_PREFIX, SERVING_SIGNER, Request, State
+from approver.policy.review.forecast import CLEAN_UP_SECONDS
 
 
 def admitted_node(request: Request) -> str | None:
@@ -21,6 +22,14 @@ class Claims:
         self.claimed_names = NameSet()
         self._approved: dict[str, float] = {}
         self._approving: dict[str, dict[str, float]] = {}
+        self._served: dict[str, float] = {}
+
+    def was_served(self, node: str) -> bool:
+        return node in self._served
+
+    def note_served(self, request: Request) -> None:
+        if request.node and request.signer == SERVING_SIGNER and request.state is State.APPROVED:
+            self._served[request.node] = request.created
 
     def claimed_at(self, node: str) -> float | None:
         times = [*self._approving.get(node, {}).values(), self._approved.get(node)]
@@ -48,6 +57,7 @@ class Claims:
         return held
 
     def forget_claims(self, before: float) -> None:
+        self._served = {node: when for node, when in self._served.items() if when >= before - CLEAN_UP_SECONDS}
         claimed = self._approved.keys() | self._approving.keys()
         self._approved = {node: when for node, when in self._approved.items() if when >= before}
         self._approving = {node: own for node, own in self._approving.items() if max(own.values()) >= before}

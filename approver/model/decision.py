@@ -115,7 +115,9 @@ class Fix:
     condition: str
     """What the operator must know to be true."""
     advice: str
-    """All of it in one sentence."""
+    """All of it in words."""
+    first_choice: str = ""
+    """A change to a node group, which is better where it applies. `advice` starts with it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -103,6 +103,14 @@ def source(name: str) -> str:
     return f"source {name}"
 
 
+def domain(value: str) -> str:
+    return f"domain {value}"
+
+
+def _domains_of(names: Iterable[str]) -> set[str]:
+    return {domain(name.partition(".")[2]) for name in names if "." in name}
+
+
 def node_address(value: str) -> str:
     return f"node-address {value}"
 
@@ -112,7 +120,7 @@ def of_record(record: Record, domains: tuple[str, ...]) -> set[str]:
     values = (*record.names, *record.aliases, *record.ips, *record.derivable(domains))
     if record.is_out_of_service:
         return set(map(out_of_service, values))
-    under = {*map(address, values), *map(instance, record.identities)}
+    under = {*map(address, values), *map(instance, record.identities), *_domains_of(record.names)}
     under.update(map(label, filter(None, (record.label, record.infrastructure))))
     if record.refers_to:
         under.add(referrer(record.refers_to))
@@ -144,7 +152,7 @@ def of_item(item: Item, domains: tuple[str, ...]) -> set[str]:
             return of_record(item, domains)
         case Node():
             addresses = (node_address(normalise(value)) for _, value in item.addresses)
-            return {node(item.name), *addresses, *[CONTROL_PLANE] * item.is_control_plane}
+            return {node(item.name), *addresses, *_domains_of([item.name]), *[CONTROL_PLANE] * item.is_control_plane}
         case Egress():
             return _of_egress(item)
         case BootstrapTokens():

@@ -47,6 +47,9 @@ class Facts(Protocol):
     def claimed_at(self, node: str) -> float | None:
         """Return when a bootstrap request for this name was last approved, or began to be."""
 
+    def was_served(self, node: str) -> bool:
+        """Say whether a serving request of this node was approved lately."""
+
     def answer(self, question: Question) -> Answer | None:
         """Return fetched evidence, or None if it is untried."""
 

@@ -119,6 +119,18 @@ class Rules(Section):
     policy: Policy = Policy()
     _mistakes: tuple[str, ...] = PrivateAttr(default=())
     _workload_cluster: str = PrivateAttr(default="")
+    _recovers_groups: bool = PrivateAttr(default=False)
+
+    @property
+    def recovers_groups(self) -> bool:
+        """Only a one-off command recovers a group's nodes, as nothing but a shared token vouches for them."""
+        return self._recovers_groups
+
+    def with_recovery(self, *, is_one_off: bool = False) -> Self:
+        recovery = self.policy.recovery.model_copy(update={"enabled": True})
+        copy = self.model_copy(update={"policy": self.policy.model_copy(update={"recovery": recovery})})
+        copy._recovers_groups = is_one_off
+        return copy
 
     @property
     def workload_cluster(self) -> str:

@@ -1,6 +1,6 @@
 """The model of the settings file: the rules' sections and every source's. Its JSON Schema is generated from here."""
 
-from typing import Any, Self
+from typing import Any
 
 from approver.sections.base import Section
 from approver.sections.groups import NodeGroup
@@ -37,10 +37,6 @@ class Settings(Rules, Inventories):
 
     def as_document(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
-
-    def with_recovery(self) -> Self:
-        recovery = self.policy.recovery.model_copy(update={"enabled": True})
-        return self.model_copy(update={"policy": self.policy.model_copy(update={"recovery": recovery})})
 
 
 def json_schema() -> dict[str, Any]:

@@ -89,8 +89,9 @@ def test_hostile_text_stays_text_in_every_report(cli, save):
 
 
 def test_explain_shows_each_check_each_san_and_the_real_owner(cli):
-    result = cli("explain", "csr-bn6cg", "-f", EXAMPLE)
+    result = cli("explain", "csr-bn6cg", "-v", "-f", EXAMPLE)
     assert result.status == 1
+    assert "WeakKey" not in cli("explain", "csr-bn6cg", "-f", EXAMPLE).out
     for part in (
         "Subject: O=system:nodes, CN=system:node:worker-3",
         "192.0.2.13 Machine openshift-machine-api/worker-3",
@@ -122,7 +123,7 @@ def test_explain_finds_another_domain_and_another_namespace(cli, save):
 
 
 def test_explain_takes_a_node_and_suggests_a_name(cli):
-    assert "the next serving request of Node worker-2" in cli("explain", "node/worker-2", "-f", EXAMPLE).out
+    assert "the next serving request of Node worker-2" in cli("explain", "node/worker-2", "-v", "-f", EXAMPLE).out
     missing = cli("explain", "csr-bn6cq", "-f", EXAMPLE)
     assert (missing.status, "Did you mean csr-bn6cg?" in missing.err) == (2, True)
 

@@ -213,12 +213,13 @@ def test_after_a_joins_fix_a_second_one_ties_the_entry_to_the_record_that_has_it
 
 def test_a_node_that_is_named_for_its_host_under_a_domain_gets_that_domain():
     objects, csr = (
-        [make.node("w1.svc.example"), make.machine("m", "w1", "192.0.2.1")],
+        [make.node("w1.svc.example"), make.machine("m", "w1", "192.0.2.1"), make.node("w2.svc.example")],
         make.serving("w1.svc.example", "192.0.2.1"),
     )
     decision = World(objects).decide(csr)
     assert (decision.fix.settings, "posing" in decision.hint) == ({"policy": {"domains": ["svc.example"]}}, False)
     assert World(objects, **decision.fix.settings).outcome(csr) == "approve HostVerified"
+    assert list(World(objects[:2]).decide(csr).fix.settings) == ["hosts"]  # Nobody else has that domain.
 
 
 VIP = "192.0.2.250"

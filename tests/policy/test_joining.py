@@ -65,7 +65,7 @@ def test_explain_and_hosts_say_why_records_were_joined(cli, save):
     objects = [make.joined("w1", "192.0.2.1")[1], metal("", consumer=("Machine", "w1", "openshift-machine-api"))]
     config = save({"resources": METAL3, "hosts": [{"name": "w1"}]}, "config.yaml")
     flags = ("-f", save([*objects, make.node("w1", "192.0.2.1")]), "--config", config)
-    for command in (["hosts"], ["explain", "w1"]):
+    for command in (["hosts"], ["explain", "w1", "-v"]):
         (item,) = json.loads(cli(*command, *flags, "-o", "json").out)["items"]
         assert [join.partition(": ")[2] for join in item["joinedBy"]] == [
             "both have the name w1",

@@ -1,5 +1,6 @@
 """Whose address is it? Properties over generated clusters, each judged by what the generator put in."""
 
+import re
 from collections import Counter
 from functools import cache
 
@@ -121,3 +122,9 @@ def test_every_fix_passes_the_vetoes_and_gives_no_worker_an_api_servers_address(
             verdicts = [judged(world, name, (value,)).verdict for world in (before, after)]
             was_its_own = is_in_own_record(cluster, name, value)
             assert verdicts != ["wait", "approve"] or was_its_own, (cluster, name, sans, value)
+
+
+def test_no_message_or_hint_has_a_hole_where_a_value_was_empty():
+    texts = {text for *_, decision in outcomes() for f in decision.findings for text in (f.message, f.hint)}
+    assert len(texts) > 1000
+    assert [text for text in texts if not text or re.search(r" is none|None|  |\(\)|\.\.| \.(?!\w)|^ | $", text)] == []

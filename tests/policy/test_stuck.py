@@ -1,6 +1,7 @@
 import pytest
 
 from approver.kube.csr import read_request
+from approver.policy.inquiry import Inquiry
 from approver.policy.review.history import History
 from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
 from tests.world import NOW, World, instance, make
@@ -22,7 +23,7 @@ def stuck(world, *csrs, deleted=None):
             entries.append(Waiting(read_request(csr), world.decide(csr).reason))
     if deleted:
         departures.note(deleted, NOW - 1)
-    found = stuck_nodes(entries, history, departures, world.index, world.settings, NOW)
+    found = stuck_nodes(entries, history, departures, Inquiry(world.index, world.settings, NOW))
     return [((NOW - one.since) / MINUTE, one.reason) for one in found]
 
 
@@ -64,3 +65,7 @@ def test_an_unknown_requester_counts_only_under_an_existing_nodes_name():
 
 def test_ignored_nodes_are_not_stuck():
     assert not stuck(World(HOST, policy={"ignoreNodes": ["w*"]}), asking(11))
+
+
+def test_a_join_that_we_leave_alone_and_nobody_else_approves_is_stuck():
+    assert stuck(World(nodeClientCert={"disabled": True}), make.bootstrap("w1", age=MINUTE)) == [(1, "Disabled")]

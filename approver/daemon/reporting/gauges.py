@@ -13,7 +13,7 @@ from approver.model.names import is_node_name
 from approver.model.request import CSR_SOURCE
 from approver.model.sources import Health
 from approver.model.times import TIMELESS
-from approver.policy.inquiry import MAX_DATA_AGE
+from approver.policy.inquiry import MAX_DATA_AGE, Inquiry
 from approver.policy.review.history import History
 from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
 from approver.policy.rules.screening import classify
@@ -79,7 +79,8 @@ def _waiting(cluster: ClusterState, now: float) -> Iterator[Metric]:
     waiting = cluster.waiting
     counts: Counter[tuple[str, ...]] = Counter(entry.counted_as for entry in waiting if entry.counted_as)
     yield gauge("csr_approver_pending_csrs", "CSRs that are waiting now.", ["kind", "reason"], counts)
-    stuck = sorted(stuck_nodes(waiting, cluster.history, cluster.departures, cluster.index, cluster.settings, now))
+    inquiry = Inquiry(cluster.index, cluster.settings, cluster.now, waive_age=True)
+    stuck = sorted(stuck_nodes(waiting, cluster.history, cluster.departures, inquiry))
     oldest: dict[tuple[str, ...], float] = {
         (node if is_node_name(node) else "(invalid)", kind, reason): max(now - since, 0)
         for since, node, kind, reason in reversed(stuck[:MAX_STUCK_SERIES])
@@ -93,7 +94,7 @@ def _waiting(cluster: ClusterState, now: float) -> Iterator[Metric]:
     yield GaugeMetricFamily("csr_approver_stuck_nodes", "All stuck nodes.", len({node.node for node in stuck}))
     yield GaugeMetricFamily(
         "csr_approver_nodes_at_risk",
-        "Ready Nodes with a host whose next serving request would not be approved.",
+        "Ready Nodes with a host or a group whose next serving request would not be approved.",
         cluster.at_risk,
     )
 

@@ -1,11 +1,11 @@
 """Count the Nodes whose next serving request would fail, a few at a time when there is nothing else to do."""
 
 from approver.clock import Clock
+from approver.daemon.reporting.logs import log
 from approver.engine.index import Index
-from approver.model.decision import Verdict
 from approver.model.inventory import Node
-from approver.policy import decide
-from approver.policy.review.forecast import next_request
+from approver.policy.advice.trial import Trial
+from approver.policy.review.diagnosis import is_at_risk
 from approver.settings import Settings
 
 _SLICE = 5
@@ -26,6 +26,7 @@ class RiskForecast:
         self._left: list[Node] = []
         self._found = 0
         self._spent = 0.0
+        self._has_failed = False
 
     @property
     def is_due(self) -> bool:
@@ -37,12 +38,19 @@ class RiskForecast:
         started = self._clock.elapsed()
         if not self._left:
             self._surveyed, self._found, self._spent = self._index.generation, 0, 0
-            self._left = [node for node in self._index.nodes() if node.ready and node.addresses]
-        for node in self._left[-_SLICE:]:
-            decision = decide(next_request(node, now), self._index, self._settings, now)
-            self._found += bool(decision.hosts) and decision.verdict in (Verdict.WAIT, Verdict.DENY)
+            self._left = self._index.nodes()
+        self._found += sum(self._is_at_risk(node, now) for node in self._left[-_SLICE:])
         del self._left[-_SLICE:]
         self._spent += self._clock.elapsed() - started
         if not self._left:
             self.at_risk = self._found
             self._rest_until = self._clock.elapsed() + self._spent * _REST_FACTOR
+
+    def _is_at_risk(self, node: Node, now: float) -> bool:
+        try:
+            return is_at_risk(node, Trial(self._index, self._settings, now))
+        except Exception:  # noqa: BLE001 - its real request would meet the same fault, and wait
+            if not self._has_failed:
+                log.exception("cannot judge this node's next request, so it counts as at risk", node=node.name)
+            self._has_failed = True
+            return True

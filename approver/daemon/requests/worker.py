@@ -107,6 +107,7 @@ class Worker:
 
     def saw_settled(self, settled: Settled) -> None:
         pending = self._known(settled.request)
+        self.index.note_served(settled.request)
         self.rivals.note_approved(settled.request, just_now=pending is not None and self._not_listed is None)
         if pending:
             pending.settled = settled

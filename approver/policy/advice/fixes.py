@@ -2,21 +2,24 @@
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from approver.model.decision import Decision, Fix, Reason
+from approver.model import keys
+from approver.model.decision import Decision, Finding, Fix, Reason
 from approver.model.entries import STATIC, HostEntry
-from approver.model.inventory import Family, Record
+from approver.model.inventory import Family, Node, Record
 from approver.model.names import is_ip, parse_network, within
 from approver.model.request import Kind, Request
 from approver.model.text import listing
 from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry, unjoined_lister
+from approver.policy.advice.groups import group_advice
 from approver.policy.advice.trial import Trial, would_approve
 from approver.policy.facts import Facts
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Owners
+from approver.policy.review.forecast import is_given_up
 from approver.policy.rules.credentials import binding_of
 from approver.sections.rules import FloatingNetwork, Rules
 
@@ -42,14 +45,22 @@ def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules
     if not (is_fixable and name and content) or len(content.sans) > _MOST_SANS:
         return decision
     trial = Trial(facts, settings, now)
+    if is_given_up(trial.inquiry, request):
+        hint = f"Nothing to do: Node {name} has other addresses now, so its kubelet no longer needs this request."
+        return _with_hints(decision, lambda _: hint)
     case = _Case(trial, request, name, Owners(Hosts(trial.inquiry), name).needing_an_owner(content.sans))
-    plan = _plan(case, is_join=decision.kind is Kind.BOOTSTRAP)
+    is_join = decision.kind is Kind.BOOTSTRAP
+    plan = _plan(case, is_join=is_join)
     # An entry would pin a floating IP, and would not help the next VM that shares a domain.
     if fix := _floating_fix(case) or (Reason.NO_HOST in reasons and _domain_fix(case, plan)):
         return _advised(decision, fix, "")
+    by_group = group_advice(trial, request, name, case.sans, is_join=is_join) if settings.node_groups else ""
     if plan and (fix := _entry_fix(case, plan)):
+        if by_group:
+            warning = f" Such an entry must be removed before {name} is reinstalled, as with `admit --remove`."
+            fix = replace(fix, first_choice=by_group, advice=f"{by_group} Or else: {fix.advice}{warning}")
         return _advised(decision, fix, _if_it_moves(case, plan))
-    return decision
+    return _with_hints(decision, lambda finding: f"{by_group} {finding.hint}") if by_group else decision
 
 
 def _plan(case: _Case, *, is_join: bool) -> Plan | None:
@@ -104,17 +115,23 @@ def _domain_fix(case: _Case, plan: Plan | None) -> Fix | None:
     domain = case.name.partition(".")[2]
     if not domain or is_ip(case.name) or case.trial.settings.workload_cluster:
         return None
-    if not case.is_fixed_by(changed := case.trial.with_domain(domain)):
+    # The requester chose the domain, so someone else must have it too.
+    others = case.trial.facts.items(keys.domain(domain))
+    is_shared = any(not isinstance(other, Node) or other.name != case.name for other in others)
+    if not (is_shared and case.is_fixed_by(changed := case.trial.with_domain(domain))):
         return None
-    hosts = listing(changed.judge(case.request).hosts)
-    condition = f"If you know that {case.name} is {hosts}, and that {domain} is your nodes' domain"
+    hosts = changed.judge(case.request).hosts
+    whose = f"{case.name} is {listing(hosts)}, and that " if hosts else ""
+    condition = f"If you know that {whose}{domain} is your nodes' domain"
     return _policy_fix(condition, "domains", domain, _admit_command(case, plan) if plan and plan.joins else "")
 
 
 def _floating_fix(case: _Case) -> Fix | None:
-    """Offer to add the node to those for which one of its IPs already floats."""
-    entries = case.trial.settings.policy.floating_networks
+    """Offer to let an IP float for this node: one that floats for others, or a control-plane node's virtual IP."""
+    entries, owners = case.trial.settings.policy.floating_networks, Owners(Hosts(case.trial.inquiry), case.name)
     floating = [san for san in case.sans if within(san, (entry.network for entry in entries))]
+    if owners.is_control_plane(case.name) and not case.trial.settings.workload_cluster:
+        floating = floating or [ip for ip in filter(is_ip, case.sans) if owners.is_virtual_ip(ip)]
     if len(floating) != 1:
         return None
     value = {"network": str(parse_network(floating[0])), "nodes": [case.name]}
@@ -134,8 +151,13 @@ def _if_it_moves(case: _Case, plan: Plan) -> str:
 
 def _advised(decision: Decision, fix: Fix, caution: str) -> Decision:
     """Put the fix first in each hint. A conflict that a fix ends is with the node's own host: no record is at fault."""
-    findings = tuple(
-        replace(f, hint=fix.advice + caution + ("" if f.reason is Reason.ADDRESS_CONFLICT else f" {f.hint}"))
-        for f in decision.findings
-    )
-    return replace(decision, findings=findings, hint=findings[0].hint, fix=fix)
+
+    def hint(finding: Finding) -> str:
+        return fix.advice + caution + ("" if finding.reason is Reason.ADDRESS_CONFLICT else f" {finding.hint}")
+
+    return replace(_with_hints(decision, hint), fix=fix)
+
+
+def _with_hints(decision: Decision, hint: Callable[[Finding], str]) -> Decision:
+    findings = tuple(replace(finding, hint=hint(finding)) for finding in decision.findings)
+    return replace(decision, findings=findings, hint=findings[0].hint)

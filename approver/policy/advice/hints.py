@@ -4,20 +4,20 @@ import json
 from collections.abc import Iterable
 
 from approver.model import keys
-from approver.model.inventory import HOST_ROLES, PRODUCTS, Family, Instance, Record, Role
+from approver.model.inventory import HOST_ROLES, PRODUCTS, Family, Instance, Node, Record, Role
 from approver.model.names import first_label, is_ip
-from approver.model.text import listing, show
+from approver.model.text import listing, shell_word, show
+from approver.model.times import format_duration
 from approver.policy.hosts.assembly import Host, Hosts
-from approver.policy.hosts.owners import Claim, Owner
+from approver.policy.hosts.owners import SILENT_SECONDS, Claim, Owner, Owners
 from approver.policy.inquiry import Inquiry
+from approver.sections.groups import group_of
 
-RECOVER = "If its certificate expired while it was down, preview with `csr-approver audit --recover`."
+RECOVER = (
+    "If its certificate expired while it was down, preview with `csr-approver audit --recover`, and then run "
+    "`csr-approver run --once --recover`."
+)
 _SUSPECTS = 5
-_BY_CLAIM = {
-    Claim.API_SERVER: "Set the kubelet's --node-ip and hostname. If it is a control-plane node, see controlPlaneNodes.",
-    Claim.FLOATS_FOR_OTHERS: "Keep it out of this Node's addresses, with the kubelet's --node-ip.",
-    Claim.LISTED_BY_NODE: "If that Node is gone for good, delete it. Otherwise find out which has the address.",
-}
 
 
 def localhost(inquiry: Inquiry, name: str) -> str:
@@ -27,8 +27,13 @@ def localhost(inquiry: Inquiry, name: str) -> str:
 
 def no_host(inquiry: Inquiry, name: str) -> tuple[str, str]:
     """Return the message too."""
-    node, searched = inquiry.node(name), listing(source.scope for source in inquiry.in_role(*HOST_ROLES))
-    message = f"No host is named {name} or linked to it (searched: {searched})"
+    node, scopes = inquiry.node(name), [source.scope for source in inquiry.in_role(*HOST_ROLES)]
+    searched = f"searched: {listing(scopes)}" if scopes else "the settings have no source of hosts"
+    message = f"No host is named {name} or linked to it ({searched})"
+    if (group := group_of(name, inquiry.settings.node_groups)) and group.join == "never":
+        message = f"{name} is in {group.label}, whose `join` is `never`. {message}"
+    elif inquiry.settings.node_groups and not group:
+        message = f"{name} is in no node group. {message}"
     if records := inquiry.read(keys.out_of_service(name), Record):
         message += f"; {listing(record.label for record in records)} has that name, but is not in service"
     cloud = _missing_cloud(inquiry, node.instance if node else None, "confirm a node that has no Machine")
@@ -71,8 +76,12 @@ def unknown_address(inquiry: Inquiry, host: Host, san: str) -> str:
 
 
 def _how_to_remove(records: Iterable[Record]) -> str:
-    names = sorted({record.entry_name for record in records if record.family is Family.ADMITTED})
-    return f" To take the admitted entry out: `csr-approver admit --remove {' '.join(names)}`." if names else ""
+    names = _admitted_names(records)
+    return names and f" To take the admitted entry out: `csr-approver admit --remove {names}`."
+
+
+def _admitted_names(records: Iterable[Record]) -> str:
+    return " ".join(map(shell_word, sorted({r.entry_name for r in records if r.family is Family.ADMITTED})))
 
 
 def ambiguous(found: list[Host]) -> str:
@@ -94,8 +103,12 @@ def not_joined_to(host: Host | None, machines: tuple[Record, ...]) -> str:
 
 def conflict(hosts: Hosts, owner: Owner, name: str, san: str, *, is_floating: bool) -> str:
     """Say what to change about an address that someone else has."""
-    if owner.claim in _BY_CLAIM:
-        return _BY_CLAIM[owner.claim]
+    if owner.claim is Claim.API_SERVER:
+        return f"{not_a_servers(san)} If {name} is a control-plane node, name all of those in policy.controlPlaneNodes."
+    if owner.claim is Claim.FLOATS_FOR_OTHERS:
+        return f"Keep {san} out of this Node's addresses, with the kubelet's --node-ip."
+    if owner.claim is Claim.LISTED_BY_NODE:
+        return _listed_by(hosts, owner.nodes[0], name, san)
     inquiry, records = hosts.inquiry, [record for host in owner.hosts for record in host.listed.get(san, host.records)]
     labels = listing(dict.fromkeys(record.label for record in records)) if records else f"Node {san}"
     if is_floating and records:
@@ -113,11 +126,24 @@ def conflict(hosts: Hosts, owner: Owner, name: str, san: str, *, is_floating: bo
     return f"If {labels} is out of date, correct or delete it.{_how_to_remove(records)}"
 
 
+def not_a_servers(san: str) -> str:
+    return "Set the kubelet's --node-ip to the node's own IP." if is_ip(san) else "Give the node a name of its own."
+
+
+def _listed_by(hosts: Hosts, other: Node, name: str, san: str) -> str:
+    delete = f"If it is gone for good: `kubectl delete node {shell_word(other.name)}`."
+    if other.silent_since is None:
+        return f"Find out which of the two has {san}, and correct the other's --node-ip or hostname. {delete}"
+    if Owners(hosts, name).is_control_plane(other.name):
+        return f"Node {other.name} is silent, but as a control-plane node it keeps its addresses. {delete}"
+    return f"Node {other.name} is silent, and lets go of {san} after {format_duration(SILENT_SECONDS)}. {delete}"
+
+
 def _has_moved_from(inquiry: Inquiry, entries: list[Record], ip: str) -> bool:
     nodes = [inquiry.node(entry.entry_name) for entry in entries]
     return all(node and node.ips and ip not in node.ips for node in nodes)
 
 
 def _how_to_admit_again(records: list[Record]) -> str:
-    names = sorted({record.entry_name for record in records if record.family is Family.ADMITTED})
-    return f" `csr-approver admit {' '.join(names)}` rewrites the entry from its Node's addresses." if names else ""
+    names = _admitted_names(records)
+    return names and f" `csr-approver admit {names}` rewrites the entry from its Node's addresses."

@@ -36,13 +36,15 @@ class _Changed:
 
 
 class _WithRecord(_Changed):
-    def __init__(self, facts: Facts, source: Source, new: Record, old: Record | None, domains: tuple[str, ...]) -> None:
+    def __init__(
+        self, facts: Facts, source: Source, new: Record | None, old: Record | None, domains: tuple[str, ...]
+    ) -> None:
         super().__init__(facts)
-        self._source, self._new, self._old, self._keys = source, new, old, keys.of_record(new, domains)
+        self._source, self._old = source, old
+        self._new = dict.fromkeys(keys.of_record(new, domains), (new,)) if new else {}
 
     def items(self, key: str) -> Sequence[Item]:
-        others = [item for item in self._facts.items(key) if item is not self._old]
-        return [self._new, *others] if key in self._keys else others
+        return [*self._new.get(key, ()), *(item for item in self._facts.items(key) if item is not self._old)]
 
     def source(self, name: str) -> Source:
         return self._source if name == self._source.name else self._facts.source(name)
@@ -90,7 +92,7 @@ class Trial:
         """Return a separate inquiry, so that what a fix consults does not wake the request."""
         return Inquiry(self.facts, self.settings, self.now, waive_age=True)
 
-    def with_record(self, source: Source, new: Record, in_place_of: Record | None) -> Self:
+    def with_record(self, source: Source, new: Record | None, in_place_of: Record | None) -> Self:
         changed = _WithRecord(self.facts, source, new, in_place_of, self.settings.policy.domains)
         return replace(self, facts=cast(Facts, changed))
 
@@ -108,8 +110,10 @@ class Trial:
         return replace(changed, facts=cast(Facts, _WithDomain(self.facts, domain)))
 
     def with_policy(self, **changes: Any) -> Self:
-        policy = self.settings.policy.model_copy(update=changes)
-        return replace(self, settings=self.settings.model_copy(update={"policy": policy}))
+        return self.with_settings(policy=self.settings.policy.model_copy(update=changes))
+
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(self, settings=self.settings.model_copy(update=changes))
 
     def judge(self, request: Request) -> Decision:
         return judge(replace(request, hypothetical=True), self.facts, self.settings, self.now)

@@ -149,27 +149,39 @@ class Owners:
         return bool(self._inquiry.read(keys.CONTROL_PLANE, Node))
 
     def api_server(self, value: str) -> str:
-        """Name what says that a value is the API server's. Its holder could pose as that server."""
+        """Name what says that a value is the API server's. The request waits unless all that could say so is read."""
+        inquiry = self._inquiry
+        if not self._has_required_api_sources:
+            self._has_required_api_sources = True
+            inquiry.require(inquiry.sources(Family.API_SERVER))
+            for bad in (
+                addresses for addresses in inquiry.read(keys.API_SERVER, ApiServerAddresses) if addresses.fault
+            ):
+                message = f"Cannot tell the API server's address from {bad.label}: {bad.fault}"
+                inquiry.unavailable(message, "Correct that object.")
+        return self.api_server_by(value)
+
+    def api_server_by(self, value: str) -> str:
+        """The same from what is known now, for a hint."""
         inquiry = self._inquiry
         if is_service_name(value):
             return "the Service default/kubernetes"
         if value in self._policy.api_server_addresses:
             return "policy.apiServerAddresses"
-        listed = inquiry.read(keys.API_SERVER, ApiServerAddresses)
-        if not self._has_required_api_sources:
-            self._has_required_api_sources = True
-            inquiry.require(inquiry.sources(Family.API_SERVER))
-            for bad in (addresses for addresses in listed if addresses.fault):
-                message = f"Cannot tell the API server's address from {bad.label}: {bad.fault}"
-                inquiry.unavailable(message, "Correct that object.")
-        saying = [addresses for addresses in listed if value in addresses.values]
+        saying = [found for found in inquiry.read(keys.API_SERVER, ApiServerAddresses) if value in found.values]
         # With no control-plane Node, the servers' own nodes could not be told from workers, and would all wait.
         if saying and not (inquiry.settings.node_groups or self.has_control_plane()):
             saying = [addresses for addresses in saying if not addresses.are_endpoints]
         return min((addresses.label for addresses in saying), default="")
 
+    def is_virtual_ip(self, ip: str) -> bool:
+        """Say whether an IP is the API server's, and yet not that of any one server or of the node's own host."""
+        servers = (found for found in self._inquiry.read(keys.API_SERVER, ApiServerAddresses) if found.are_endpoints)
+        is_a_servers = any(ip in found.values for found in servers) or any(ip in host.ips for host in self._own)
+        return bool(self.api_server_by(ip)) and not is_a_servers
+
     def api_server_against(self, value: str) -> str:
-        """The same, unless this node may have the value all the same."""
+        """Name what says that a value is the API server's, unless this node may have it nonetheless."""
         hosts, name = self._hosts, self._name
         if any(self._lists_firmly(host, value) and hosts.has_name(host, name) for host in self._own):
             return ""

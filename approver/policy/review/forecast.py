@@ -14,7 +14,10 @@ from approver.model.request import (
     Content,
     Request,
 )
+from approver.policy.inquiry import Inquiry
 
+CLEAN_UP_SECONDS = 3600
+"""Kubernetes deletes a signed request after this long."""
 _TYPES = {True: ("InternalIP", "ExternalIP", "Hostname"), False: ("InternalDNS", "ExternalDNS", "Hostname")}
 """The address types that give a SAN, for IPs and for names."""
 
@@ -22,6 +25,18 @@ _TYPES = {True: ("InternalIP", "ExternalIP", "Hostname"), False: ("InternalDNS",
 def next_sans(node: Node) -> list[str]:
     values = ((kind, normalise(address)) for kind, address in node.addresses)
     return list(dict.fromkeys(value for kind, value in values if value and kind in _TYPES[is_ip(value)]))
+
+
+def is_given_up(inquiry: Inquiry, request: Request) -> bool:
+    """Say whether a kubelet no longer needs a serving request, as its Node has gone back to other addresses.
+
+    It leaves such a request pending only if it has a certificate for those. Otherwise it files a new one at once.
+    """
+    node = inquiry.node(request.node or "")
+    if not (node and request.content and request.signer == SERVING_SIGNER):
+        return False
+    may_have_one = inquiry.facts.was_served(node.name) or node.created < inquiry.server_now - CLEAN_UP_SECONDS
+    return may_have_one and bool(node.ips) and not set(request.content.sans) <= set(next_sans(node))
 
 
 def next_request(node: Node, now: float) -> Request:

@@ -1,4 +1,4 @@
-"""A small summary of the settled CSRs, for the gauges. The CSRs themselves are not kept, as there can be 100,000."""
+"""A small summary of the settled CSRs. The CSRs themselves are not kept, as there can be 100,000."""
 
 from dataclasses import dataclass
 from sys import intern
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from approver.model.decision import RANK
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, SIGNING_SECONDS, Request, State
 from approver.policy.rules.screening import classify
-from approver.settings import Settings
+from approver.sections.rules import Rules
 
 MAX_HISTORIES = 20_000
 UNKNOWN_KIND = "unknown"
@@ -17,6 +17,13 @@ Order = tuple[float, int]
 
 def order_of(request: Request) -> Order:
     return request.created, request.revision
+
+
+def signing_overdue_at(request: Request) -> float | None:
+    """Return when it becomes a fault that a request has no certificate, or None if it needs none."""
+    if request.signer_failed:
+        return 0
+    return request.settled_at + SIGNING_SECONDS if request.state is State.APPROVED and not request.signed else None
 
 
 class Denial(NamedTuple):
@@ -44,7 +51,7 @@ class NodeHistory:
 class History:
     """Each node's last approval and its denials since, and the approvals that are not signed yet."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Rules) -> None:
         self.of_node: dict[tuple[str, str], NodeHistory] = {}
         self._settings = settings
         self._unsigned: dict[int, float] = {}
@@ -56,8 +63,8 @@ class History:
         """Record a settled request, or a later change to it."""
         if request.signer not in (CLIENT_SIGNER, SERVING_SIGNER):
             return
-        if request.signer_failed or (request.state is State.APPROVED and not request.signed):
-            self._unsigned[hash(request.uid)] = 0 if request.signer_failed else request.settled_at
+        if (overdue := signing_overdue_at(request)) is not None:
+            self._unsigned[hash(request.uid)] = overdue
         else:
             self._unsigned.pop(hash(request.uid), None)
         key = self.key_of(request)
@@ -87,7 +94,7 @@ class History:
             del self.of_node[key]
 
     def unissued(self, now: float) -> int:
-        return sum(approved < now - SIGNING_SECONDS for approved in self._unsigned.values())
+        return sum(overdue < now for overdue in self._unsigned.values())
 
 
 def _note_denial(history: NodeHistory, request: Request) -> None:

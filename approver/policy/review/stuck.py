@@ -7,15 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from approver.engine.index import Index
-from approver.model.decision import Reason
 from approver.model.inventory import Family
 from approver.model.names import matches
 from approver.model.request import RETRY_SECONDS, Kind, Request
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
+from approver.policy.review.forecast import is_given_up
 from approver.policy.review.history import UNKNOWN_KIND, History, NodeHistory, order_of
-from approver.settings import Settings
 
 WRITE_FAILED = "WriteFailed"
 _PENDING_SECONDS = 20 * 60
@@ -61,22 +59,21 @@ class Departures:
 
 
 def stuck_nodes(
-    entries: Iterable[Waiting], history: History, departures: Departures, index: Index, settings: Settings, now: float
+    entries: Iterable[Waiting], history: History, departures: Departures, inquiry: Inquiry
 ) -> Iterator[Stuck]:
-    """`now` is by the API server's clock."""
-    skew = index.health(Family.NODES).skew
+    now, skew = inquiry.server_now, inquiry.facts.health(Family.NODES).skew
     pending: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
     for entry in entries:
-        if key := history.key_of(entry.request):
+        if (key := history.key_of(entry.request)) and not is_given_up(inquiry, entry.request):
             pending[key].append(entry)
     denied = (key for key, past in history.of_node.items() if past.newest_denial)
-    hosts = Hosts(Inquiry(index, settings, now - skew, waive_age=True))
+    hosts = Hosts(inquiry)
     for node, kind in {*pending, *denied}:
         streak = _streak(pending.get((node, kind), []), history.of_node.get((node, kind)) or NodeHistory(), now)
-        if streak is None or matches(node, settings.policy.ignore_nodes):
+        if streak is None or matches(node, inquiry.policy.ignore_nodes):
             continue
         since, asked, reason = streak
-        if not index.node(node) and (kind == UNKNOWN_KIND or departures.left_after(node, kind, asked - skew)):
+        if not inquiry.node(node) and (kind == UNKNOWN_KIND or departures.left_after(node, kind, asked - skew)):
             continue
         found = hosts.of_node(node)
         if not (found and all(map(hosts.is_retired, found))):
@@ -99,6 +96,7 @@ def _streak(entries: list[Waiting], history: NodeHistory, now: float) -> tuple[f
     # Until the newest request is judged, use the previous one's reason, so that the metric has no gap.
     reason = next((entry.reason for entry in reversed(entries) if entry.reason), denial and denial.reason)
     abandoned = now - newest.request.created >= (_REUSED_SECONDS if newest.request.is_reused else _PENDING_SECONDS)
-    if not reason or reason == Reason.DISABLED or newest.host_vanished or abandoned:
+    # A request that we leave alone counts too: if nobody else approves it either, its node is just as stuck.
+    if not reason or newest.host_vanished or abandoned:
         return None
     return min(times), max(times), reason

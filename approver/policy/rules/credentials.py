@@ -105,7 +105,7 @@ def bound_to_another(case: "Join") -> Iterator[Objection]:
 
 
 def may_need_binding(case: "Join") -> bool:
-    if case.group and GROUP_TOKEN_GROUP + case.group.name in case.request.groups:
+    if case.own_group and not case.needs_host and GROUP_TOKEN_GROUP + case.own_group.name in case.request.groups:
         return False
     return bool(case.binding.is_bound or case.policy.require_bound_credential or case.inquiry.sources(Family.TOKENS))
 

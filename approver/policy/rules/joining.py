@@ -23,7 +23,7 @@ OBSERVATION_SECONDS = 40
 LEASE_POLL_SECONDS = 10
 JUST_READ = 2
 
-_STILL_ALIVE = "Another host is using this name. If the old one is gone for good, delete its Node."
+_STILL_ALIVE = "Another host may be using this name. If the old one is gone for good, delete its Node."
 
 
 class Join(HostCase):
@@ -37,9 +37,14 @@ class Join(HostCase):
         self._is_silent = self._status is not None and not self._sign_of_life(self._status)
         self.binding = binding = binding_of(inquiry, request)
         self.find_host()
-        self.group = None if self.candidates else self._admitting_group()
+        self.own_group = self._own_group()
+        """The group that decides on this name."""
+        is_admitting = self.own_group is not None and self.own_group.join != "never" and not self._is_silent
+        self.group = self.own_group if is_admitting else None
+        """That group, if it is asked to admit a new node."""
         is_own_token_enough = binding.needs_no_host and not self.policy.require_machine
-        self.needs_host = bool(self.candidates) or not (self.group or is_own_token_enough)
+        is_in_group = is_admitting or (self.own_group is not None and self._exists)
+        self.needs_host = bool(self.candidates) or not (is_in_group or is_own_token_enough)
         host = self.host
         require_pools(inquiry, host.machines if host else [])
         is_orphan = bool(host and may_recover and not self._exists and name in self.hosts.links(host, name))
@@ -47,21 +52,21 @@ class Join(HostCase):
         self.bound_elsewhere = named_besides(self) if binding.is_bound else []
         self.grounds = self._grounds()
 
-    def _admitting_group(self) -> NodeGroup | None:
-        """Return the group that decides on a name that no host has. A token for that one node needs no group."""
-        group = group_of(self.name, self.inquiry.settings.node_groups)
-        is_off = group is None or group.join == "never" or self.policy.require_machine
-        return None if is_off or self.binding.is_for_a_host or self.binding.groups else group
+    def _own_group(self) -> NodeGroup | None:
+        """A name that a host has is judged as that host, and a token for one node or host needs no group."""
+        if self.candidates or self.policy.require_machine or self.binding.is_for_a_host or self.binding.groups:
+            return None
+        return group_of(self.name, self.inquiry.settings.node_groups)
 
     def _grounds(self) -> Finding:
         name, user = self.name, show(self.request.username)
         if self.binding.is_bound and not self.bound_elsewhere and (self.host or self.binding.needs_no_host):
             self.evidence.append(Evidence(name, f"the credential of {user}, which is bound to it"))
-        if self.group:
-            self.evidence.append(Evidence(name, f"the node group {self.group.name}"))
-            return Finding(
-                Reason.GROUP_VERIFIED, f"{name} is in the node group {self.group.name}, which has room for it"
-            )
+        if (group := self.own_group) and not self.needs_host:
+            self.evidence.append(Evidence(name, group.label))
+            if self._is_silent:
+                return Finding(Reason.RECOVERED, f"Node {name} is silent, and is in {group.label}")
+            return Finding(Reason.GROUP_VERIFIED, f"{name} is in {group.label}, which has room for it")
         who = self.host.label if self.host else f"the node that {user} is bound to"
         if not self.is_first_join:
             self.evidence = self.evidence or [Evidence(name, f"{who} (link)")] * bool(self.host)
@@ -74,12 +79,14 @@ class Join(HostCase):
         return f"A bootstrap request is for a new node, but Node {self.name} exists{detail}"
 
     def node_exists(self) -> Iterator[Objection]:
+        rebuilt = f"If the host was reinstalled, run `kubectl delete node {self.name}`."
         if self._exists and not self.policy.recovery.enabled:
-            yield self._exists_message(), f"{hints.RECOVER} If the host was rebuilt, delete the old Node."
+            yield self._exists_message(), f"{rebuilt} {hints.RECOVER}"
         elif self._status and not self._is_silent:
             yield self._exists_message(self._sign_of_life(self._status)), _STILL_ALIVE
-        elif self._is_silent and self.group:
-            yield self._exists_message(", and a node group does not recover a silent node"), _STILL_ALIVE
+        elif self._is_silent and self.own_group and not self.inquiry.settings.recovers_groups:
+            detail = ", and the standing setting does not recover a node that only a group vouches for"
+            yield self._exists_message(detail), f"{rebuilt} {hints.RECOVER}"
 
     def _sign_of_life(self, status: NodeStatus) -> str:
         """Return a clause on why a Node does not count as silent, or nothing if it does."""

@@ -56,8 +56,9 @@ def by_group(
     gaps += [(f"Node {name} does not list {ip}, as {source} requires", hint) for ip in unlisted]
     besides = f"an address of {host.label}, " if host else ""
     grounds = Finding(Reason.GROUP_VERIFIED, f"Every SAN is {besides}the node's own name or a free IP of {source}")
-    # It is the API server's name that is wrong with a request, more than its being no name of the node's.
-    return Proof(grounds, source, [*inside, *names.intersection(sans), *filter(owners.api_server, foreign_names)], gaps)
+    # Of a control plane's name it says more that it is taken, than that it is no name of the node's.
+    taken = [san for san in foreign_names if owners.api_server(san) or owners.control_plane_listers(san)]
+    return Proof(grounds, source, [*inside, *names.intersection(sans), *taken], gaps)
 
 
 def by_certificate(inquiry: Inquiry, name: str, sans: list[str]) -> Proof | str:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from approver.model import keys
 from approver.model.decision import Finding, Reason
 from approver.model.inventory import ApiService
-from approver.model.names import is_dns_name, is_localhost, is_node_name, is_service_name, matches, within
+from approver.model.names import is_dns_name, is_ip, is_localhost, is_node_name, is_service_name, matches, within
 from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import format_duration
 from approver.policy.advice import hints
+from approver.policy.hosts.owners import Owners
 from approver.policy.rules.case import Case, Objection
 from approver.sections.rules import Rules
 from approver.sections.values import named_groups
@@ -59,7 +60,8 @@ def disabled(request: Request, kind: Kind, settings: Rules) -> Finding | None:
         return Finding(
             Reason.DISABLED,
             "It is a client request, and nodeClientCert.disabled is set",
-            "Unset nodeClientCert.disabled to have client requests judged.",
+            "Unset nodeClientCert.disabled to have client requests judged. With the guard on, no approver but one in "
+            "guard.allowedUsers can approve a join.",
         )
     if request.node and matches(request.node, settings.policy.ignore_nodes):
         return Finding(
@@ -135,7 +137,11 @@ def reserved(case: Case) -> Iterator[Objection]:
     names, networks = case.policy.reserved_names, case.policy.reserved_networks
     if listed := [value for value in _name_and_sans(case) if matches(value, names) or within(value, networks)]:
         key = "policy.reservedNames" if matches(listed[0], names) else "policy.reservedNetworks"
-        yield f"{listing(map(show, listed))} is in {key}", "Give the host a name and address of its own."
+        if is_ip(listed[0]) and Owners(case.hosts, case.name).api_server_by(listed[0]):
+            hint = f"Set the kubelet's --node-ip. Or move it from {key} to policy.apiServerAddresses."
+            yield f"{listed[0]} is the API server's virtual IP, and is in {key}", hint
+        else:
+            yield f"{listing(map(show, listed))} is in {key}", "Give the host a name and address of its own."
 
 
 def outside_networks(case: Case) -> Iterator[Objection]:

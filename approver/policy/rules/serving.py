@@ -93,6 +93,9 @@ class Serving(HostCase):
     def unproved(self) -> Iterator[Objection]:
         if self.grounds:
             return
+        for san in (san for san in self._unknown if self.strength_of(san) is Strength.UNPROVED):
+            if source := self.owners.api_server_by(san):
+                yield f"{show(san)} is an address of the API server, according to {source}", hints.not_a_servers(san)
         yield from (gap for proof in self.proofs for gap in proof.gaps)
         if self.host and not self._group:
             yield from (self._unknown_to(self.host, san) for san in self._unknown)
