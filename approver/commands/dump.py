@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from approver import documents
+from approver.clock import SYSTEM_CLOCK
 from approver.commands import snapshot
 from approver.commands.files import Finder, Text
 from approver.engine import catalog
 from approver.errors import InputError
 from approver.kube.fields import Json, entries, moment, optional_moment, qualified_name, revision, text
-from approver.kube.resources import CSRS, NODE_LEASES, Resource
+from approver.kube.resources import CSRS, NODE_LEASES, NODES, Resource
 from approver.kube.shapes import group_of, kind_by_shape
 from approver.model.text import show
 from approver.settings import Settings
@@ -174,8 +175,11 @@ class Dump:
         if kind == "Table":
             raise ValueError("this is a table, not the objects themselves")
         created = moment(obj, "metadata", "creationTimestamp")
-        if created is not None:
-            self.newest = max(created, self.newest or created)
+        # A kubelet writes its own heartbeat, and no dump is from the future.
+        beats = (
+            [b for b in _heartbeats(obj) if b <= SYSTEM_CLOCK.now()] if kind in (NODES.kind, NODE_LEASES.kind) else []
+        )
+        self.newest = max(filter(None, (created, self.newest, *beats)), default=None)
         if kind not in self._kinds and not (self._keeps_any_machine and kind.endswith("Machine")):
             self._check_spelling(obj, kind)
             return
@@ -217,8 +221,11 @@ def _check_whole(obj: Json, kind: str) -> None:
             raise ValueError(f"the {part} of the {kind} {show(qualified_name(obj))} is not a mapping")
 
 
+def _heartbeats(obj: Json) -> list[float]:
+    beats = (optional_moment(condition, "lastHeartbeatTime") for condition in entries(obj, "status", "conditions"))
+    return list(filter(None, (optional_moment(obj, "spec", "renewTime"), *beats)))
+
+
 def _recency(obj: Json) -> tuple[float, ...]:
-    conditions = entries(obj, "status", "conditions")
-    times = [optional_moment(obj, "spec", "renewTime"), *(optional_moment(c, "lastHeartbeatTime") for c in conditions)]
-    created = moment(obj, "metadata", "creationTimestamp") or 0
-    return created, revision(obj), max(time or 0 for time in times), len(conditions)
+    created, conditions = moment(obj, "metadata", "creationTimestamp") or 0, entries(obj, "status", "conditions")
+    return created, revision(obj), max(_heartbeats(obj), default=0), len(conditions)
