@@ -1,23 +1,25 @@
 """The steps of `init`, for a live cluster or a dump."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from approver.cli.carrying_over import carry_over
 from approver.cli.inputs import Inputs
 from approver.commands import live, offline
 from approver.commands.dump import HOW_TO_DUMP, Dump
-from approver.commands.init import groups, inventories
+from approver.commands.init import api_server, inventories
 from approver.commands.init.draft import Draft
+from approver.commands.init.groups import GroupFinder
 from approver.commands.installs import DEPLOYMENTS
 from approver.commands.survey import Survey
+from approver.commands.virtual_ips import cert_sans
 from approver.errors import ApproverError, SourceError
-from approver.kube.fields import Json
-from approver.kube.resources import CONFIG_MAPS, NODES, Resource
-from approver.model.inventory import ApiServerAddresses, Node
-from approver.model.names import parse_network, within
+from approver.kube.fields import Json, text
+from approver.kube.resources import NODES, Resource
+from approver.model.decision import Verdict
+from approver.model.inventory import Node
 from approver.settings import loading
-from approver.sources.cluster import api_server, nodes
+from approver.sources.cluster import nodes
 from approver.sources.interface import Feed
 
 
@@ -29,19 +31,36 @@ class Drafter:
         wanted: list[Feed | Resource] = [DEPLOYMENTS, *inventories.preset_feeds().values()]
         self._dump = Dump(inputs.files, step, also=wanted) if inputs.files else None
 
-    def draft(self) -> Draft:
+    def draft(self, *, guard: bool) -> Draft:
         objects = self._list(NODES)
         found = [node for node in map(nodes.FEED.read, objects) if isinstance(node, Node)]
         if not found:
             remedy = HOW_TO_DUMP if self._dump else "Check --kubeconfig and --context, and that you may list them."
             raise ApproverError(" ".join(["No Nodes were found.", *self.warnings, remedy]))
-        draft = Draft()
+        draft = Draft(has_guard=guard)
         inventories.Finder(draft, found, self._list).find_all()
         inventories.suggest_management_cluster(draft, objects)
-        groups.propose_groups(draft, groups.nodes_without_addresses(self.survey(draft)))
-        groups.reserve_virtual_ips(draft, self._api_servers(found), found)
+        api_server.propose_control_plane(draft, self.survey(draft))
+        # Talos gives all nodes one token, and has no way to give a node another.
+        is_talos = sum("Talos" in text(obj, "status", "nodeInfo", "osImage") for obj in objects) > len(objects) / 2
+        GroupFinder(draft, self.survey(draft), ("any" if is_talos else "token") if guard else "").propose()
+        api_server.propose_addresses(draft, self.survey(draft), self._clues_to_the_api_server())
         carry_over(draft, self._list)
+        self._drop_what_would_undo_it(draft)
         return draft
+
+    def _drop_what_would_undo_it(self, draft: Draft) -> None:
+        """Leave out those of another approver's settings that defeat the groups or the guard."""
+        if draft.has_guard and "nodeClientCert" in draft.settings:
+            draft.comment_out("nodeClientCert", "The old approver had this. With the guard, it would let no node join:")
+        networks = draft.settings.get("dns", {}).get("networks", ())
+        if "nodeGroups" not in draft.settings or not any(network.strip().endswith("/0") for network in networks):
+            return
+        without = Draft({section: value for section, value in draft.settings.items() if section != "dns"})
+        if all(decision.verdict is Verdict.APPROVE for _, decision in self.survey(without).forecast()):
+            draft.comment_out("dns", "The groups replace the old approver's rules, which accept any free IP:")
+        else:
+            draft.add("dns", {}, "These accept any free IP. Remove them once the groups cover all nodes.")
 
     def survey(self, draft: Draft) -> Survey:
         inputs, settings = self._inputs, loading.validate(draft.settings, "The proposed settings")
@@ -60,12 +79,9 @@ class Drafter:
             self.warnings.append(f"Cannot read {resource.plural}, so they are left out: {error}.")
             return []
 
-    def _api_servers(self, found: list[Node]) -> Iterator[str]:
-        """Endpoints are left out: they are the servers themselves, whose Nodes may be yet to come."""
-        for feed in (feed for feed in api_server.FEEDS if feed.resource.kind == CONFIG_MAPS.kind):
-            for item in map(feed.read, self._list(feed.resource)):
-                yield from item.values if isinstance(item, ApiServerAddresses) else ()
-        # Outside the nodes' networks, the operator's own server address may be a proxy's.
-        own = "" if self._dump else urlsplit(self._inputs.client.login.server).hostname or ""
-        if within(own, map(parse_network, groups.networks_of(found))):
-            yield own
+    def _clues_to_the_api_server(self) -> list[str]:
+        if self._dump:
+            return cert_sans(self._list)
+        client = self._inputs.client
+        own = urlsplit(client.login.server).hostname or ""
+        return [*cert_sans(self._list), *self._inputs.session.run(client.server_addresses()), own]

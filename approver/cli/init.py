@@ -9,7 +9,8 @@ from approver.cli import options
 @options.connection
 @options.dumps
 @options.output("values", "settings")
-def init(output: str, **shared: Any) -> None:
+@options.option("--guard", is_flag=True, help="Turn the guard on, with node groups that admit new nodes.")
+def init(output: str, guard: bool, **shared: Any) -> None:
     """Look at a cluster, and print chart values for it.
 
     It writes nothing. Standard error shows what the values would do to each Node's next serving request.
@@ -17,6 +18,7 @@ def init(output: str, **shared: Any) -> None:
     \b
     Examples:
       csr-approver init > values.yaml
+      csr-approver init --guard > values.yaml
       csr-approver init -f dump.yaml -o settings > config.yaml
     """
     from approver.cli.drafting import Drafter
@@ -27,11 +29,13 @@ def init(output: str, **shared: Any) -> None:
 
     with progress() as step:
         drafter = Drafter(Inputs(None, **shared), step)
-        draft = drafter.draft()
+        draft = drafter.draft(guard=guard)
         survey = drafter.survey(draft)
         forecast = table.render(report.rows_of(survey.forecast()), survey.now, wide=False)
     emit(draft.as_values() if output == "values" else draft.as_settings())
     for warning in dict.fromkeys([*drafter.warnings, *loading.warnings(survey.settings), *survey.warnings]):
         note(f"Warning: {warning}")
     note("The forecast for each Node's next serving request, with these settings:")
-    click.echo(f"\n{click.unstyle(forecast)}", err=True)
+    click.echo(f"\n{click.unstyle(forecast)}\n", err=True)
+    for command in draft.token_commands():
+        note(f"Once this is installed, a new node joins with the line from: {command}")

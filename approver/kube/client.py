@@ -13,6 +13,7 @@ from typing import Any, Self
 from urllib.parse import urlencode
 
 import aiohttp
+from cryptography import x509
 from yarl import URL
 
 from approver import __version__
@@ -21,6 +22,7 @@ from approver.documents import without_deep_values
 from approver.errors import ApiError, SourceError, StalledError, TooLargeError
 from approver.kube import limits
 from approver.kube.fields import Json, text
+from approver.kube.issued import sans_of
 from approver.kube.kubeconfig import find_target
 from approver.kube.login import Login
 from approver.kube.resolver import Resolver
@@ -118,6 +120,21 @@ class Client:
 
     async def aclose(self) -> None:
         await self.pool.close()
+
+    async def server_addresses(self) -> tuple[str, ...]:
+        """Return the names and IPs in the server's certificate, or none if it cannot be seen, as through a proxy."""
+        url, login = URL(self.login.server), self.login
+        if login.proxy or url.scheme != "https":
+            return ()
+        name = login.target.cluster.tls_server_name or url.host
+        try:
+            async with asyncio.timeout(_CONNECT_TIMEOUT):
+                _, writer = await asyncio.open_connection(url.host, url.port, ssl=login.tls, server_hostname=name)
+        except (OSError, TimeoutError):
+            return ()
+        presented = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
+        writer.transport.abort()
+        return sans_of(x509.load_der_x509_certificate(presented))
 
     async def log_in(self) -> None:
         """Have credentials ready, so that the next call starts at once. Raises SourceError."""

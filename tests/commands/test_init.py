@@ -34,11 +34,12 @@ def deployment(image, namespace="old", **container):
 @pytest.mark.parametrize(
     ("names", "globs"),
     [
-        (["worker-1", "worker-2", "cp-1"], ["worker-*", "cp-*"]),
+        (["worker-1", "cp-1"], ["worker-*", "cp-*"]),
+        (["worker-1", "worker-2", "cp-1"], ["cp-1", "worker-*"]),
         (["node01", "node02"], ["node[0-9]*"]),
         (["talos-abc-def", "talos-x7k-qrs"], ["talos-*"]),
-        (["w-1.corp.example", "w-1-gpu-2.corp.example"], ["w-1-gpu-*.corp.example", "w-*.corp.example"]),
-        (["alpha", "y", "1e", "localhost"], ["alpha", "1e", "y"]),
+        (["w-1.corp", "w-2.corp", "w-gpu-1.corp", "w-gpu-2.corp"], ["w-gpu-*.corp", "w-*.corp"]),
+        (["alpha", "y", "1e", "localhost"], ["1e", "alpha", "y"]),
     ],
 )
 def test_groups_are_narrow_and_admit_nobody(init, names, globs):
@@ -53,8 +54,8 @@ def test_networks_domains_and_the_virtual_ip(init):
     node = make.node("cp-1", "cp-1", "cp-1.corp.example", "10.0.1.2", "93.184.216.34", "fd00::5", "fe80::1")
     settings, _ = init(node, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.100:6443"))
     assert settings["nodeGroups"][0]["networks"] == ["10.0.1.0/24", "93.184.216.34/32", "fd00::/64"]
-    assert settings["policy"] == {"domains": ["corp.example"], "reservedNetworks": ["10.0.1.100"]}
-    assert "reservedNetworks" not in init(node, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.2"))[0]["policy"]
+    assert settings["policy"] == {"domains": ["corp.example"], "apiServerAddresses": ["10.0.1.100"]}
+    assert "apiServerAddresses" not in init(node, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.2"))[0]["policy"]
 
 
 def test_only_this_clusters_machines_count_and_those_with_no_ip_get_a_group(init):
@@ -101,7 +102,8 @@ def test_kubelet_csr_approvers_settings_are_carried_over_unless_there_are_two(in
         "args": ["-leader-election", "-x", "1"],
     }
     old = deployment("example.com/kubelet-csr-approver:v1", **container)
-    settings, result = init(*WORKERS, old)
+    assert ("dns" in init(*WORKERS, old)[0], "The groups replace" in init(*WORKERS, old)[1].out) == (False, True)
+    settings, result = init(*WORKERS, make.node("worker-3", "worker-3.elsewhere", "another-name", "10.0.1.3"), old)
     assert settings["dns"] == {
         "namePattern": ".*(?:^worker-\\d$).*",
         "networks": ["0.0.0.0/0", "::/0"],

@@ -42,12 +42,22 @@ class Draft:
     """By section of the settings."""
     suggestions: list[Suggestion] = field(default_factory=list)
 
-    def add(self, section: str, value: Any, comment: str) -> None:
+    has_guard: bool = False
+
+    def add(self, section: str, value: Any, *comments: str) -> None:
         """Append to a list, or merge into a mapping."""
         before = self.settings.get(section, type(value)())
         self.settings[section] = before + value if isinstance(value, list) else before | value
-        if comment not in self.comments.setdefault(section, []):
-            self.comments[section].append(comment)
+        self.comments[section] = list(dict.fromkeys([*self.comments.get(section, []), *comments]))
+
+    def comment_out(self, section: str, comment: str) -> None:
+        del self.comments[section]
+        self.suggest(comment, {section: self.settings.pop(section)})
+
+    def token_commands(self) -> list[str]:
+        groups = [group for group in self.settings.get("nodeGroups", ()) if group.get("join") == "token"]
+        growing = [group for group in groups if "*" in group["nodes"][0]] or groups
+        return [f"csr-approver token --group {group['name']} -o join" for group in growing]
 
     def suggest(self, comment: str, settings: Json, values: Json | None = None) -> None:
         self.suggestions.append(Suggestion(comment, settings, values))
@@ -67,8 +77,12 @@ class Draft:
             for suggestion in self.suggestions
             if suggestion.values
         ]
-        guard = "Once `csr-approver audit` holds none of your nodes, keep other approvers out (docs/joining.md):"
-        return "\n\n".join([*parts, _commented_out(guard, {"guard": {"enabled": True}})])
+        if not self.has_guard:
+            comment = "To keep other approvers out too, use `csr-approver init --guard`, whose groups admit new nodes."
+            return "\n\n".join([*parts, _comment(comment)])
+        lines = [_comment("Only csr-approver, and administrators, can approve a new node (docs/joining.md).")]
+        lines += [_comment(f"A new node joins with the line from: {command}") for command in self.token_commands()]
+        return "\n\n".join([*parts, "\n".join([*lines, "guard:\n  enabled: true"])])
 
     def _sections(self) -> str:
         comments = {"machines": ["No Machines of this cluster were found."]} | self.comments

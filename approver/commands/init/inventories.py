@@ -1,14 +1,15 @@
 """Find the inventories that describe a cluster's Nodes.
 
 A management cluster holds other clusters' Machines and hardware, which must not vouch here. So a source is turned on
-only if one of its objects is one of the Nodes.
+only if its objects are this cluster's Nodes. One kubelet can make its Node look like anything, so where there are three
+or more, that takes two of them.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from approver.commands.init.draft import Draft
-from approver.commands.init.groups import networks_of
+from approver.commands.init.networks import Networks, least_support, spelled
 from approver.engine import catalog
 from approver.kube.fields import Json, dig, text
 from approver.kube.resources import Resource
@@ -22,6 +23,8 @@ from approver.sources.presets import PRESETS
 Lister = Callable[[Resource], list[Json]]
 """Returns nothing for a kind that is not installed, or that cannot be read."""
 Found = tuple[Json, Record]
+Scope = tuple[str, str]
+"""A namespace and a cluster."""
 
 
 def preset_feeds() -> dict[str, Feed]:
@@ -58,17 +61,22 @@ class Finder:
             (node for node in named if node and not (record.is_machine and record.instance and node.instance)), None
         )
 
+    def _best_supported(self, scoped: Iterable[tuple[Scope, Record]]) -> Scope | None:
+        """Return the scope whose objects are the most Nodes, if those are enough."""
+        supporters = {(scope, node.name) for scope, record in scoped if (node := self._node_of(record))}
+        counts = Counter(scope for scope, _ in sorted(supporters))
+        return next((scope for scope, count in counts.most_common(1) if count >= least_support(self._nodes)), None)
+
     def _find_machines(self, feed: Feed) -> None:
         found, api = self._records(feed), feed.resource.group
-        scopes = Counter(_scope(obj) for obj, record in found if self._node_of(record))
         if api == Family.OPENSHIFT and found:
             namespaces = {namespace for namespace, _ in map(_scope, (obj for obj, _ in found))}
             entry: Json = {"api": api} | ({"namespace": min(namespaces)} if len(namespaces) == 1 else {})
             self._draft.add("machines", [entry], f"Found {len(found)} OpenShift Machines.")
             self._note_machines(found)
             return
-        if scopes:
-            ((namespace, cluster), _), *_ = scopes.most_common()
+        if scope := self._best_supported((_scope(obj), record) for obj, record in found):
+            namespace, cluster = scope
             own = [(obj, record) for obj, record in found if _scope(obj) == (namespace, cluster)]
             entry = {"api": api, "namespace": namespace, "clusterName": cluster}
             entry |= {"infrastructure": kinds} if (kinds := self._infrastructure(obj for obj, _ in own)) else {}
@@ -76,6 +84,10 @@ class Finder:
             self._draft.add("machines", [{key: value for key, value in entry.items() if value}], comment)
             self._note_machines(own)
             found = [machine for machine in found if machine not in own]
+        elif lone := next((obj for obj, record in found if self._node_of(record)), None):
+            entry = {"api": api, "namespace": _scope(lone)[0], "clusterName": _scope(lone)[1]}
+            comment = "Only one Node claims to be one of these Machines. If they are this cluster's, replace machines:"
+            self._draft.suggest(comment, {"machines": [entry]})
         if others := sorted({_scope(obj) for obj, _ in found}):
             names = listing(show("/".join(scope)) for scope in others)
             comment = f"There are Machines of other clusters ({names}). To approve for those, install a second release:"
@@ -107,10 +119,12 @@ class Finder:
 
     def _find_preset(self, name: str, feed: Feed) -> None:
         found, kind = self._records(feed), feed.resource.kind
+        scoped = [((text(obj, "metadata", "namespace"), record.cluster), record) for obj, record in found]
+        best = self._best_supported(scoped)
         own = [
-            (obj, machine)
-            for obj, machine in found
-            if self._node_of(machine) or machine.refers_to in self._machine_labels
+            (obj, record)
+            for (obj, record), (scope, _) in zip(found, scoped, strict=True)
+            if (scope == best and self._node_of(record)) or record.refers_to in self._machine_labels
         ]
         entry: Json = {"preset": name}
         if len(namespaces := {text(obj, "metadata", "namespace") for obj, _ in own} - {""}) == 1:
@@ -118,12 +132,12 @@ class Finder:
         if clusters := Counter(record.cluster.rpartition("/")[2] for _, record in own if record.cluster):
             entry["clusterName"] = clusters.most_common()[0][0]
         if name == "kubevirt":
-            nodes = filter(None, (self._node_of(record) for _, record in own))
-            entry["guestNetworks"] = networks_of(nodes) or networks_of(self._nodes) or ["192.0.2.0/24"]
+            nodes = list(filter(None, (self._node_of(record) for _, record in own))) or self._nodes
+            entry["guestNetworks"] = spelled(Networks(self._nodes).shared_by(nodes)) or ["192.0.2.0/24"]
         if own:
             self._draft.add("resources", [entry], f"Found {len(own)} {kind} objects that are this cluster's Nodes.")
         elif found:
-            comment = f"Found {len(found)} {kind} objects, but none is a Node here. If they will be, add:"
+            comment = f"Found {len(found)} {kind} objects, but too few are Nodes here. If they are this cluster's, add:"
             self._draft.suggest(comment, {"resources": [entry]})
 
     def _find_clouds(self) -> None:
@@ -150,5 +164,5 @@ def suggest_management_cluster(draft: Draft, nodes: Iterable[Json]) -> None:
         draft.suggest(comment, {"machines": [entry]}, {"managementKubeconfig": {"secret": "management-kubeconfig"}})
 
 
-def _scope(machine: Json) -> tuple[str, str]:
+def _scope(machine: Json) -> Scope:
     return text(machine, "metadata", "namespace"), text(machine, "spec", "clusterName")

@@ -15,6 +15,7 @@ from approver.model.sources import Source
 from approver.sources.interface import Feed, FieldPath, paths
 
 CLUSTER_INFO = replace(CONFIG_MAPS, namespace="kube-public", name="cluster-info")
+KUBEADM_CONFIG = replace(CONFIG_MAPS, namespace="kube-system", name="kubeadm-config")
 _MOST_CHARACTERS = 100_000
 
 
@@ -89,7 +90,7 @@ FEEDS = (
         lambda servers: {"clusters": [{"cluster": {"server": server}} for server in servers]},
     ),
     _in_config_map(
-        replace(CONFIG_MAPS, namespace="kube-system", name="kubeadm-config"),
+        KUBEADM_CONFIG,
         "ClusterConfiguration",
         _control_plane_endpoint,
         lambda endpoints: {"controlPlaneEndpoint": endpoints[0]},

@@ -1,0 +1,54 @@
+"""Propose the settings that keep the API server's addresses from workers."""
+
+from approver.commands.init.draft import Draft
+from approver.commands.survey import Survey
+from approver.commands.virtual_ips import unprotected
+from approver.model import keys
+from approver.model.inventory import ApiServerAddresses, Node
+from approver.model.names import is_ip, is_node_name
+from approver.model.text import listing, show
+
+
+def _listed(survey: Survey, *, endpoints: bool) -> set[str]:
+    found = survey.inquiry().read(keys.API_SERVER, ApiServerAddresses)
+    return {value for addresses in found if addresses.are_endpoints == endpoints for value in addresses.values}
+
+
+def propose_control_plane(draft: Draft, survey: Survey) -> None:
+    """Write exact names: with the guard off, anyone with a token could join under a glob."""
+    names = {node.name for node in survey.index.nodes() if node.is_control_plane}
+    unlabelled = set()
+    for ip in sorted(_listed(survey, endpoints=True)):
+        listers = {node.name for node in survey.inquiry().read(keys.node_address(ip), Node) if is_node_name(node.name)}
+        if len(listers) > 1 and not listers & names:
+            comment = f"{listing(sorted(listers))} all list the API server's IP {ip}. Name those that run one:"
+            draft.suggest(comment, {"policy": {"controlPlaneNodes": ["NAME"]}})
+        elif not listers & names:
+            unlabelled |= listers
+    if unlabelled:
+        comment = (
+            f"{listing(sorted(unlabelled))} has an IP of the API server, and no control-plane label. Check that it "
+            "runs one. A new control-plane node waits until it is added to controlPlaneNodes."
+        )
+        draft.add("policy", {"controlPlaneNodes": sorted(names | unlabelled)}, comment)
+
+
+def propose_addresses(draft: Draft, survey: Survey, clues: list[str]) -> None:
+    nodes, declared = survey.index.nodes(), _listed(survey, endpoints=False)
+    declared_ips = {value for value in declared if is_ip(value)} - _listed(survey, endpoints=True)
+    found, contested = unprotected(survey, clues)
+    if addresses := sorted(declared_ips.difference(*(node.ips for node in nodes)).union(found)):
+        comment = "The API server also answers at apiServerAddresses, which only control-plane nodes may have."
+        draft.add("policy", {"apiServerAddresses": addresses}, comment)
+    if contested:
+        comment = "The API server's certificate has these, which workers list. If one is a virtual IP, add it to:"
+        draft.suggest(comment, {"policy": {"apiServerAddresses": contested[:10]}})
+    if (names := sorted(value for value in declared if not is_ip(value))) and "nodeGroups" in draft.settings:
+        draft.suggest(
+            f"The API server's name is {listing(map(show, names))}. `csr-approver doctor` checks its IPs.", {}
+        )
+    servers = survey.settings.policy.control_plane_nodes or [node for node in nodes if node.is_control_plane]
+    has_virtual_ip = declared_ips or set(filter(is_ip, found)).difference(*(node.ips for node in nodes))
+    if len(servers) > 1 and not has_virtual_ip:
+        comment = "There are several control-plane nodes, but no virtual IP was found. Keep any from the workers:"
+        draft.suggest(comment, {"policy": {"apiServerAddresses": ["VIRTUAL-IP"]}})
