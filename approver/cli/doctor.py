@@ -23,7 +23,8 @@ _SHARED = ("config", "kubeconfig", "context", "cluster", "recover")
 @options.output("text", "json", "yaml")
 @options.duties
 @options.recover
-def doctor(user: str | None, kubelets: bool, output: str, **given: Any) -> int:
+@options.verbose
+def doctor(user: str | None, kubelets: bool, output: str, verbose: bool, **given: Any) -> int:
     """Check that the daemon runs, and its settings, rights and sources.
 
     It finds an installed daemon by itself. Otherwise give it the flags that `run` gets. Exits with 1 if the
@@ -50,7 +51,7 @@ def doctor(user: str | None, kubelets: bool, output: str, **given: Any) -> int:
         checks = [Check(Status.FAIL, str(error)), *check_guard_left_behind(inputs.session, inputs.client, Status.FAIL)]
     else:
         flags, document = inputs.daemon_flags[0] if inputs.daemon_flags else given, settings.as_document()
-        if output == "text":
+        if output == "text" and verbose:
             emit(f"# Effective settings\n{report.as_yaml(document)}\n")
         try:
             with progress():
@@ -59,13 +60,13 @@ def doctor(user: str | None, kubelets: bool, output: str, **given: Any) -> int:
             raise ApproverError(f"Cannot ask the API server: {error}. Check --kubeconfig and --context.") from error
     summary = {status.lower(): sum(check.status is status for check in checks) for status in Status}
     if output == "text":
-        _show(checks, failures=summary["fail"])
+        _show([check for check in checks if verbose or check.status is not Status.OK], summary)
     else:
         emit_data({"items": [check.as_item() for check in checks], "summary": summary, "settings": document}, output)
     return int(summary["fail"] > 0)
 
 
-def _show(checks: list["Check"], failures: int) -> None:
+def _show(checks: list["Check"], summary: dict[str, int]) -> None:
     from approver.cli.terminal import emit
     from approver.commands import table
     from approver.commands.doctor.check import Status
@@ -76,9 +77,9 @@ def _show(checks: list["Check"], failures: int) -> None:
         emit(click.style(f"{check.status:<5}", fg=colours[check.status]) + table.wrap(check.message, " " * 5)[5:])
         for line in check.remedy.splitlines():
             emit(f"       {printable(line)}")
-    emit(
-        f"\nThe daemon could not do its job. Checks failed: {failures}." if failures else "\nThe daemon can do its job."
-    )
+    verdict = f"could not do its job. Checks failed: {summary['fail']}." if summary["fail"] else "can do its job."
+    warnings = f" Warnings: {summary['warn']}." if summary["warn"] else ""
+    emit("\n" * bool(checks) + f"The daemon {verdict}{warnings} Checks passed: {summary['ok']}.")
 
 
 def _checks(

@@ -3,13 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from approver.commands.installs import CLUSTER_ROLE_BINDINGS, OUR_LABEL
+from approver.commands.installs import CLUSTER_ROLE_BINDINGS
 from approver.commands.session import Session
-from approver.errors import ApiError
 from approver.kube import guard
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
-from approver.kube.listing import list_all
 from approver.kube.resources import CSRS
 from approver.model.request import ANY_CLIENT_SIGNER
 from approver.model.text import listing, show
@@ -23,6 +21,8 @@ class Bypasses(NamedTuple):
     bindings: list[str]
     guard: str
     """Deny, Audit, or empty if there is none."""
+    allows_others: bool = False
+    """Every denying guard names a user besides the daemon's own."""
 
     @property
     def is_closed(self) -> bool:
@@ -36,27 +36,10 @@ class Bypasses(NamedTuple):
 
 def find(session: Session, client: Client, settings: Settings) -> Bypasses:
     """Raises SourceError."""
-    return Bypasses(_bindings(session, client, settings), _guard(session, client))
-
-
-def _guard(session: Session, client: Client) -> str:
-    modes = session.run(read_guards(client)).values()
-    return "Deny" if "Deny" in modes else "Audit" if modes else ""
-
-
-async def read_guards(client: Client) -> dict[str, str]:
-    """Map the name of each of our policies that is bound to its mode, Deny or Audit. Raises SourceError."""
-    try:
-        ours = (replace(resource, labels=OUR_LABEL) for resource in (guard.POLICIES, guard.BINDINGS))
-        policies, bindings = [[obj async for obj in list_all(client, resource)] for resource in ours]
-    except ApiError as error:
-        if error.status not in (403, 404):
-            raise
-        return {}
-    actions: dict[str, set[str]] = {text(policy, "metadata", "name"): set() for policy in policies}
-    for binding in bindings:
-        actions.get(text(binding, "spec", "policyName"), set()).update(texts(binding, "spec", "validationActions"))
-    return {name: "Deny" if "Deny" in found else "Audit" for name, found in actions.items() if found}
+    guards = session.run(guard.read_installed(client))
+    denying = [found for found in guards if found.mode is guard.Mode.DENY]
+    mode = "Deny" if denying else "Audit" if guards else ""
+    return Bypasses(_bindings(session, client, settings), mode, all(len(found.allowed_users) > 1 for found in denying))
 
 
 def _bindings(session: Session, client: Client, settings: Settings) -> list[str]:

@@ -24,7 +24,7 @@ _EXAMPLES = 3
 _ASK_WHY = "Run `csr-approver explain node/NAME` to see whether its request waits"
 _ASK_AGAIN = "To make it ask again, delete /var/lib/kubelet/pki/kubelet-server-* and restart the kubelet."
 _HINTS = {
-    Status.SELF_SIGNED: "Set serverTLSBootstrap: true on the kubelet and restart it (docs/kubeadm.md).",
+    Status.SELF_SIGNED: "Set serverTLSBootstrap: true on the kubelet and restart it (docs/walkthrough.md).",
     Status.UNTRUSTED: f"If kubelets have a CA of their own, set kubeletCA.file. If not, it is an old one. {_ASK_AGAIN}",
     Status.WRONG_NODE: f"Another computer has this Node's IP, or the host was cloned or renamed. {_ASK_AGAIN}",
     Status.FOREIGN_ADDRESS: (

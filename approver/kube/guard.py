@@ -4,12 +4,15 @@ This is its one definition. `make generate` writes it into the chart.
 """
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from approver.errors import ApiError
 from approver.kube.client import Client
-from approver.kube.fields import Json
+from approver.kube.fields import Json, entries, text, texts
+from approver.kube.listing import list_all
 from approver.kube.resources import CSRS, Resource
 from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER
 from approver.model.text import shell_word
@@ -17,6 +20,8 @@ from approver.model.text import shell_word
 POLICIES = Resource("admissionregistration.k8s.io", "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy")
 BINDINGS = replace(POLICIES, plural="validatingadmissionpolicybindings", kind=f"{POLICIES.kind}Binding")
 LABELS = {"app.kubernetes.io/name": "csr-approver"}
+SELECTOR = "app.kubernetes.io/name=csr-approver"
+_QUOTED = re.compile(r'"([^"]*)"')
 ADMINISTRATORS = ("system:masters", "kubeadm:cluster-admins", "system:cluster-admins")
 TOO_OLD = "too old for a guard, which needs Kubernetes 1.30"
 
@@ -93,6 +98,28 @@ def policy_spec(name: str, users: str, groups: str) -> Json:
 def removal_command(names: Iterable[str]) -> str:
     kinds = "validatingadmissionpolicybinding,validatingadmissionpolicy"
     return f"kubectl delete {kinds} {' '.join(map(shell_word, names))}"
+
+
+async def read_installed(client: Client) -> list[Guard]:
+    """Return every install's guard that is bound. Its own user is among the allowed. Raises SourceError."""
+    try:
+        ours = (replace(resource, labels=SELECTOR) for resource in (POLICIES, BINDINGS))
+        policies, bindings = [[obj async for obj in list_all(client, resource)] for resource in ours]
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return []
+    found = []
+    for policy in policies:
+        name, variables = text(policy, "metadata", "name"), entries(policy, "spec", "variables")
+        own = (binding for binding in bindings if text(binding, "spec", "policyName") == name)
+        actions = {action for binding in own for action in texts(binding, "spec", "validationActions")}
+        allowed = next((text(v, "expression") for v in variables if text(v, "name") == "isAllowed"), None)
+        if actions and allowed is not None:
+            users, _, groups = allowed.partition(" || request.userInfo.?groups")
+            mode = Mode.DENY if "Deny" in actions else Mode.AUDIT
+            found.append(Guard(name, mode, tuple(_QUOTED.findall(users)), tuple(_QUOTED.findall(groups))))
+    return found
 
 
 async def remove(client: Client, name: str) -> bool:

@@ -31,7 +31,7 @@ def admit(live):
 
 def test_after_a_default_install_one_command_serves_every_node(plane, api, live, namespace, stack, tmp_path):
     release = stack.enter_context(Release(plane, {}, namespace))
-    down = live("doctor", user="admin")
+    down = live("doctor", "-v", user="admin")
     assert (down.status, "FAIL No pod runs, and no replica holds the Lease" in down.out) == (1, True)
     daemon = stack.enter_context(release.run(tmp_path))
     requests = [make.serving(f"w{n}", f"w{n}", f"192.0.2.{n}") for n in (1, 2)]
@@ -42,7 +42,7 @@ def test_after_a_default_install_one_command_serves_every_node(plane, api, live,
     assert (done.status, f"Settings: configmap:{namespace}/csr-approver; admitted hosts:" in done.err) == (0, True)
     for csr in requests:
         daemon.decided(csr, "approve", "HostVerified")
-    assert live("doctor", user="admin").status == 0
+    assert live("doctor", "-v", user="admin").status == 0
 
     release.upgrade({"logLevel": "warning"})
     api.delete(make.node("w2"))
@@ -60,17 +60,17 @@ def test_commands_believe_only_an_install_and_ask_which_of_two(plane, api, live,
     look_alike = objects.plain("v1", "ConfigMap", "csr-approver", "other", data={"config.yaml": "hosts: [{name: w1}]"})
     look_alike["metadata"]["labels"] = {"app.kubernetes.io/name": "csr-approver"}
     api.add(look_alike, make.bootstrap("w1"))
-    unbelieved = live("explain", "node/w1", user="admin")
+    unbelieved = live("explain", "node/w1", "-v", user="admin")
     assert (unbelieved.status, "Settings: the built-in defaults" in unbelieved.err) == (1, True)
 
     cloud = {"hetzner": [{"labelSelector": "a=b", "tokenFile": "/etc/hetzner/token", "endpoint": "http://127.0.0.1:1"}]}
     stack.enter_context(Release(plane, {"hosts": [{"name": "w1"}], "config": cloud}, namespace, "one"))
-    believed = live("explain", "node/w1", user="admin")
+    believed = live("explain", "node/w1", "-v", user="admin")
     assert believed.status == 0
     assert "Cannot read Hetzner servers labelled a=b: only the daemon reads it" in believed.err
 
     stack.enter_context(Release(plane, {}, namespace, "two"))
-    unsure = live("explain", "node/w1", user="admin")
+    unsure = live("explain", "node/w1", "-v", user="admin")
     assert (unsure.status, f"--config configmap:{namespace}/two-csr-approver" in unsure.err) == (2, True)
 
 

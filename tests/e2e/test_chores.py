@@ -141,11 +141,11 @@ def test_doctor_names_a_guard_that_outlived_its_daemon_and_the_command_removes_i
         plane.api.delete(objects.plain("apps/v1", "Deployment", "csr-approver", "csr-approver"))
         plane.api.delete(objects.plain("v1", "ConfigMap", "csr-approver", "csr-approver"))
 
-        done = run_command("doctor", *admin)
+        done = run_command("doctor", "-v", *admin)
         assert (done.returncode, "FAIL The guard csr-approver lets only" in done.stdout) == (1, True)
         (removal,) = (line.split() for line in done.stdout.splitlines() if "kubectl delete" in line)
         subprocess.run([tools.find("kubectl"), *removal[1:], *admin], check=True)
-        assert "guard" not in run_command("doctor", *admin).stdout
+        assert "guard" not in run_command("doctor", "-v", *admin).stdout
 
 
 def test_init_and_install_are_all_that_a_cluster_with_no_inventory_needs(plane, api, live, namespace, stack, tmp_path):

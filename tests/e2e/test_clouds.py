@@ -146,13 +146,13 @@ def test_doctor_finds_a_wrong_scope_and_a_refused_login_and_quotes_no_credential
     api.add(*make.joined("w1", provider_id=ec2.provider_id(launched)))
     (vcenter.folder / "password").write_text("wrong-secret")
     settings = AWS | {"vsphere": [vcenter.settings()]}
-    result = live("doctor", settings=settings, user="approver", env=moto.env)
+    result = live("doctor", "-v", settings=settings, user="approver", env=moto.env)
     assert result.status == 1
     assert "FAIL None of the linked Machines' instances is among EC2 instances tagged" in result.out
     assert "the login was refused" in " ".join(result.out.split())
     error = f"<Error><Code>AuthFailure</Code><Message>{ec2.ACCESS_KEY}</Message></Error>"
     body = f"<Response><Errors>{error}</Errors></Response>"
     relay.fault = lambda _: Refuse(401, body=body.encode())
-    refused = live("doctor", settings=settings, user="approver", env=ec2.environment(relay.url))
+    refused = live("doctor", "-v", settings=settings, user="approver", env=ec2.environment(relay.url))
     assert "AuthFailure" in refused.out
     assert not [secret for secret in ("wrong-secret", ec2.ACCESS_KEY) if secret in refused.out + refused.err]

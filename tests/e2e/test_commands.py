@@ -27,7 +27,7 @@ def test_the_commands_write_nothing_and_need_only_get_and_list(plane, live):
     assert [result.status for result in results] == [1, 1, 1, 0, 0]
     assert not [result.err for result in results if "Warning" in result.err]
     assert {request["verb"] for request in plane.requests_by("auditor")} == {"get", "list"}
-    assert live("doctor").status == 1
+    assert live("doctor", "-v").status == 1
     writes = {r["objectRef"]["resource"] for r in plane.requests_by("auditor") if r["verb"] not in ("get", "list")}
     assert writes == {"selfsubjectaccessreviews"}
 
@@ -69,14 +69,14 @@ def test_without_any_rights_a_command_cannot_run(live, command):
 
 
 def test_doctor_prints_missing_rules_and_fails_with_no_host(plane, live):
-    assert "FAIL No source lists any host" in live("doctor", user="approver").out
+    assert "FAIL No source lists any host" in live("doctor", "-v", user="approver").out
     plane.plant(
         [make.machine("m", "w1"), make.settled(make.renewal("w1", name="lost"), "Approved", age=99, signed=False)]
     )
-    healthy = live("doctor", user="approver")
+    healthy = live("doctor", "-v", user="approver")
     assert (healthy.status, "joinWindow: 2h" in healthy.out) == (0, True)
     assert "warn Approved but never signed: lost" in healthy.out
-    weak = live("doctor", "--as", "auditor", user="admin")
+    weak = live("doctor", "-v", "--as", "auditor", user="admin")
     assert weak.status == 1
     assert '"resources": ["certificatesigningrequests/approval"], "verbs": ["update"]} in a ClusterRole' in weak.out
     assert '"resources": ["events"], "verbs": ["create"]} in a Role in default' in weak.out

@@ -83,9 +83,9 @@ def commands_reach_one_cluster(fleet):
         False,
     ]
     assert "1 approve" in fleet.command("forecast", "--cluster", A).stdout
-    report = fleet.command("doctor")
+    report = fleet.command("doctor", "-v")
     assert (report.returncode, report.stdout.count("can be reached")) == (0, 2), report.stdout
-    assert fleet.command("doctor", "--cluster", A).returncode == 0
+    assert fleet.command("doctor", "-v", "--cluster", A).returncode == 0
 
 
 def commands_see_the_whole_fleet(fleet):
@@ -161,7 +161,7 @@ def a_dead_cluster_harms_no_other(fleet):
     fleet.is_up(B, 0)
     fleet.asks(fleet.a, make.renewal("worker-1"), "approve")
     assert fleet.daemon.probe("/readyz") == 200
-    assert f"FAIL {B} cannot be reached" in fleet.command("doctor").stdout
+    assert f"FAIL {B} cannot be reached" in fleet.command("doctor", "-v").stdout
     for command in ("audit", "forecast", "hosts", "certificates"):
         done = fleet.command(command, "--all-clusters", "-o", "json")
         (row,) = (item for item in json.loads(done.stdout)["items"] if item["cluster"] == B)

@@ -44,7 +44,7 @@ def test_only_our_verdict_counts_and_nobody_is_locked_out(tmp_path):
             line = daemon.logged("settled", csr=stranger["metadata"]["name"])
             assert (line["outcome"], line["settled_as"], line["reason"]) == ("approved", "AutoApproved", "NoHost")
             assert daemon.metric("csr_approver_unverified_approvals_total", reason="NoHost") == 1
-            assert "Open: The ClusterRoleBinding kubeadm:node-autoapprove-bootstrap" in command("doctor")
+            assert "Open: The ClusterRoleBinding kubeadm:node-autoapprove-bootstrap" in command("doctor", "-v")
             assert "this token works for any name" in command("token", "w1")
 
             release.upgrade(values | {"guard": {"enabled": True}})
@@ -56,7 +56,7 @@ def test_only_our_verdict_counts_and_nobody_is_locked_out(tmp_path):
             manager.wait_until(lambda: "Only csr-approver approves" in manager.output(), "being refused")
             daemon.decided(stranger, "wait", "NoHost")
             assert api.verdict(stranger) is None
-            assert "Guarded" in command("doctor")
+            assert "Guarded" in command("doctor", "-v")
             assert "Warning" not in command("token", "w1")
 
         api.add(renewal := make.renewal("old"))

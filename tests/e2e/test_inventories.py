@@ -28,7 +28,7 @@ def test_every_preset_under_the_charts_rbac(plane, api, live, cli, save, namespa
     assert "4 approve, 0 wait" in cli("forecast", "-f", save(snapshot)).out
 
     api.add(records.bare_metal_host("", "") | {"metadata": {"name": "blank", "namespace": "other"}})
-    assert "BareMetalHost other/blank: maps to nothing" in live("doctor", user="admin").out
+    assert "BareMetalHost other/blank: maps to nothing" in live("doctor", "-v", user="admin").out
 
 
 def test_a_host_that_appears_after_its_request_in_proxmox_and_hetzner(api, start, live, cli, save, pve, project):
@@ -54,7 +54,7 @@ def test_a_host_that_appears_after_its_request_in_proxmox_and_hetzner(api, start
 
     pve.grant_only("Pool.Audit")
     project.token = "revoked"
-    report = live("doctor", settings=settings, user="approver")
+    report = live("doctor", "-v", settings=settings, user="approver")
     text = " ".join(report.out.split())
     assert (report.status, "privilege VM.Audit" in text, "the Read permission" in text) == (1, True, True)
     assert "secret-of-the" not in snapshot + daemon.output() + text

@@ -165,7 +165,7 @@ def test_every_good_node_gets_its_certificates_unattended_and_nobody_else_gets_a
     def command(*arguments):
         return run_command(*arguments, "--kubeconfig", plane.kubeconfig("admin"))
 
-    doctor = command("doctor")
+    doctor = command("doctor", "-v")
     assert (doctor.returncode, "May list, watch metal3machines" in doctor.stdout) == (0, True), doctor.stdout
     (tmp_path / "snapshot").write_text(snapshot := command("snapshot").stdout)
     live, replayed = (command("hosts", "-o", "json", *more).stdout for more in ([], ["-f", tmp_path / "snapshot"]))

@@ -8,7 +8,8 @@ from contextlib import suppress
 from approver.commands.doctor.check import Check, Status
 from approver.commands.session import Session
 from approver.commands.survey import Survey
-from approver.errors import ApiError
+from approver.commands.virtual_ips import cert_sans, unprotected
+from approver.errors import ApiError, SourceError
 from approver.kube.access import IMPERSONATION, refused_verbs
 from approver.kube.client import Client
 from approver.kube.resources import NODES
@@ -39,6 +40,18 @@ def check_api_server(survey: Survey, session: Session, caller: Client) -> Iterat
     known = {*settings.policy.api_server_addresses, *(value for addresses in listed for value in addresses.values)}
     for name in sorted(value for value in known if not is_ip(value)) if settings.node_groups else ():
         yield _check_name(survey, session, owners, name)
+    if settings.node_groups:
+        yield _check_certificate(survey, session, caller)
+
+
+def _check_certificate(survey: Survey, session: Session, caller: Client) -> Check:
+    clues = list(session.run(caller.server_addresses()))
+    with suppress(SourceError):  # That source's own check says so.
+        clues += cert_sans(lambda resource: session.items(resource, caller))
+    if exposed := unprotected(survey, clues)[0]:
+        message = "The API server's certificate has addresses that a node group could give to a worker. Add:"
+        return Check(Status.WARN, message, f"policy: {{apiServerAddresses: {exposed}}}")
+    return Check(Status.OK, "No unused address in the API server's certificate is in a node group's reach")
 
 
 def _check_role_label(session: Session, caller: Client) -> Iterator[Check]:

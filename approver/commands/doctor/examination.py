@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from approver.commands import bypasses, inventory, live
 from approver.commands.doctor.api_server import check_api_server
 from approver.commands.doctor.check import Check, Status
-from approver.commands.doctor.groups import check_groups
+from approver.commands.doctor.nodes import check_groups, check_nodes, check_way_in
 from approver.commands.doctor.rights import check_right
 from approver.commands.session import Session
 from approver.commands.survey import Survey
@@ -17,8 +17,9 @@ from approver.kube.client import Client
 from approver.kube.listing import locate
 from approver.model import keys
 from approver.model.inventory import HOST_ROLES, Family, Role
-from approver.model.request import ANY_CLIENT_SIGNER, CLIENT_SIGNER, SERVING_SIGNER, SIGNING_SECONDS, State
+from approver.model.request import ANY_CLIENT_SIGNER, CLIENT_SIGNER, SERVING_SIGNER
 from approver.model.text import listing, shell_word, show
+from approver.policy.review.history import signing_overdue_at
 from approver.settings import loading
 from approver.sources.interface import Feed
 
@@ -51,7 +52,13 @@ class Doctor:
         yield from (Check(Status.OK, note) for note in inventory.awaited(survey))
         yield from check_groups(survey)
         yield from check_api_server(survey, self.session, self.caller)
-        yield _signing(survey, self.session, self.daemon)
+        try:
+            live.add_requests(survey, self.session, self.daemon, lambda _: None)
+        except ApproverError as error:
+            yield Check(Status.FAIL, str(error))
+        else:
+            yield _signing(survey)
+            yield from check_nodes(survey)
         yield from _bypasses(survey, self.session, self.caller)
 
     def _feed(self, feed: Feed) -> Iterator[Check]:
@@ -128,17 +135,10 @@ def _evidence(survey: Survey) -> Check:
     )
 
 
-def _signing(survey: Survey, session: Session, client: Client) -> Check:
-    try:
-        live.add_requests(survey, session, client, lambda _: None)
-    except ApproverError as error:
-        return Check(Status.FAIL, str(error))
-    unsigned = [
-        show(request.name)
-        for request in survey.in_state(State.APPROVED)
-        if request.signer in (CLIENT_SIGNER, SERVING_SIGNER)
-        and (request.signer_failed or (not request.signed and request.settled_at < survey.now - SIGNING_SECONDS))
-    ]
+def _signing(survey: Survey) -> Check:
+    """List all that the alert counts. A node's diagnosis looks only at its newest requests."""
+    ours = (request for request in survey.requests.values() if request.signer in (CLIENT_SIGNER, SERVING_SIGNER))
+    unsigned = [show(r.name) for r in ours if (overdue := signing_overdue_at(r)) is not None and overdue < survey.now]
     if unsigned:
         advice = "Check kube-controller-manager and its --cluster-signing-* flags"
         return Check(Status.WARN, f"Approved but never signed: {listing(unsigned)}. {advice}")
@@ -161,10 +161,11 @@ def _bypasses(survey: Survey, session: Session, client: Client) -> Iterator[Chec
         yield Check(
             Status.OK, "Guarded: only csr-approver and those that the guard allows can approve kubelet requests"
         )
+        yield from check_way_in(survey, ways)
     elif not ways.bindings:
         yield Check(Status.OK, "No binding lets kube-controller-manager approve bootstrap requests")
     else:
-        guard = "The guard only reports: set guard.mode to Deny" if ways.guard else "Set guard.enabled in the chart"
+        guard = "The guard only reports: set guard.mode to Deny" if ways.guard else "Use `csr-approver init --guard`"
         guard = "Set fleet.guard to Deny in the chart" if survey.settings.workload_cluster else guard
         yield Check(
             Status.WARN,

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing
 from dataclasses import replace
 
-from approver.commands.bypasses import read_guards
 from approver.commands.doctor.check import Check, Status
 from approver.commands.fleet import for_each_cluster, list_clusters
 from approver.commands.session import Session
@@ -67,7 +66,7 @@ async def _check(management: Client, cluster: Json, mode: Mode) -> AsyncIterator
 
 
 async def _check_guard(workload: Client, name: ClusterName, mode: Mode) -> Check:
-    if "Deny" in (await read_guards(workload)).values():
+    if any(found.mode is Mode.DENY for found in await guard.read_installed(workload)):
         return Check(Status.OK, f"{name} is Guarded")
     if await locate(workload, replace(guard.POLICIES, custom=True, version="")) != replace(guard.POLICIES, custom=True):
         why = f"It is {guard.TOO_OLD}"

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from approver.clock import SYSTEM_CLOCK
-from approver.commands.bypasses import read_guards
 from approver.commands.doctor.check import Check, Status
 from approver.commands.installs import Install
 from approver.commands.session import Session
 from approver.errors import SourceError
 from approver.kube.client import Client
 from approver.kube.fields import moment, number, text
-from approver.kube.guard import removal_command
+from approver.kube.guard import Mode, read_installed, removal_command
 from approver.kube.lease import Election
 from approver.model.text import listing, show
 
@@ -39,7 +38,7 @@ def check_running(session: Session, install: Install | None, election: Election 
 def check_guard_left_behind(session: Session, client: Client, severity: Status) -> Iterator[Check]:
     """Call this if no daemon was found at work. The guard is cluster-wide, so it outlives a deleted namespace."""
     with suppress(SourceError):
-        if denying := [name for name, mode in session.run(read_guards(client)).items() if mode == "Deny"]:
+        if denying := [guard.name for guard in session.run(read_installed(client)) if guard.mode is Mode.DENY]:
             message = (
                 f"The guard {listing(map(show, denying))} lets only csr-approver approve, so no node can join while "
                 "csr-approver does not run. Start it again, or remove the guard:"

@@ -1,4 +1,4 @@
-# kubeadm with a list of hosts, able to start before the network plugin. See docs/kubeadm.md.
+# kubeadm with a list of hosts, able to start before the network plugin. See docs/walkthrough.md.
 config:
   machines: []
 hosts:

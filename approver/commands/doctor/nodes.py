@@ -1,0 +1,67 @@
+"""Which nodes need attention, and can a new one get in?"""
+
+from collections.abc import Iterator
+
+from approver.commands import inventory
+from approver.commands.bypasses import Bypasses
+from approver.commands.doctor.check import Check, Status
+from approver.commands.survey import Survey
+from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
+from approver.model.text import listing, show
+from approver.policy.review.diagnosis import Condition
+from approver.sections.groups import NodeGroup, members_of
+
+_MOST_IN_FULL = 5
+
+
+def check_nodes(survey: Survey) -> Iterator[Check]:
+    diagnoses = survey.diagnoses()
+    for condition in (condition for condition in Condition if condition is not Condition.FINE):
+        alike = [diagnosis for diagnosis in diagnoses if diagnosis.condition is condition]
+        for node, _, summary, cause, next_step in alike[:_MOST_IN_FULL]:
+            yield Check(Status.WARN, f"{show(node)} {summary}. {cause}", next_step)
+        if more := [show(diagnosis.node) for diagnosis in alike[_MOST_IN_FULL:]]:
+            yield Check(Status.WARN, f"Likewise {listing(more, limit=20)}", "csr-approver explain node/NAME")
+    yield Check(Status.OK, f"Nodes that wait for nothing: {sum(d.condition is Condition.FINE for d in diagnoses)}")
+
+
+def _size(survey: Survey, group: NodeGroup) -> int:
+    return len(survey.index.node_names.accepted_by(members_of(group, survey.settings.node_groups)))
+
+
+def _is_full(survey: Survey, group: NodeGroup) -> bool:
+    return group.join != "never" and _size(survey, group) >= (group.max_nodes or 0)
+
+
+def check_groups(survey: Survey) -> Iterator[Check]:
+    for group in survey.settings.node_groups:
+        # A group that lists its nodes by name is meant to be full.
+        lacks_room = _is_full(survey, group) and any(set(glob) & set("*?[") for glob in group.nodes)
+        room = ", and is full, so raise its maxNodes before another node joins" * lacks_room
+        message = f"The node group {group.name} has {_size(survey, group)} Nodes{room}"
+        yield Check(Status.WARN if lacks_room else Status.OK, message)
+
+
+def check_way_in(survey: Survey, ways: Bypasses) -> Iterator[Check]:
+    """Call this if a denying guard makes us the only approver of joins."""
+    settings, index = survey.settings, survey.index
+    if settings.node_client_cert.disabled:
+        if not ways.allows_others:
+            message = "No new node can join: the guard allows only csr-approver, and nodeClientCert.disabled is set"
+            yield Check(
+                Status.FAIL, message, "Unset nodeClientCert.disabled, or name an approver in guard.allowedUsers."
+            )
+        return
+    inventories = [source for source in survey.inquiry().in_role(*HOST_ROLES) if source.family not in HAND_WRITTEN]
+    has_inventory = any(source.polled or index.table(source.name) for source in inventories)
+    groups = () if settings.policy.require_machine else settings.node_groups
+    if has_inventory or inventory.awaited(survey) or any(g.join != "never" and not _is_full(survey, g) for g in groups):
+        return
+    why = [f"{g.label} {'has `join: never`' if g.join == 'never' else 'is full'}" for g in groups]
+    message = (
+        f"No new node can join, unless `csr-approver token NODE` is run for each: the guard lets only csr-approver "
+        f"approve, no source expects a host, and {listing(why) if why else 'no node group admits one'}"
+    )
+    yield Check(
+        Status.WARN, message, "Give a group `join: token` and room in maxNodes, as `csr-approver init --guard` does."
+    )
