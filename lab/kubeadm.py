@@ -42,7 +42,7 @@ def prepare(plane: ControlPlane) -> None:
 
 
 @contextmanager
-def joining(plane: ControlPlane, line: str, name: str, home: Path) -> Iterator[Process]:
+def joining(plane: ControlPlane, line: str, name: str, home: Path, ip: str = kubelet.NODE_IP) -> Iterator[Process]:
     """Run a `kubeadm join` line on a fresh host of this name, and yield kubeadm once it has started the kubelet."""
     shutil.rmtree(_FILES, ignore_errors=True)
     home.mkdir()
@@ -53,5 +53,5 @@ def joining(plane: ControlPlane, line: str, name: str, home: Path) -> Iterator[P
     with Process(["unshare", "--uts", "sh", "-c", script], home / "kubeadm.log", path) as kubeadm:
         kubeadm.wait_until((home / "restarted").exists, "starting the kubelet")
         (_FILES / "kubelet.conf").symlink_to(home / "kubeconfig")
-        with kubelet.running(plane, name, home, _FILES / "bootstrap-kubelet.conf"):
+        with kubelet.running(plane, name, home, _FILES / "bootstrap-kubelet.conf", ip):
             yield kubeadm

@@ -21,7 +21,8 @@ from lab import tools
 from lab.plane import ControlPlane
 from lab.processes import Process
 
-NODE_IP, SECOND_IP = "192.0.2.10", "192.0.2.11"
+IPS = [f"192.0.2.{number}" for number in range(10, 14)]
+NODE_IP, SECOND_IP = IPS[:2]
 _UNSHARE = ("unshare", "-Urnmpf", "--mount-proc", "--kill-child")
 SANDBOX = (*_UNSHARE, sys.executable, "-m", "lab.kubelet")
 _INSIDE = "CSR_LAB_SANDBOX"
@@ -130,7 +131,7 @@ def _prepare() -> None:
         sys.exit("This changes mounts and addresses, so it runs only as the first process of new namespaces.")
     with socket.socket() as control:
         fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-        for label, ip in ((b"lo:node", NODE_IP), (b"lo:second", SECOND_IP)):
+        for label, ip in ((f"lo:{number}".encode(), ip) for number, ip in enumerate(IPS)):
             fcntl.ioctl(control, _SIOCSIFADDR, struct.pack("16sH2x4s16x", label, socket.AF_INET, socket.inet_aton(ip)))
     for folder in ("/run", "/var/lib", "/var/log"):
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)

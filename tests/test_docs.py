@@ -161,7 +161,7 @@ BREAKS = [
     (examples, "docs/certificates.md", "  interval: 1h", "  every: 1h"),
     (examples, "docs/joining.md", "```yaml\npolicy:", "```yaml\n# A comment.\npolcy:"),
     (commands_and_flags, "README.md", "`csr-approver explain NAME`", "`csr-approver expound NAME`"),
-    (commands_and_flags, "docs/recipes.md", "token --group workers", "token --pool workers"),
+    (commands_and_flags, "docs/joining.md", "token --group`", "token --pool`"),
     (commands_and_flags, "docs/commands.md", "| `--same-as` |", "| `--alias` |"),
     (threats, "docs/threat-model.md", "`e2e/test_rivals.py`", "`e2e/test_gone.py`"),
     (threats, "docs/threat-model.md", "`e2e/test_rivals.py`", ""),
