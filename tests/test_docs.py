@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from approver.cli import compat
+from approver.cli import other_approvers
 from approver.cli.main import cli as group
 from approver.cli.run import run
 from approver.errors import InputError
@@ -134,7 +134,7 @@ def metrics(manual):
 def other_approvers_flags(manual):
     table = "\n".join(rows(manual["docs/migrating.md"]))
     hidden = [parameter.opts[0] for parameter in run.params if parameter.hidden]
-    return [flag for flag in [*hidden, compat.USUAL_MOUNT] if f"`{flag}`" not in table]
+    return [flag for flag in [*hidden, other_approvers.USUAL_MOUNT] if f"`{flag}`" not in table]
 
 
 def links(manual):

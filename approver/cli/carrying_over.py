@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from approver.cli import compat
+from approver.cli import other_approvers
 from approver.cli.settings_file import SettingsFile
 from approver.commands.init.draft import Draft
 from approver.commands.init.inventories import Lister
@@ -63,7 +63,9 @@ def _installed(deployments: list[Json]) -> Iterator[_Installed]:
 
 def _variables(installed: _Installed) -> list[Json]:
     return [
-        variable for variable in entries(installed.container, "env") if compat.flag_for_variable(text(variable, "name"))
+        variable
+        for variable in entries(installed.container, "env")
+        if other_approvers.flag_for_variable(text(variable, "name"))
     ]
 
 
@@ -71,10 +73,11 @@ def _settings(installed: _Installed, list_objects: Lister) -> Json:
     """Raises InputError or a ClickException."""
     variables = (variable for variable in _variables(installed) if text(variable, "value"))
     arguments = [
-        f"{compat.flag_for_variable(text(variable, 'name'))}={text(variable, 'value')}" for variable in variables
+        f"{other_approvers.flag_for_variable(text(variable, 'name'))}={text(variable, 'value')}"
+        for variable in variables
     ]
     arguments += [*texts(installed.container, "command")[1:], *texts(installed.container, "args")]
-    foreign = compat.Foreign.of_arguments(arguments)
+    foreign = other_approvers.Foreign.of_arguments(arguments)
     if installed.program == _SERVING_ONLY:
         foreign.given.setdefault("provider-regex", ".*")
     elif _disables_client_requests(installed, list_objects):

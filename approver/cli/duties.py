@@ -1,15 +1,20 @@
 """Read the flags that say what the daemon does. `run` and `doctor` share them."""
 
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
-from approver.cli import options
 from approver.engine.fleet import Scope
 from approver.errors import InputError
 from approver.kube.guard import ADMINISTRATORS, Guard, Mode
 from approver.kube.lease import Election
 
+_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _TIMINGS = ("lease_duration", "renew_deadline", "retry_period")
+
+
+def _own_namespace() -> str:
+    return _NAMESPACE_FILE.read_text().strip() if _NAMESPACE_FILE.is_file() else "kube-system"
 
 
 def election_of(flags: dict[str, Any], namespace: str = "") -> Election | None:
@@ -18,7 +23,7 @@ def election_of(flags: dict[str, Any], namespace: str = "") -> Election | None:
     if not flags["leader_elect"] or flags["dry_run"] or flags.get("once"):
         return None
     return Election(
-        flags["leader_elect_resource_namespace"] or namespace or options.own_namespace(),
+        flags["leader_elect_resource_namespace"] or namespace or _own_namespace(),
         flags["leader_elect_resource_name"],
         **{timing: flags[f"leader_elect_{timing}"] for timing in _TIMINGS if f"leader_elect_{timing}" in flags},
     )
@@ -34,7 +39,7 @@ def fleet_of(flags: dict[str, Any]) -> Scope | None:
 def fleet_guard_of(flags: dict[str, Any], namespace: str = "") -> Guard:
     """Name the guard after what sets this part of a fleet apart from the others: its Lease, or else its scope."""
     if flags["leader_elect"]:
-        namespace = flags["leader_elect_resource_namespace"] or namespace or options.own_namespace()
+        namespace = flags["leader_elect_resource_namespace"] or namespace or _own_namespace()
         owner = f"{namespace}.{flags['leader_elect_resource_name']}"
     else:
         scope = fleet_of(flags) or Scope()

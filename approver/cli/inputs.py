@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from approver import documents
-from approver.cli import compat, run_flags
-from approver.cli.compat import Foreign
+from approver.cli import other_approvers
+from approver.cli.other_approvers import Foreign
 from approver.cli.settings_file import SettingsFile
 from approver.cli.terminal import note, progress
 from approver.commands import offline
@@ -123,13 +123,13 @@ class Inputs:
     @cached_property
     def daemon_flags(self) -> tuple[dict[str, Any], Foreign] | None:
         """Return the installed daemon's command line, as `run` reads it."""
-        run = click.command("run")(run_flags.declare(lambda: None))
+        run = other_approvers.run_command()
         if not (self.install and self.install.arguments):
             return None
         try:
-            arguments = compat.as_our_arguments("csr-approver", list(self.install.arguments), run)
+            arguments = other_approvers.as_our_arguments("csr-approver", list(self.install.arguments), run)
             flags = run.make_context("run", arguments[1:]).params
-            return flags, compat.Foreign.take_from(flags)
+            return flags, other_approvers.Foreign.take_from(flags)
         except (click.ClickException, InputError) as error:
             note(f"Warning: The installed daemon's flags are left out, as they cannot be read: {error}")
             return None

@@ -19,6 +19,7 @@ from approver.cli import (
     forecast,
     hosts,
     init,
+    other_approvers,
     remove_guards,
     run,
     schema,
@@ -73,7 +74,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     program = Path(sys.argv[0]).name
     name = "kubectl csr-approver" if program.startswith("kubectl-") else "csr-approver"
-    arguments = compat.as_our_arguments(program, sys.argv[1:], run.run)
+    arguments = other_approvers.as_our_arguments(program, sys.argv[1:], run.run)
     defaults = {"run": compat.defaults_of(program)}
     try:
         sys.exit(cli.main(arguments, name, "_CSR_APPROVER_COMPLETE", standalone_mode=False, default_map=defaults))

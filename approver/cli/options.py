@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -12,8 +11,6 @@ from approver.model.names import normalise
 from approver.model.times import parse_duration, parse_time
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 def option(*names: str, aliases: tuple[str, ...] = (), **settings: Any) -> Callable[[F], F]:
@@ -47,10 +44,6 @@ def time(value: str) -> float:
 
 def glob(value: str) -> str:
     return normalise(value)
-
-
-def own_namespace() -> str:
-    return _NAMESPACE_FILE.read_text().strip() if _NAMESPACE_FILE.is_file() else "kube-system"
 
 
 def output(*formats: str) -> Callable[[F], F]:

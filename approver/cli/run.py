@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from approver.cli import compat, run_flags
+from approver.cli import other_approvers, run_flags
 from approver.errors import ApproverError, InputError
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def run(**given: Any) -> int:
     from approver.engine.judging import precedence
     from approver.kube.kubeconfig import in_pod
 
-    foreign = compat.Foreign.take_from(given)
+    foreign = other_approvers.Foreign.take_from(given)
     output = logs.configure(given["log_format"], given["log_level"] or "info")
     click.get_current_context().call_on_close(output.flush)
     how = _options(given)

@@ -1,16 +1,18 @@
 import pytest
 
-from approver.cli import compat
-from approver.cli.inputs import SettingsFile
+from approver.cli import compat, other_approvers
 from approver.cli.run import run
+from approver.cli.settings_file import SettingsFile
 from approver.errors import InputError
 from approver.settings.values import matcher
 
 
 def translate(line, document=None, program="csr-approver"):
-    arguments = compat.as_our_arguments(program, ["run", *line.split()], run)
+    arguments = other_approvers.as_our_arguments(program, ["run", *line.split()], run)
     flags = run.make_context("run", arguments[1:], default_map=compat.defaults_of(program)).params
-    file = compat.Foreign.take_from(flags).apply(SettingsFile("my.yaml", document), has_file=document is not None)
+    file = other_approvers.Foreign.take_from(flags).apply(
+        SettingsFile("my.yaml", document), has_file=document is not None
+    )
     return file.validate(), flags
 
 
