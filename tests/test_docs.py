@@ -6,9 +6,9 @@ import re
 import pytest
 import yaml
 
-from approver.cli import other_approvers
 from approver.cli.main import cli as group
 from approver.cli.run import run
+from approver.commands.reading import other_approvers
 from approver.errors import InputError
 from approver.model.decision import Reason
 from approver.settings import loading

@@ -43,10 +43,9 @@ def admit(
       csr-approver admit worker-7 --address 192.0.2.17
       csr-approver admit --remove worker-7
     """
-    from approver.cli import vouching
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit, note
-    from approver.commands import admitting
+    from approver.commands.admit import dialogue, planning
+    from approver.commands.output.terminal import emit, note
+    from approver.commands.reading.inputs import Inputs
     from approver.model.text import listing, show
 
     if bool(nodes) == every_node or (remove and every_node) or ((addresses or same_as) and (remove or len(nodes) != 1)):
@@ -58,29 +57,29 @@ def admit(
     if inputs.install is None and inputs.has_only_fleet:
         raise InputError("Only a fleet is installed here. Say which of its clusters, with --cluster NAMESPACE/NAME.")
     survey = inputs.survey(requests=not remove)
-    where = vouching.config_map_of(survey)
+    where = dialogue.config_map_of(survey)
     if remove:
-        vouching.remove(inputs, where, names, dry_run=dry_run)
+        dialogue.remove(inputs, where, names, dry_run=dry_run)
         return 0
-    vouching.require_sources(survey)
-    names = names or admitting.nodes_without_host(survey)
-    others = admitting.left_waiting(survey, names) if every_node else {}
-    wishes = [replace(admitting.wish_of(survey, name, addresses, join_for), same_as=same_as or "") for name in names]
-    proposals = admitting.propose(survey, wishes)
+    dialogue.require_sources(survey)
+    names = names or planning.nodes_without_host(survey)
+    others = planning.left_waiting(survey, names) if every_node else {}
+    wishes = [replace(planning.wish_of(survey, name, addresses, join_for), same_as=same_as or "") for name in names]
+    proposals = planning.propose(survey, wishes)
     if proposals or not others:
-        emit("\n".join(vouching.describe(proposal, survey.now) for proposal in proposals) or "Every Node has a host.")
+        emit("\n".join(dialogue.describe(proposal, survey.now) for proposal in proposals) or "Every Node has a host.")
     if others:
         waiting = listing((f"{show(node)} ({reason})" for node, reason in sorted(others.items())), limit=20)
         emit(f"These wait, and --all takes only Nodes that have no host: {waiting}.")
         emit("See why with `csr-approver explain NODE`, and vouch for one with `csr-approver admit NODE`.")
     for blocked in (proposal for proposal in proposals if proposal.is_blocked_by_node):
-        note(f"Warning: {admitting.old_node_warning(blocked.node)}")
+        note(f"Warning: {planning.old_node_warning(blocked.node)}")
     planned = [proposal for proposal in proposals if proposal.plan]
     if planned and dry_run:
-        emit(f"\n# Nothing was written. The entries would be:\n{vouching.entries_as_yaml(planned)}")
+        emit(f"\n# Nothing was written. The entries would be:\n{dialogue.entries_as_yaml(planned)}")
     elif planned:
         emit("\nA kubelet can ask for any address. Confirm only if these are really these nodes' addresses.")
-        if not (yes or vouching.confirm(f"Admit {len(planned)} of them?")):
+        if not (yes or dialogue.confirm(f"Admit {len(planned)} of them?")):
             raise ApproverError("Not confirmed, so nothing was written. In a script, give --yes.")
-        emit(vouching.write(inputs, survey, planned, reason))
+        emit(dialogue.write(inputs, survey, planned, reason))
     return int(len(planned) < len(proposals))

@@ -29,18 +29,19 @@ def audit(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approv
       csr-approver audit -f must-gather.tar.gz
       kubectl get csr,nodes,machines -A -o yaml | csr-approver audit -f -
     """
-    from approver.cli import results
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import note
     from approver.clock import SYSTEM_CLOCK
-    from approver.commands import report, reviewing
+    from approver.commands import audit as reviewing
+    from approver.commands.output import report
+    from approver.commands.output import verdicts as results
+    from approver.commands.output.terminal import note
+    from approver.commands.reading.inputs import Inputs
     from approver.model.decision import Verdict
     from approver.model.request import State
 
     inputs, rows, counts, now = Inputs(**shared), [], Counter[str](), SYSTEM_CLOCK.now()
     for reading in inputs.surveys():
         if (survey := reading.survey) is None:
-            rows.append(report.unread_row(reading, now))
+            rows.append(report.unread_row(reading.cluster, reading.fault, now))
             continue
         rows += results.select(report.rows_of(survey.audit(), reading.cluster), nodes, verdicts)
         now = survey.now

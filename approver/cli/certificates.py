@@ -7,8 +7,8 @@ from approver.cli import options
 from approver.errors import ApproverError, SourceError
 
 if TYPE_CHECKING:
-    from approver.cli.inputs import Inputs
-    from approver.commands.survey import Reading
+    from approver.commands.reading.inputs import Inputs
+    from approver.commands.reading.survey import Reading
     from approver.kube.fields import Json
 
 
@@ -28,9 +28,9 @@ def certificates(output: str, nodes: tuple[str, ...], **shared: Any) -> int:
       csr-approver certificates
       csr-approver certificates --node 'worker-*' -o json
     """
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit, emit_data, progress
     from approver.commands import certificates as listing
+    from approver.commands.output.terminal import emit, emit_data, progress
+    from approver.commands.reading.inputs import Inputs
     from approver.model.certificates import Status
 
     inputs = Inputs(**shared)
@@ -49,9 +49,9 @@ async def _examine(
 ) -> list["Json"]:
     from contextlib import aclosing
 
-    from approver.cli.terminal import note
     from approver.commands import certificates as listing
-    from approver.commands.fleet import for_each_cluster
+    from approver.commands.output.terminal import note
+    from approver.commands.reading.fleet import for_each_cluster
     from approver.model.inventory import Family
     from approver.model.names import matches
 

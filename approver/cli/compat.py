@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from approver.cli.options import F, combine, option, switch
-from approver.cli.other_approvers import ALSO_VARIABLES, FLAGS_ONLY, THEIR_PROGRAM, metrics_address
+from approver.commands.reading.other_approvers import ALSO_VARIABLES, FLAGS_ONLY, THEIR_PROGRAM, metrics_address
 
 
 def hidden_options(command: F) -> F:

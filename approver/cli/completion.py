@@ -13,7 +13,7 @@ def completion(context: click.Context, shell: str) -> None:
     """
     from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-    from approver.cli.terminal import emit
+    from approver.commands.output.terminal import emit
 
     completer = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}[shell]
     emit(completer(context.find_root().command, {}, "csr-approver", "_CSR_APPROVER_COMPLETE").source())

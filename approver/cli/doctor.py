@@ -7,8 +7,8 @@ from approver.cli import options
 from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError
 
 if TYPE_CHECKING:
-    from approver.cli.inputs import Inputs
     from approver.commands.doctor.check import Check
+    from approver.commands.reading.inputs import Inputs
     from approver.kube.client import Client
     from approver.settings import Settings
 
@@ -36,11 +36,11 @@ def doctor(user: str | None, kubelets: bool, output: str, verbose: bool, **given
       csr-approver doctor --kubelets
       csr-approver doctor --config config.yaml
     """
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit, emit_data, progress
-    from approver.commands import report
     from approver.commands.doctor.check import Check, Status
     from approver.commands.doctor.running import check_guard_left_behind
+    from approver.commands.output import report
+    from approver.commands.output.terminal import emit, emit_data, progress
+    from approver.commands.reading.inputs import Inputs
 
     inputs, document = Inputs(**{key: given[key] for key in _SHARED}, fleet_too=True), None
     try:
@@ -67,9 +67,9 @@ def doctor(user: str | None, kubelets: bool, output: str, verbose: bool, **given
 
 
 def _show(checks: list["Check"], summary: dict[str, int]) -> None:
-    from approver.cli.terminal import emit
-    from approver.commands import table
     from approver.commands.doctor.check import Status
+    from approver.commands.output import table
+    from approver.commands.output.terminal import emit
     from approver.model.text import printable
 
     colours = {Status.OK: "green", Status.WARN: "yellow", Status.FAIL: "red"}
@@ -85,12 +85,12 @@ def _show(checks: list["Check"], summary: dict[str, int]) -> None:
 def _checks(
     inputs: "Inputs", settings: "Settings", flags: dict[str, Any], user: str | None, *, kubelets: bool
 ) -> Iterator["Check"]:
-    from approver.cli.duties import election_of, fleet_of
     from approver.commands.doctor import fleet, rights
     from approver.commands.doctor.check import Check, Status
     from approver.commands.doctor.examination import Doctor
     from approver.commands.doctor.kubelets import check_kubelets
     from approver.commands.doctor.running import check_guard_left_behind, check_running
+    from approver.commands.reading.daemon_flags import election_of, fleet_of
     from approver.engine.fleet import fleet_settings, single_cluster_settings
     from approver.kube.guard import Mode
 

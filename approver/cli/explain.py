@@ -23,10 +23,10 @@ def explain(name: str, output: str, verbose: bool, **shared: Any) -> int:
       csr-approver explain csr-bn6cg
       csr-approver explain node/worker-3 -f snapshot.json
     """
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit, emit_data
     from approver.commands import explain as explaining
-    from approver.commands import report
+    from approver.commands.output import report
+    from approver.commands.output.terminal import emit, emit_data
+    from approver.commands.reading.inputs import Inputs
     from approver.model.request import State
     from approver.policy.review.diagnosis import Condition
     from approver.policy.review.forecast import is_given_up

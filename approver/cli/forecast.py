@@ -23,12 +23,12 @@ def forecast(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], **s
       csr-approver forecast --config new-policy.yaml
       csr-approver forecast --verdict wait -o hosts > hosts.yaml
     """
-    from approver.cli import results
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit
     from approver.clock import SYSTEM_CLOCK
-    from approver.commands import report
-    from approver.commands.dump import HOW_TO_DUMP
+    from approver.commands.output import report
+    from approver.commands.output import verdicts as results
+    from approver.commands.output.terminal import emit
+    from approver.commands.reading.dump import HOW_TO_DUMP
+    from approver.commands.reading.inputs import Inputs
     from approver.errors import ApproverError
     from approver.model.inventory import Family
 
@@ -37,7 +37,7 @@ def forecast(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], **s
         raise click.UsageError("A host list is for one cluster, so -o hosts does not go with --all-clusters.")
     for reading in inputs.surveys(requests=False):
         if (survey := reading.survey) is None:
-            rows.append(report.unread_row(reading, now))
+            rows.append(report.unread_row(reading.cluster, reading.fault, now))
             continue
         if survey.index.health(Family.NODES).error:
             raise ApproverError(

@@ -22,9 +22,9 @@ def hosts(output: str, **shared: Any) -> int:
       csr-approver hosts
       csr-approver hosts -f snapshot.json -o json
     """
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit, emit_data, note
-    from approver.commands import inventory
+    from approver.commands import hosts as inventory
+    from approver.commands.output.terminal import emit, emit_data, note
+    from approver.commands.reading.inputs import Inputs
 
     inputs, items, remarks, is_whole = Inputs(**shared), [], [], True
     if output == "hosts":

@@ -21,10 +21,10 @@ def init(output: str, guard: bool, **shared: Any) -> None:
       csr-approver init --guard > values.yaml
       csr-approver init -f dump.yaml -o settings > config.yaml
     """
-    from approver.cli.drafting import Drafter
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit, note, progress
-    from approver.commands import report, table
+    from approver.commands.init.drafter import Drafter
+    from approver.commands.output import report, table
+    from approver.commands.output.terminal import emit, note, progress
+    from approver.commands.reading.inputs import Inputs
     from approver.settings import loading
 
     with progress() as step:

@@ -19,14 +19,14 @@ from approver.cli import (
     forecast,
     hosts,
     init,
-    other_approvers,
     remove_guards,
     run,
     schema,
     snapshot,
     token,
 )
-from approver.cli.terminal import note
+from approver.commands.output.terminal import note
+from approver.commands.reading import other_approvers
 from approver.errors import ApproverError, wants_tracebacks
 
 _COULD_NOT_RUN = 2

@@ -20,10 +20,10 @@ def remove_guards(config: str | None, kubeconfig: str | None, context: str | Non
     Example:
       csr-approver remove-guards
     """
-    from approver.cli.duties import election_of, fleet_guard_of, fleet_of
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit
-    from approver.commands import unguarding
+    from approver.commands import remove_guards as unguarding
+    from approver.commands.output.terminal import emit
+    from approver.commands.reading.daemon_flags import election_of, fleet_guard_of, fleet_of
+    from approver.commands.reading.inputs import Inputs
     from approver.model.text import printable
 
     inputs, flags, namespace = Inputs(config, kubeconfig, context, all_clusters=True), given, ""

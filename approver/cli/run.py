@@ -3,7 +3,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from approver.cli import other_approvers, run_flags
+from approver.cli import run_flags
+from approver.commands.reading import other_approvers
 from approver.errors import ApproverError, InputError
 
 if TYPE_CHECKING:
@@ -24,10 +25,10 @@ def run(**given: Any) -> int:
     """
     import uvloop
 
-    from approver.cli import results
-    from approver.cli.inputs import Inputs
     from approver.clock import SYSTEM_CLOCK
-    from approver.commands import report
+    from approver.commands.output import report
+    from approver.commands.output import verdicts as results
+    from approver.commands.reading.inputs import Inputs
     from approver.daemon.reporting import logs
     from approver.daemon.start import run_daemon
     from approver.engine.judging import precedence
@@ -66,7 +67,7 @@ def run(**given: Any) -> int:
 
 
 def _options(given: dict[str, Any]) -> "Options":
-    from approver.cli.duties import election_of, fleet_guard_of, fleet_of
+    from approver.commands.reading.daemon_flags import election_of, fleet_guard_of, fleet_of
     from approver.daemon.options import Options
 
     if given["fleet"] and given["once"]:

@@ -9,7 +9,7 @@ def schema() -> None:
     Example:
       csr-approver schema > csr-approver.schema.json
     """
-    from approver.cli.terminal import emit_data
+    from approver.commands.output.terminal import emit_data
     from approver.settings.schema import json_schema
 
     emit_data(json_schema(), "json")

@@ -21,9 +21,9 @@ def snapshot(file: Path | None, **shared: Any) -> None:
     """
     import json
 
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit
-    from approver.commands.capture import Capture
+    from approver.commands.output.terminal import emit
+    from approver.commands.reading.inputs import Inputs
+    from approver.commands.snapshot import Capture
     from approver.errors import InputError
 
     inputs, capture = Inputs(**shared), Capture()

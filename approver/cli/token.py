@@ -35,9 +35,9 @@ def token(
       csr-approver token --group workers --ttl 0 -o join
       csr-approver token worker-7 -o kubeconfig > bootstrap-kubelet.conf
     """
-    from approver.cli import minting
-    from approver.cli.inputs import Inputs
-    from approver.cli.terminal import emit, note
+    from approver.commands import token as minting
+    from approver.commands.output.terminal import emit, note
+    from approver.commands.reading.inputs import Inputs
     from approver.kube.tokens import new_token
     from approver.model.names import is_localhost, is_node_name, normalise
     from approver.model.text import show

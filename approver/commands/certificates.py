@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from approver.commands.survey import Reading, Survey
-from approver.commands.table import columns, with_clusters, wrap
+from approver.commands.output.table import columns, with_clusters, wrap
+from approver.commands.reading.survey import Reading, Survey
 from approver.engine.certificates import Authority, configured_authority, connection_authority, look_at
 from approver.errors import ApiError
 from approver.kube.client import Client

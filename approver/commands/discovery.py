@@ -3,7 +3,7 @@
 from base64 import b64decode
 from contextlib import suppress
 
-from approver.commands.session import Session
+from approver.commands.reading.session import Session
 from approver.errors import ApproverError
 from approver.kube.client import Client
 from approver.kube.fields import entries, text

@@ -5,9 +5,9 @@ from difflib import get_close_matches
 
 import click
 
-from approver.commands.report import as_yaml
-from approver.commands.survey import Survey
-from approver.commands.table import COLOURS, wrap
+from approver.commands.output.report import as_yaml
+from approver.commands.output.table import COLOURS, wrap
+from approver.commands.reading.survey import Survey
 from approver.engine.judging import Judgement
 from approver.errors import InputError
 from approver.model import keys

@@ -1,117 +1,87 @@
-"""The snapshot format. Users keep these files, so a field may be added but never renamed or removed."""
+"""Take a snapshot. Only listed fields are copied, so no credential, Secret or provider spec can get in."""
 
-from typing import Any
+import binascii
+import re
+from base64 import b64decode, b64encode
+from collections import defaultdict
+from dataclasses import replace
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic.alias_generators import to_camel
+from approver.commands.reading import snapshot_format
+from approver.commands.reading.session import Session
+from approver.commands.reading.survey import Survey
+from approver.engine import catalog
+from approver.errors import SourceError
+from approver.kube.client import Client
+from approver.kube.fields import Json, qualified_name, text
+from approver.kube.resources import NODE_LEASES
+from approver.model import keys
+from approver.model.evidence import NodeRead
+from approver.model.inventory import Family
+from approver.sources.interface import Feed, FieldPath, cut_down, paths
 
-from approver.errors import InputError
-from approver.kube.fields import Json, text
-from approver.model.evidence import Addresses, Certificate, Failure, Handshake, Lookup, Question, Result
-from approver.model.inventory import Item, Record
-from approver.model.text import printable, show
-from approver.sections.values import Time
-
-GROUP = "csr-approver"
-API_VERSION = f"{GROUP}/v1"
-KIND = "Snapshot"
-
-
-class _Part(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, from_attributes=True, frozen=True)
-
-
-class CloudRecord(_Part):
-    family: str
-    key: str
-    label: str
-    provider_id: str
-    names: tuple[str, ...]
-    aliases: tuple[str, ...]
-    ips: tuple[str, ...]
-    domains: tuple[str, ...]
-    status: str
-    active: bool
-    started: Time | None = None
-    guest_hostname: str
-    other_ids: tuple[str, ...] = ()
-    assigned_ips: tuple[str, ...] = ()
-    always_admits: bool = False
+_CSR_FIELDS = paths(
+    *("spec.request", "spec.signerName", "spec.username", "spec.groups", "spec.usages", "spec.expirationSeconds"),
+    *(f"status.conditions.{key}" for key in ("type", "status", "reason", "lastUpdateTime", "lastTransitionTime")),
+)
+_KEY_BLOCK = re.compile(rb"PRIVATE KEY-----.*?(?=-----END|\Z)", re.DOTALL)
+_REMOVED = b"removed"
 
 
-class PresentedCertificate(_Part):
-    common_name: str
-    sans: tuple[str, ...]
-    not_before: Time
-    not_after: Time
+class Capture:
+    """Is shown each object as it is read, and keeps what its source says that it needs."""
 
+    def __init__(self) -> None:
+        self._items: dict[tuple[str, str, str], Json] = {}
+        self._fields: dict[tuple[str, str, str], tuple[FieldPath, ...]] = defaultdict(tuple)
 
-class Probe(_Part):
-    """One of these is set. A lookup that worked in only one address family has addresses and a failure."""
+    def keep(self, feed: Feed | None, obj: Json) -> None:
+        """Without a feed, the object is a request."""
+        key = obj["kind"], qualified_name(obj), obj["apiVersion"]
+        if feed is None:
+            kept = self._items[key] = cut_down(obj, _CSR_FIELDS)
+            kept["spec"]["request"] = _without_keys(text(obj, "spec", "request"))
+            if text(obj, "status", "certificate"):
+                kept["status"]["certificate"] = b64encode(_REMOVED).decode()
+        elif feed.fields and getattr(feed.listed([obj]), "items", None):
+            self._fields[key] += feed.fields  # Two entries may read one object.
+            self._items[key] = replace(feed, fields=self._fields[key]).for_snapshot(obj)
 
-    certificate: PresentedCertificate | None = None
-    addresses: tuple[str, ...] | None = None
-    failure: str | None = None
-
-
-class Snapshot(_Part):
-    taken_at: Time
-    settings: Json
-    unavailable: dict[str, str]
-    """Why each source could not be read."""
-    clouds: dict[str, tuple[CloudRecord, ...]]
-    gaps: dict[str, str] = Field(default={})
-    """Why a cloud's records may be incomplete."""
-    has_kubelet_ca: bool = Field(alias="hasKubeletCA")
-    probes: dict[str, Probe]
-
-    def records(self, source: str) -> dict[str, Item]:
-        stored: list[Json] = [{**dict(record), "label": printable(record.label)} for record in self.clouds[source]]
-        return {fields["key"]: Record(source=source, **fields) for fields in stored}
-
-    def result(self, question: Question) -> Result | None:
-        probe = self.probes.get(probe_key(question))
-        if probe is None:
-            return None
-        if probe.certificate and isinstance(question, Handshake):
-            return Certificate(**dict(probe.certificate))
-        if probe.addresses is not None and isinstance(question, Lookup):
-            return Addresses(probe.addresses, printable(probe.failure or ""))
-        return Failure(printable(probe.failure or "no result is recorded"))
-
-
-def probe_key(question: Question) -> str:
-    if isinstance(question, Handshake):
-        return f"kubelet {question.ip} {question.port}"
-    return f"dns {question.name}" if isinstance(question, Lookup) else ""
-
-
-def probe_of(result: Result) -> Probe:
-    return Probe(
-        certificate=PresentedCertificate.model_validate(result) if isinstance(result, Certificate) else None,
-        addresses=result.ips if isinstance(result, Addresses) else None,
-        failure=result.cause if isinstance(result, Failure) else getattr(result, "failure", "") or None,
-    )
-
-
-def is_snapshot(document: Json) -> bool:
-    return text(document, "apiVersion").partition("/")[0] == GROUP
-
-
-def load(document: Json, origin: str) -> Snapshot:
-    if document["apiVersion"] != API_VERSION:
-        version = show(document["apiVersion"])
-        raise InputError(
-            f"{origin}: this release reads snapshots of {API_VERSION}, not {version}. Upgrade csr-approver."
+    def finish(self, survey: Survey, session: Session, client: Client) -> Json:
+        index, settings = survey.index, survey.settings
+        states = {name: index.health(name) for name in index.all_sources}
+        unavailable = {name: error for name, health in states.items() if (error := health.error or health.forbidden)}
+        try:
+            for lease in session.items(NODE_LEASES, client):
+                self._items[lease["kind"], qualified_name(lease), ""] = cut_down(lease, paths("spec.renewTime"))
+        except SourceError as error:
+            unavailable[NODE_LEASES.plural] = str(error)
+        if Family.STATIC not in unavailable:
+            settings = settings.with_hosts_file_inlined()
+        # Judging makes the probes that a reader of the snapshot will want.
+        survey.audit()
+        survey.forecast()
+        probes = {q: answer.result for q, answer in index.answers.items() if not isinstance(q, NodeRead)}
+        clouds = [source.name for source in catalog.cloud_sources(settings) if source.name not in unavailable]
+        taken = snapshot_format.Snapshot.model_validate(
+            {
+                "takenAt": survey.now,
+                "settings": settings.as_document(),
+                "unavailable": unavailable,
+                "clouds": {name: list(index.table(name).values()) for name in clouds},
+                "gaps": {name: gap for name in clouds if (gap := index.health(name).gap)},
+                "hasKubeletCA": bool(index.items(keys.KUBELET_CA)),
+                "probes": {
+                    snapshot_format.probe_key(question): snapshot_format.probe_of(result)
+                    for question, result in probes.items()
+                },
+            }
         )
+        return snapshot_format.as_document(taken, [self._items[key] for key in sorted(self._items)])
+
+
+def _without_keys(request: str) -> str:
+    """Blank a private key that someone pasted along with the request, which stays as malformed as it was."""
     try:
-        return Snapshot.model_validate(document)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = printable(".".join(map(str, first["loc"])))
-        raise InputError(f"{origin}: the snapshot is damaged at {where}: {printable(first['msg'])}.") from None
-
-
-def as_document(snapshot: Snapshot, items: list[Json]) -> dict[str, Any]:
-    parts = snapshot.model_dump(mode="json", by_alias=True, exclude_none=True)
-    return {"apiVersion": API_VERSION, "kind": KIND, **parts, "items": items}
+        return b64encode(_KEY_BLOCK.sub(b"PRIVATE KEY-----\n" + _REMOVED + b"\n", b64decode(request))).decode()
+    except binascii.Error:
+        return ""

@@ -12,9 +12,11 @@ import yaml
 from cryptography import x509
 
 from approver import documents
-from approver.commands import explain, offline, report, table
-from approver.commands.dump import Dump
-from approver.commands.survey import Survey
+from approver.commands import explain
+from approver.commands.output import report, table
+from approver.commands.reading import offline
+from approver.commands.reading.dump import Dump
+from approver.commands.reading.survey import Survey
 from approver.engine.judging import Judgement
 from approver.errors import InputError
 from approver.kube.csr import read_request

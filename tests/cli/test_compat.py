@@ -1,8 +1,9 @@
 import pytest
 
-from approver.cli import compat, other_approvers
+from approver.cli import compat
 from approver.cli.run import run
-from approver.cli.settings_file import SettingsFile
+from approver.commands.reading import other_approvers
+from approver.commands.reading.settings_file import SettingsFile
 from approver.errors import InputError
 from approver.settings.values import matcher
 
@@ -113,6 +114,6 @@ def test_hypershifts_command_line_reads_machines_from_the_pods_own_cluster(monke
 def test_a_mounted_config_that_cannot_be_read_leaves_client_requests_alone(monkeypatch, tmp_path):
     # Root reads any mode, so the file is made unreadable by linking it to nowhere.
     (mount := tmp_path / "config.yaml").symlink_to("..data/config.yaml")
-    monkeypatch.setattr(compat, "USUAL_MOUNT", str(mount))
+    monkeypatch.setattr(other_approvers, "USUAL_MOUNT", str(mount))
     settings, flags = translate(f"--config={mount}")
     assert (flags["config"], settings.node_client_cert.disabled) == (None, True)

@@ -3,7 +3,7 @@ from base64 import b64decode
 
 import pytest
 
-from approver.commands.capture import _without_keys
+from approver.commands.snapshot import _without_keys
 from lab import pki
 from tests.world import ROOT, make
 

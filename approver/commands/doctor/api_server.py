@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from approver.commands.doctor.check import Check, Status
-from approver.commands.session import Session
-from approver.commands.survey import Survey
-from approver.commands.virtual_ips import cert_sans, unprotected
+from approver.commands.reading.session import Session
+from approver.commands.reading.survey import Survey
+from approver.commands.reading.virtual_ips import cert_sans, unprotected
 from approver.errors import ApiError, SourceError
 from approver.kube.access import IMPERSONATION, refused_verbs
 from approver.kube.client import Client

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from approver.commands import bypasses, inventory, live
+from approver.commands import hosts
 from approver.commands.doctor.api_server import check_api_server
 from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.nodes import check_groups, check_nodes, check_way_in
 from approver.commands.doctor.rights import check_right
-from approver.commands.session import Session
-from approver.commands.survey import Survey
+from approver.commands.reading import bypasses, live
+from approver.commands.reading.session import Session
+from approver.commands.reading.survey import Survey
 from approver.engine import catalog
 from approver.errors import ApproverError, SourceError
 from approver.kube.access import Rule, rule_for
@@ -48,8 +49,8 @@ class Doctor:
         yield from _sources(survey, optional={*(feed.source.name for feed in feeds if feed.optional), *survey.withheld})
         yield from _scopes(survey)
         yield _evidence(survey)
-        yield from (Check(Status.WARN, note) for note in inventory.upkeep(survey))
-        yield from (Check(Status.OK, note) for note in inventory.awaited(survey))
+        yield from (Check(Status.WARN, note) for note in hosts.upkeep(survey))
+        yield from (Check(Status.OK, note) for note in hosts.awaited(survey))
         yield from check_groups(survey)
         yield from check_api_server(survey, self.session, self.caller)
         try:

@@ -5,8 +5,8 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from approver.commands.doctor.check import Check, Status
-from approver.commands.fleet import for_each_cluster, list_clusters
-from approver.commands.session import Session
+from approver.commands.reading.fleet import for_each_cluster, list_clusters
+from approver.commands.reading.session import Session
 from approver.engine import catalog
 from approver.engine.fleet import (
     ClusterName,

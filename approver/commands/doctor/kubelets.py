@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from approver.commands.doctor.check import Check, Status
-from approver.commands.session import Session
-from approver.commands.survey import Survey
+from approver.commands.reading.session import Session
+from approver.commands.reading.survey import Survey
 from approver.errors import SourceError
 from approver.kube.client import Client
 from approver.kube.fields import dig

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from approver.commands import inventory
-from approver.commands.bypasses import Bypasses
+from approver.commands import hosts
 from approver.commands.doctor.check import Check, Status
-from approver.commands.survey import Survey
+from approver.commands.reading.bypasses import Bypasses
+from approver.commands.reading.survey import Survey
 from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
 from approver.model.text import listing, show
 from approver.policy.review.diagnosis import Condition
@@ -55,7 +55,7 @@ def check_way_in(survey: Survey, ways: Bypasses) -> Iterator[Check]:
     inventories = [source for source in survey.inquiry().in_role(*HOST_ROLES) if source.family not in HAND_WRITTEN]
     has_inventory = any(source.polled or index.table(source.name) for source in inventories)
     groups = () if settings.policy.require_machine else settings.node_groups
-    if has_inventory or inventory.awaited(survey) or any(g.join != "never" and not _is_full(survey, g) for g in groups):
+    if has_inventory or hosts.awaited(survey) or any(g.join != "never" and not _is_full(survey, g) for g in groups):
         return
     why = [f"{g.label} {'has `join: never`' if g.join == 'never' else 'is full'}" for g in groups]
     message = (

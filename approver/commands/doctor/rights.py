@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from approver.commands.doctor.check import Check, Status
-from approver.commands.session import Session
+from approver.commands.reading.session import Session
 from approver.kube.access import Rule, refused_verbs, rule_for
 from approver.kube.client import Client
 from approver.kube.events import EVENTS

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from approver.clock import SYSTEM_CLOCK
 from approver.commands.doctor.check import Check, Status
-from approver.commands.installs import Install
-from approver.commands.session import Session
+from approver.commands.reading.installs import Install
+from approver.commands.reading.session import Session
 from approver.errors import SourceError
 from approver.kube.client import Client
 from approver.kube.fields import moment, number, text

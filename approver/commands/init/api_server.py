@@ -1,8 +1,8 @@
 """Propose the settings that keep the API server's addresses from workers."""
 
 from approver.commands.init.draft import Draft
-from approver.commands.survey import Survey
-from approver.commands.virtual_ips import unprotected
+from approver.commands.reading.survey import Survey
+from approver.commands.reading.virtual_ips import unprotected
 from approver.model import keys
 from approver.model.inventory import ApiServerAddresses, Node
 from approver.model.names import is_ip, is_node_name

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from approver.commands.table import WIDTH
+from approver.commands.output.table import WIDTH
 from approver.kube.fields import Json
 from approver.model.text import printable
 

@@ -8,7 +8,7 @@ from ipaddress import ip_network
 from approver.commands.init.draft import Draft
 from approver.commands.init.names import sort_by_pattern
 from approver.commands.init.networks import TAILNET, Networks, ips_of, least_support, spelled
-from approver.commands.survey import Survey
+from approver.commands.reading.survey import Survey
 from approver.kube.fields import Json
 from approver.model.entries import HostEntry
 from approver.model.inventory import Node

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from approver.cli.terminal import emit, emit_data
-from approver.commands import report, table
-from approver.commands.report import Row
+from approver.commands.output import report, table
+from approver.commands.output.report import Row
+from approver.commands.output.terminal import emit, emit_data
 from approver.model.names import matches
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from approver import documents
 from approver.clock import SYSTEM_CLOCK
-from approver.commands import snapshot
-from approver.commands.files import Finder, Text
+from approver.commands.reading import snapshot_format
+from approver.commands.reading.files import Finder, Text
 from approver.engine import catalog
 from approver.errors import InputError
 from approver.kube.fields import Json, entries, moment, optional_moment, qualified_name, revision, text
@@ -45,7 +45,7 @@ class Dump:
         self.names = ", ".join(map(show, arguments := list(arguments)))
         self.exports: dict[str, list[Any]] = defaultdict(list)
         """Documents of a platform's own, by their source's key in the settings."""
-        self.snapshot: snapshot.Snapshot | None = None
+        self.snapshot: snapshot_format.Snapshot | None = None
         self.has_csr_list = False
         self.is_bundle = False
         """Some of it came from a folder or an archive."""
@@ -119,10 +119,10 @@ class Dump:
             document = {"kind": "List", "items": document}
         if not isinstance(document, dict):
             return False
-        if snapshot.is_snapshot(document):
+        if snapshot_format.is_snapshot(document):
             if self.snapshot:
                 raise ValueError("this is a second snapshot; give one at a time")
-            self.snapshot, self.has_csr_list = snapshot.load(document, found.name), True
+            self.snapshot, self.has_csr_list = snapshot_format.load(document, found.name), True
             self._kinds |= {text(item, "kind") for item in entries(document, "items")}
             self._add_items(document, "", found.name)
         elif "items" in document:

@@ -29,7 +29,7 @@ def emit(text: str) -> None:
 def emit_data(value: Any, output: str) -> None:
     from pydantic_core import PydanticSerializationError, to_json
 
-    from approver.commands.report import as_yaml
+    from approver.commands.output.report import as_yaml
 
     if output == "yaml":
         emit(as_yaml(value))

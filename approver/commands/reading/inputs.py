@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from approver import documents
-from approver.cli import other_approvers
-from approver.cli.other_approvers import Foreign
-from approver.cli.settings_file import SettingsFile
-from approver.cli.terminal import note, progress
-from approver.commands import offline
-from approver.commands.dump import Dump
-from approver.commands.survey import Reading, Survey
+from approver.commands.output.terminal import note, progress
+from approver.commands.reading import offline, other_approvers
+from approver.commands.reading.dump import Dump
+from approver.commands.reading.other_approvers import Foreign
+from approver.commands.reading.settings_file import SettingsFile
+from approver.commands.reading.survey import Reading, Survey
 from approver.engine import catalog
 from approver.engine.fleet import (
     ClusterName,
@@ -37,8 +36,8 @@ from approver.sources.interface import Feed
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from approver.commands.installs import Install
-    from approver.commands.session import Session
+    from approver.commands.reading.installs import Install
+    from approver.commands.reading.session import Session
     from approver.kube.client import Client
 
 Tap = Callable[[Feed | None, Json], None]
@@ -77,7 +76,7 @@ class Inputs:
 
     @cached_property
     def session(self) -> "Session":
-        from approver.commands.session import Session
+        from approver.commands.reading.session import Session
         from approver.kube.client import connect
 
         session = Session(connect(self.kubeconfig, self.context, pod_first=self.pod_first), self.loop_factory)
@@ -101,7 +100,7 @@ class Inputs:
         """Return the installed daemon that --config names, or without it the only one."""
         if self.files or (self.config and not self.config.startswith(_CONFIG_MAP)):
             return None
-        from approver.commands.installs import find_installs
+        from approver.commands.reading.installs import find_installs
 
         try:
             found = find_installs(self.session)
@@ -197,7 +196,7 @@ class Inputs:
         return dict.fromkeys(() if self.config else settings.sending_files(), why)
 
     def read_cluster(self, settings: Settings, client: "Client", tap: Tap = lambda *_: None) -> Survey:
-        from approver.commands import live
+        from approver.commands.reading import live
 
         withheld = self.withheld(settings)
         return live.survey_cluster(
@@ -219,8 +218,8 @@ class Inputs:
         if not self.all_clusters:
             yield Reading("", self.survey(requests=requests))
             return
-        from approver.cli.duties import fleet_of
-        from approver.commands.fleet import FleetReader
+        from approver.commands.reading.daemon_flags import fleet_of
+        from approver.commands.reading.fleet import FleetReader
 
         settings, scope = self.settings(), fleet_of(self.daemon_flags[0]) if self.daemon_flags else None
         for warning in loading.warnings(settings):
@@ -251,7 +250,7 @@ class Inputs:
         return survey
 
     def _from_cluster(self, step: Callable[[str], None], *, requests: bool, explaining: bool, tap: Tap) -> Survey:
-        from approver.commands import live
+        from approver.commands.reading import live
 
         settings, counts = self.settings(), Counter[str]()
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from approver.commands.installs import CLUSTER_ROLE_BINDINGS
-from approver.commands.session import Session
+from approver.commands.reading.installs import CLUSTER_ROLE_BINDINGS
+from approver.commands.reading.session import Session
 from approver.kube import guard
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts

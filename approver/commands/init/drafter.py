@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
-from approver.cli.carrying_over import carry_over
-from approver.cli.inputs import Inputs
-from approver.commands import live, offline
-from approver.commands.dump import HOW_TO_DUMP, Dump
 from approver.commands.init import api_server, inventories
 from approver.commands.init.draft import Draft
 from approver.commands.init.groups import GroupFinder
-from approver.commands.installs import DEPLOYMENTS
-from approver.commands.survey import Survey
-from approver.commands.virtual_ips import cert_sans
+from approver.commands.init.other_approver import carry_over
+from approver.commands.reading import live, offline
+from approver.commands.reading.dump import HOW_TO_DUMP, Dump
+from approver.commands.reading.inputs import Inputs
+from approver.commands.reading.installs import DEPLOYMENTS
+from approver.commands.reading.survey import Survey
+from approver.commands.reading.virtual_ips import cert_sans
 from approver.errors import ApproverError, SourceError
 from approver.kube.fields import Json, text
 from approver.kube.resources import NODES, Resource

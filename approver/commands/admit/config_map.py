@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from approver.commands.report import as_yaml
+from approver.commands.output.report import as_yaml
 from approver.errors import ApiError
 from approver.kube.backoff import pause
 from approver.kube.client import Client

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from approver.commands.report import Row, summarise
+from approver.commands.output.report import Row, summarise
 from approver.kube.fields import Json
 from approver.model.decision import Fix, Verdict
 from approver.model.request import State

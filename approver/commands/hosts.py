@@ -1,8 +1,8 @@
 """Every host, as all sources together know it, for the `hosts` command."""
 
-from approver.commands.report import as_yaml
-from approver.commands.survey import Reading, Survey
-from approver.commands.table import columns, with_clusters, wrap
+from approver.commands.output.report import as_yaml
+from approver.commands.output.table import columns, with_clusters, wrap
+from approver.commands.reading.survey import Reading, Survey
 from approver.errors import ApproverError
 from approver.kube.fields import Json
 from approver.model.entries import ADMITTED

@@ -7,7 +7,7 @@ ClusterRoleBinding, so the search starts from those.
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from approver.commands.session import Session
+from approver.commands.reading.session import Session
 from approver.errors import SourceError
 from approver.kube.fields import Json, entries, text, texts
 from approver.kube.resources import Resource

@@ -16,7 +16,7 @@ import click
 from approver.errors import InputError
 
 if TYPE_CHECKING:
-    from approver.cli.settings_file import SettingsFile
+    from approver.commands.reading.settings_file import SettingsFile
 
 USUAL_MOUNT = "/var/run/configmaps/config/config.yaml"
 THEIR_PROGRAM = "machine-approver"

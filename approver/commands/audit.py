@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from approver.commands.survey import Survey
+from approver.commands.reading.survey import Survey
 from approver.engine.judging import Judgement, precedence
 from approver.model.decision import APPROVE_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.request import SERVING_SIGNER, Request, State

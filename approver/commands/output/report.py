@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from approver.commands.survey import Reading
 from approver.engine.judging import Judgement
 from approver.kube.fields import Json
 from approver.model.decision import Decision, Reason, Verdict
@@ -26,11 +25,11 @@ def rows_of(judgements: Iterable[Judgement], cluster: str = "") -> list[Row]:
     return [Row(request, decision, cluster) for request, decision in judgements]
 
 
-def unread_row(reading: Reading, now: float) -> Row:
+def unread_row(cluster: str, fault: str, now: float) -> Row:
     """Show a cluster that cannot be read as a request that waits, so that no filter or script overlooks it."""
     request = Request("-", "", now, "", "", (), (), None, None)
     hint = "Run `csr-approver doctor`, and look at the Events of that Cluster."
-    return Row(request, Decision(Verdict.WAIT, None, Reason.SOURCE_UNAVAILABLE, reading.fault, hint), reading.cluster)
+    return Row(request, Decision(Verdict.WAIT, None, Reason.SOURCE_UNAVAILABLE, fault, hint), cluster)
 
 
 def as_item(row: Row) -> Json:

@@ -4,8 +4,8 @@ from functools import partial
 from typing import NoReturn
 
 from approver.clock import SYSTEM_CLOCK
-from approver.commands.dump import HOW_TO_DUMP, Dump
-from approver.commands.survey import Survey
+from approver.commands.reading.dump import HOW_TO_DUMP, Dump
+from approver.commands.reading.survey import Survey
 from approver.engine import catalog
 from approver.engine.index import Index
 from approver.engine.wiring.replay import Recording, replay

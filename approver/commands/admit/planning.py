@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from approver.commands.survey import Survey
+from approver.commands.reading.survey import Survey
 from approver.errors import ApproverError, InputError
 from approver.model import keys
 from approver.model.decision import DENY_REASONS, Reason, Verdict

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from approver.cli import vouching
-from approver.cli.inputs import Inputs
-from approver.cli.terminal import note
 from approver.clock import SYSTEM_CLOCK
-from approver.commands import admitting, bypasses, discovery, report
-from approver.commands.survey import Survey
+from approver.commands import discovery
+from approver.commands.admit import dialogue, planning
+from approver.commands.output import report
+from approver.commands.output.terminal import note
+from approver.commands.reading import bypasses
+from approver.commands.reading.inputs import Inputs
+from approver.commands.reading.survey import Survey
 from approver.errors import ApproverError, InputError, SourceError
 from approver.kube import tokens
 from approver.kube.resources import NODES
@@ -44,13 +46,13 @@ def spelled(inputs: Inputs, token: str, node: str | None, output: str) -> str:
 
 def admit_first(inputs: Inputs, survey: Survey, node: str, addresses: tuple[str, ...]) -> bool:
     """Say whether the node was admitted. The entry opens no join window, so only the node's own token gets it in."""
-    vouching.config_map_of(survey)
-    vouching.require_sources(survey)
-    (proposal,) = admitting.propose(survey, [admitting.wish_of(survey, node, addresses, join_for=0)])
+    dialogue.config_map_of(survey)
+    dialogue.require_sources(survey)
+    (proposal,) = planning.propose(survey, [planning.wish_of(survey, node, addresses, join_for=0)])
     if proposal.refusal:
         note(f"{node} was refused, and no token was created: {proposal.refusal}.")
         return False
-    note(vouching.write(inputs, survey, [proposal], None))
+    note(dialogue.write(inputs, survey, [proposal], None))
     return True
 
 
@@ -62,7 +64,7 @@ def warnings(inputs: Inputs, settings: Settings, node: str | None) -> Iterator[s
         yield f"Cannot tell whether another approver would let this token join under any name: {error}."
     with suppress(SourceError):  # Whoever makes tokens need not be allowed to read Nodes.
         if node and inputs.session.run(inputs.client.find(NODES.path(node))):
-            yield admitting.old_node_warning(node)
+            yield planning.old_node_warning(node)
 
 
 def create(inputs: Inputs, token: str, bound_by: str, purpose: str, ttl: float) -> None:

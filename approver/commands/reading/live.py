@@ -6,8 +6,8 @@ from functools import partial
 from typing import Protocol
 
 from approver.clock import LARGE_SKEW, SYSTEM_CLOCK, describe_skew
-from approver.commands.session import Session
-from approver.commands.survey import Survey
+from approver.commands.reading.session import Session
+from approver.commands.reading.survey import Survey
 from approver.engine import catalog
 from approver.engine.fetching import Fetcher
 from approver.engine.index import Index

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import click
 
-from approver.cli import other_approvers
-from approver.cli.settings_file import SettingsFile
 from approver.commands.init.draft import Draft
 from approver.commands.init.inventories import Lister
-from approver.commands.installs import DEPLOYMENTS
+from approver.commands.reading import other_approvers
+from approver.commands.reading.installs import DEPLOYMENTS
+from approver.commands.reading.settings_file import SettingsFile
 from approver.errors import InputError
 from approver.kube.fields import Json, dig, entries, qualified_name, text, texts
 from approver.kube.resources import CONFIG_MAPS

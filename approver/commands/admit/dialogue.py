@@ -6,11 +6,12 @@ from contextlib import contextmanager
 
 import click
 
-from approver.cli.inputs import Inputs
-from approver.cli.terminal import emit, note
-from approver.commands import admitted_list, admitting, report
-from approver.commands.admitting import Proposal
-from approver.commands.survey import Survey
+from approver.commands.admit import config_map, planning
+from approver.commands.admit.planning import Proposal
+from approver.commands.output import report
+from approver.commands.output.terminal import emit, note
+from approver.commands.reading.inputs import Inputs
+from approver.commands.reading.survey import Survey
 from approver.errors import ApiError, ApproverError, InputError, SourceError
 from approver.kube import tokens
 from approver.kube.access import who_am_i
@@ -89,7 +90,7 @@ def write(inputs: Inputs, survey: Survey, planned: list[Proposal], reason: str |
     )
 
     def edit(stored: list[StoredEntry]) -> list[StoredEntry]:
-        admitting.check_again(survey, stored, planned)
+        planning.check_again(survey, stored, planned)
         reasons = {normalise(host.name): host.reason for host in stored if isinstance(host, StaticHost)}
         new = [
             StaticHost.model_validate(entry | record | {"reason": reasons.get(name) if reason is None else reason})
@@ -99,7 +100,7 @@ def write(inputs: Inputs, survey: Survey, planned: list[Proposal], reason: str |
 
     with _writing(where):
         record = {"admittedBy": _own_name(inputs), "admittedAt": survey.now}
-        inputs.session.run(admitted_list.edit_hosts(inputs.client, where, edit))
+        inputs.session.run(config_map.edit_hosts(inputs.client, where, edit))
     return f"Admitted {len(planned)}, in the ConfigMap {where.namespace}/{where.name}."
 
 
@@ -122,7 +123,7 @@ def remove(inputs: Inputs, where: Resource, names: list[str], *, dry_run: bool) 
                 [host for found in inputs.session.items(where, inputs.client) for host in admitted.read_entries(found)]
             )
         else:
-            inputs.session.run(admitted_list.edit_hosts(inputs.client, where, edit))
+            inputs.session.run(config_map.edit_hosts(inputs.client, where, edit))
     emit(f"{'Would remove' if dry_run else 'Removed'} {listing(map(show, names))}. Issued certificates stay valid.")
     for secret, node in own_tokens.items():
         what = f"the token {show(secret)} of {node}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from approver.commands.survey import Survey
+from approver.commands.reading.survey import Survey
 from approver.errors import InputError
 from approver.kube.fields import Json, texts
 from approver.kube.resources import Resource

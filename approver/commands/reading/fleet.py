@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from approver.commands import live
-from approver.commands.session import Session
-from approver.commands.survey import Reading, Survey
+from approver.commands.reading import live
+from approver.commands.reading.session import Session
+from approver.commands.reading.survey import Reading, Survey
 from approver.engine import catalog
 from approver.engine.fleet import (
     ClusterName,

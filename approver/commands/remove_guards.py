@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 
 from approver.clock import SYSTEM_CLOCK
-from approver.commands.fleet import for_each_cluster
+from approver.commands.reading.fleet import for_each_cluster
 from approver.engine.fleet import ClusterName, NoKubeconfigError, Scope, read_kubeconfig, workload_client
 from approver.errors import ApiError, ApproverError, SourceError, cause_of
 from approver.kube import guard

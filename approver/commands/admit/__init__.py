@@ -1,0 +1,1 @@
+"""`csr-approver admit`: vouch for nodes by hand."""

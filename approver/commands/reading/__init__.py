@@ -1,0 +1,1 @@
+"""Read a cluster or a dump, once, for a command."""

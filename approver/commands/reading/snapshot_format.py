@@ -1,0 +1,117 @@
+"""The snapshot format. Users keep these files, so a field may be added but never renamed or removed."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from approver.errors import InputError
+from approver.kube.fields import Json, text
+from approver.model.evidence import Addresses, Certificate, Failure, Handshake, Lookup, Question, Result
+from approver.model.inventory import Item, Record
+from approver.model.text import printable, show
+from approver.sections.values import Time
+
+GROUP = "csr-approver"
+API_VERSION = f"{GROUP}/v1"
+KIND = "Snapshot"
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, from_attributes=True, frozen=True)
+
+
+class CloudRecord(_Part):
+    family: str
+    key: str
+    label: str
+    provider_id: str
+    names: tuple[str, ...]
+    aliases: tuple[str, ...]
+    ips: tuple[str, ...]
+    domains: tuple[str, ...]
+    status: str
+    active: bool
+    started: Time | None = None
+    guest_hostname: str
+    other_ids: tuple[str, ...] = ()
+    assigned_ips: tuple[str, ...] = ()
+    always_admits: bool = False
+
+
+class PresentedCertificate(_Part):
+    common_name: str
+    sans: tuple[str, ...]
+    not_before: Time
+    not_after: Time
+
+
+class Probe(_Part):
+    """One of these is set. A lookup that worked in only one address family has addresses and a failure."""
+
+    certificate: PresentedCertificate | None = None
+    addresses: tuple[str, ...] | None = None
+    failure: str | None = None
+
+
+class Snapshot(_Part):
+    taken_at: Time
+    settings: Json
+    unavailable: dict[str, str]
+    """Why each source could not be read."""
+    clouds: dict[str, tuple[CloudRecord, ...]]
+    gaps: dict[str, str] = Field(default={})
+    """Why a cloud's records may be incomplete."""
+    has_kubelet_ca: bool = Field(alias="hasKubeletCA")
+    probes: dict[str, Probe]
+
+    def records(self, source: str) -> dict[str, Item]:
+        stored: list[Json] = [{**dict(record), "label": printable(record.label)} for record in self.clouds[source]]
+        return {fields["key"]: Record(source=source, **fields) for fields in stored}
+
+    def result(self, question: Question) -> Result | None:
+        probe = self.probes.get(probe_key(question))
+        if probe is None:
+            return None
+        if probe.certificate and isinstance(question, Handshake):
+            return Certificate(**dict(probe.certificate))
+        if probe.addresses is not None and isinstance(question, Lookup):
+            return Addresses(probe.addresses, printable(probe.failure or ""))
+        return Failure(printable(probe.failure or "no result is recorded"))
+
+
+def probe_key(question: Question) -> str:
+    if isinstance(question, Handshake):
+        return f"kubelet {question.ip} {question.port}"
+    return f"dns {question.name}" if isinstance(question, Lookup) else ""
+
+
+def probe_of(result: Result) -> Probe:
+    return Probe(
+        certificate=PresentedCertificate.model_validate(result) if isinstance(result, Certificate) else None,
+        addresses=result.ips if isinstance(result, Addresses) else None,
+        failure=result.cause if isinstance(result, Failure) else getattr(result, "failure", "") or None,
+    )
+
+
+def is_snapshot(document: Json) -> bool:
+    return text(document, "apiVersion").partition("/")[0] == GROUP
+
+
+def load(document: Json, origin: str) -> Snapshot:
+    if document["apiVersion"] != API_VERSION:
+        version = show(document["apiVersion"])
+        raise InputError(
+            f"{origin}: this release reads snapshots of {API_VERSION}, not {version}. Upgrade csr-approver."
+        )
+    try:
+        return Snapshot.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = printable(".".join(map(str, first["loc"])))
+        raise InputError(f"{origin}: the snapshot is damaged at {where}: {printable(first['msg'])}.") from None
+
+
+def as_document(snapshot: Snapshot, items: list[Json]) -> dict[str, Any]:
+    parts = snapshot.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return {"apiVersion": API_VERSION, "kind": KIND, **parts, "items": items}
