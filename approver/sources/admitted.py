@@ -3,8 +3,8 @@
 People edit it by hand too. An entry with a mistake is set aside alone, and still holds its name.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import ValidationError
@@ -22,7 +22,7 @@ from approver.sections.base import Section
 from approver.sections.reading import describe
 from approver.sections.values import shaped
 from approver.sources import static
-from approver.sources.interface import Feed, Inventory, OnOdd, unreported
+from approver.sources.interface import Inventory, ListInOneObject
 from approver.sources.static import StaticHost
 
 KEY = "hosts.yaml"
@@ -95,24 +95,11 @@ def listed(entries: Sequence[StoredEntry]) -> Listed:
     return replace(good, items=items, set_aside=tuple(entry.fault for entry in bad))
 
 
-@dataclass(frozen=True)
-class _HostsFeed(Feed):
-    """One object that holds every record. It is read again before each join, so its last parse is kept."""
-
-    _parsed: dict[str, Update] = field(default_factory=dict, compare=False)
-
-    def listed(self, objects: Iterable[Json], on_odd: OnOdd = unreported) -> Update:
-        config_map = next(iter(objects), {})
-        if (content := text(config_map, "data", KEY)) not in self._parsed:
-            self._parsed.clear()
-            try:
-                self._parsed[content] = listed(read_entries(config_map, is_limited=self.is_limited))
-            except InputError as error:
-                self._parsed[content] = Rejected(ADMITTED.name, str(error))
-        return self._parsed[content]
-
-    def changed(self, obj: Json, *, deleted: bool, on_odd: OnOdd = unreported) -> Update:
-        return self.listed([] if deleted else [obj])
+def _parse(config_map: Json, is_limited: bool) -> Update:
+    try:
+        return listed(read_entries(config_map, is_limited=is_limited))
+    except InputError as error:
+        return Rejected(ADMITTED.name, str(error))
 
 
 class AdmittedHosts(Section):
@@ -127,4 +114,6 @@ class AdmittedHosts(Section):
     def admitted_hosts(self) -> Iterator[Inventory]:
         if resource := self.admitted_in:
             command = f"kubectl -n {resource.namespace} get configmap {resource.name} -o yaml"
-            yield _HostsFeed(ADMITTED, resource, lambda _: None, fields=(("data", KEY),), how_to_dump=command)
+            yield ListInOneObject(
+                ADMITTED, resource, lambda _: None, fields=(("data", KEY),), how_to_dump=command, parse=_parse
+            )

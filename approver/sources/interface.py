@@ -4,7 +4,7 @@ An entry in the settings yields inventories of three shapes: a Kubernetes resour
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
@@ -80,6 +80,26 @@ class Feed:
 
     def for_snapshot(self, obj: Json) -> Json:
         return self.scrub(cut_down(obj, self.fields))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListInOneObject(Feed):
+    """One object that holds all of a source's items. While it does not exist, there are none."""
+
+    parse: Callable[[Json, bool], Update]
+    """Is given the object, and `is_limited`."""
+    _last: list[tuple[Json, Update]] = field(default_factory=list, init=False, compare=False)
+    """The object can be read again before each join, and parsing a long list takes far longer than that."""
+
+    def listed(self, objects: Iterable[Json], on_odd: OnOdd = unreported) -> Update:
+        obj = next(iter(objects), {})
+        content = pick(obj, self.fields)
+        if not self._last or self._last[0][0] != content:
+            self._last[:] = [(content, self.parse(obj, self.is_limited))]
+        return self._last[0][1]
+
+    def changed(self, obj: Json, *, deleted: bool, on_odd: OnOdd = unreported) -> Update:
+        return self.listed([] if deleted else [obj])
 
 
 class Cloud(Protocol):
