@@ -43,9 +43,15 @@ def verdict_of(csr: Json) -> tuple[str, str] | None:
 
 
 class Api:
-    def __init__(self, port: int, ca: Path, token: str) -> None:
-        self._pool = urllib3.HTTPSConnectionPool("127.0.0.1", port, ca_certs=str(ca), maxsize=16, retries=False)
-        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    def __init__(self, port: int, ca: Path, credential: str | tuple[Path, Path]) -> None:
+        """`credential` is a token, or the files of a client certificate and its key."""
+        is_token = isinstance(credential, str)
+        files: Json = {} if is_token else {"cert_file": str(credential[0]), "key_file": str(credential[1])}
+        self._pool = urllib3.HTTPSConnectionPool(
+            "127.0.0.1", port, ca_certs=str(ca), maxsize=16, retries=False, **files
+        )
+        bearer = {"Authorization": f"Bearer {credential}"} if is_token else {}
+        self._headers = bearer | {"Content-Type": "application/json"}
 
     def send(self, method: str, path: str, body: Json | None = None, headers: Iterable[tuple[str, str]] = ()) -> bytes:
         sent = urllib3.HTTPHeaderDict(headers)

@@ -214,3 +214,13 @@ def binding(name: str, role_name: str, kind: str, *subjects: str) -> Json:
         roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": role_name},
         subjects=[{"apiGroup": _RBAC, "kind": kind, "name": subject} for subject in subjects],
     )
+
+
+def revoked(*nodes: str) -> Json:
+    """The list of revoked nodes, spelled out here as it is a stored format."""
+    users = "".join(f'"system:node:{node}",\n' for node in nodes)
+    listed = f'request.userInfo.username in [\n// ["2026-01-15T11:00:00Z", "alice", "stolen"]\n{users}]'
+    spec = {"matchConditions": [{"name": "part-1", "expression": listed}]}
+    return plain(
+        "admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "csr-approver-revoked-nodes", spec=spec
+    )

@@ -32,11 +32,12 @@ _READABLE = (
     (
         ",certificates.k8s.io,coordination.k8s.io,machine.openshift.io,cluster.x-k8s.io,k8s.ovn.org,network.openshift.io,"
         "bootstrap.cluster.x-k8s.io,metal3.io,agent-install.openshift.io,tinkerbell.org,kubevirt.io,inventory.example.com,"
-        "discovery.k8s.io,infrastructure.cluster.x-k8s.io"
+        "discovery.k8s.io,infrastructure.cluster.x-k8s.io,admissionregistration.k8s.io"
     ),
     (
         "certificatesigningrequests,nodes,services,configmaps,leases,machines,egressips,hostsubnets,kubeadmconfigs,"
-        "machinepools,baremetalhosts,agents,hardware,virtualmachineinstances,servers,endpoints,endpointslices,foomachines"
+        "machinepools,baremetalhosts,agents,hardware,virtualmachineinstances,servers,endpoints,endpointslices,foomachines,"
+        "validatingadmissionpolicies"
     ),
 )
 APPROVER_ROLE = objects.role(
@@ -61,16 +62,27 @@ _AUDIT_POLICY = {
 }
 _ETCD_FOLDERS = {"Node": "minions", "CertificateSigningRequest": "certificatesigningrequests", "Lease": "leases"}
 _ETCD_BATCH = 100
+_MUTATING_POLICIES = (
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+)
 
 
 class ControlPlane:
     """Its users are admin, approver, auditor (get and list only), nobody and kubelet (a bootstrap token)."""
 
-    def __init__(self, crds: Iterable[Json] = objects.MACHINE_CRDS, *, node_restriction: bool = True) -> None:
+    def __init__(
+        self,
+        crds: Iterable[Json] = objects.MACHINE_CRDS,
+        *,
+        node_restriction: bool = True,
+        mutating_policies: bool = False,
+    ) -> None:
         for program in ("etcd", "kube-apiserver"):
             tools.find(program)  # A platform that lacks them is told before anything starts.
         self._crds = tuple(crds)
         self._node_restriction = node_restriction
+        self._mutating_policies = mutating_policies
         self._stack = ExitStack()
         self._etcd_port = free_port()
         self._audit_start = 0
@@ -164,6 +176,7 @@ class ControlPlane:
             f"--kubelet-certificate-authority={self.ca_file}",
             "--authorization-mode=Node,RBAC",
             *["--enable-admission-plugins=NodeRestriction"] * self._node_restriction,
+            *_MUTATING_POLICIES * self._mutating_policies,
             "--service-cluster-ip-range=10.96.0.0/24",
             "--service-account-issuer=lab",
             f"--service-account-key-file={folder}/server.key",
@@ -218,6 +231,10 @@ class ControlPlane:
         path.write_text(json.dumps(config))
         return path
 
+    def as_node(self, name: str) -> Api:
+        """Return a client with a node's own certificate."""
+        return Api(self.port, self.ca_file, pki.issue(self.ca, name, [name]).save(self.folder / secrets.token_hex(4)))
+
     def account_token(self, namespace: str, name: str) -> str:
         path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"
         token: str = json.loads(self.api.send("POST", path, {"spec": {}}))["status"]["token"]
@@ -264,6 +281,7 @@ class ControlPlane:
             for api in ("machine.openshift.io/v1beta1", "cluster.x-k8s.io/v1beta2"):
                 paths.append(f"/apis/{api}/namespaces/{namespace}/machines")
             paths.append(f"/apis/bootstrap.cluster.x-k8s.io/v1beta2/namespaces/{namespace}/kubeadmconfigs")
+        paths.append("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/csr-approver-revoked-nodes")
         paths += [collection_of(build("any", "")) for build in records.BUILDERS.values()]
         for path in filter(self.api.exists, paths):
             self.api.send("DELETE", path)

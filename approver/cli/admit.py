@@ -44,7 +44,7 @@ def admit(
       csr-approver admit --remove worker-7
     """
     from approver.commands.admit import dialogue, planning
-    from approver.commands.output.terminal import emit, note
+    from approver.commands.output.terminal import confirm, emit, note
     from approver.commands.reading.inputs import Inputs
     from approver.model.text import listing, show
 
@@ -79,7 +79,7 @@ def admit(
         emit(f"\n# Nothing was written. The entries would be:\n{dialogue.entries_as_yaml(planned)}")
     elif planned:
         emit("\nA kubelet can ask for any address. Confirm only if these are really these nodes' addresses.")
-        if not (yes or dialogue.confirm(f"Admit {len(planned)} of them?")):
+        if not (yes or confirm(f"Admit {len(planned)} of them?")):
             raise ApproverError("Not confirmed, so nothing was written. In a script, give --yes.")
         emit(dialogue.write(inputs, survey, planned, reason))
     return int(len(planned) < len(proposals))

@@ -9,7 +9,7 @@ from approver.kube.limits import MOST_OBJECTS
 from approver.model.inventory import HAND_WRITTEN
 from approver.model.sources import Meter, Source, unmetered
 from approver.settings import Settings
-from approver.sources.cluster import api_server, egress, kubelet_ca, nodes, service
+from approver.sources.cluster import api_server, egress, kubelet_ca, nodes, revoked, service
 from approver.sources.interface import Cloud, Feed, Inventory, Sweep
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def inventories(settings: Settings) -> list[Inventory]:
-    facts: list[Inventory] = [nodes.FEED, service.FEED, *egress.FEEDS]
+    facts: list[Inventory] = [nodes.FEED, service.FEED, revoked.FEED, *egress.FEEDS]
     # An install with RBAC of its own may lack these rights. Only a node group cannot do without them.
     facts += (
         replace(feed, source=replace(feed.source, may_be_forbidden=not settings.node_groups))

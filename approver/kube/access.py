@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from approver.errors import ApiError
 from approver.kube.client import Client
 from approver.kube.fields import dig, is_true, text
 from approver.kube.resources import Resource
@@ -58,6 +59,9 @@ async def review_reader(client: Client, token: str, path: str) -> int:
 
 
 async def who_am_i(client: Client) -> str:
-    """Raises SourceError, also before Kubernetes 1.28."""
-    review = await client.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", {"kind": "SelfSubjectReview"})
+    """Servers before Kubernetes 1.28 do not say. Raises SourceError."""
+    try:
+        review = await client.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", {"kind": "SelfSubjectReview"})
+    except ApiError:
+        return "unknown"
     return text(review, "status", "userInfo", "username")

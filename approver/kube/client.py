@@ -157,11 +157,14 @@ class Client:
             raise
 
     async def delete(self, path: str) -> None:
-        """An object that is already gone counts as deleted."""
+        await self.change_if_there("DELETE", path, None)
+
+    async def change_if_there(self, method: str, path: str, body: Json | None) -> None:
+        """Delete or patch an object. It is no fault if that is gone, or no longer the one that `body` names."""
         try:
-            await self.send("DELETE", path, None)
+            await self.send(method, path, body)
         except ApiError as error:
-            if error.status != 404:
+            if error.status not in (404, 409):
                 raise
 
     async def post(self, path: str, body: Json) -> Json:
@@ -205,6 +208,8 @@ class Client:
             headers = [header for header in headers if not header[0].startswith("Impersonate-")]
             headers.append(("Impersonate-User", self.impersonated))
             headers += [("Impersonate-Group", group) for group in self.impersonated_groups]
+        if method == "PATCH":
+            headers = [*headers, ("Content-Type", "application/merge-patch+json")]
         response = await self.pool.session.request(
             method,
             URL(login.server + path, encoded=True),

@@ -13,12 +13,10 @@ from approver.errors import ApiError
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
 from approver.kube.listing import list_all
-from approver.kube.resources import CSRS, Resource
+from approver.kube.resources import BINDINGS, CSRS, POLICIES, Resource
 from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER
 from approver.model.text import shell_word
 
-POLICIES = Resource("admissionregistration.k8s.io", "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy")
-BINDINGS = replace(POLICIES, plural="validatingadmissionpolicybindings", kind=f"{POLICIES.kind}Binding")
 LABELS = {"app.kubernetes.io/name": "csr-approver"}
 SELECTOR = "app.kubernetes.io/name=csr-approver"
 _QUOTED = re.compile(r'"([^"]*)"')

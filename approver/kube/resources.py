@@ -1,7 +1,7 @@
 """The kinds of object that we read, and the paths at which they are served."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -28,6 +28,7 @@ class Resource:
     """A label selector."""
     most: int | None = None
     """With more objects than this, the resource counts as unavailable."""
+    field_selector: str = ""
 
     @property
     def api_version(self) -> str:
@@ -36,7 +37,8 @@ class Resource:
     @property
     def selector(self) -> dict[str, Any]:
         escaped = re.sub(r"[\\,=]", r"\\\g<0>", self.name)
-        selectors = {"fieldSelector": self.name and f"metadata.name={escaped}", "labelSelector": self.labels}
+        fields = f"metadata.name={escaped}" if self.name else self.field_selector
+        selectors = {"fieldSelector": fields, "labelSelector": self.labels}
         return {key: value for key, value in selectors.items() if value}
 
     def path(self, name: str = "") -> str:
@@ -61,4 +63,8 @@ NODES = Resource("", "v1", "nodes", "Node", page_size=100)
 NODE_LEASES = Resource("coordination.k8s.io", "v1", "leases", "Lease", namespace="kube-node-lease")
 CONFIG_MAPS = Resource("", "v1", "configmaps", "ConfigMap")
 SECRETS = Resource("", "v1", "secrets", "Secret")
+PODS = Resource("", "v1", "pods", "Pod")
+POLICIES = Resource("admissionregistration.k8s.io", "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy")
+BINDINGS = replace(POLICIES, plural="validatingadmissionpolicybindings", kind=f"{POLICIES.kind}Binding")
+MUTATING_POLICIES = Resource(POLICIES.group, "", "mutatingadmissionpolicies", "MutatingAdmissionPolicy", custom=True)
 CLUSTERS = Resource("cluster.x-k8s.io", "", "clusters", "Cluster", custom=True)

@@ -35,6 +35,7 @@ class Reason(StrEnum):
     WEAK_KEY = "WeakKey"
     LIFETIME_TOO_LONG = "LifetimeTooLong"
 
+    REVOKED = "Revoked"
     SOURCE_UNAVAILABLE = "SourceUnavailable"
     CREDENTIAL_MISMATCH = "CredentialMismatch"
     UNBOUND_CREDENTIAL = "UnboundCredential"
@@ -74,6 +75,7 @@ DENY_REASONS = (
     Reason.LIFETIME_TOO_LONG,
 )
 WAIT_REASONS = (
+    Reason.REVOKED,
     Reason.SOURCE_UNAVAILABLE,
     Reason.CREDENTIAL_MISMATCH,
     Reason.UNBOUND_CREDENTIAL,

@@ -26,6 +26,7 @@ class Family(StrEnum):
     NODES = "nodes"
     SERVICE = "api-service"
     API_SERVER = "api-server"
+    REVOKED = "revoked-nodes"
     EGRESS = "egress"
     KUBELET_CA = "kubelet-ca"
     TOKENS = "bootstrap-tokens"
@@ -245,6 +246,16 @@ class ApiServerAddresses:
 
 
 @dataclass(frozen=True, slots=True)
+class Revocation:
+    """A node name whose certificates the API server no longer honours for writing."""
+
+    node: str
+    at: str = ""
+    by: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class Egress:
     """The floating networks that one OpenShift object gives to nodes."""
 
@@ -303,6 +314,7 @@ Item = (
     | Node
     | ApiService
     | ApiServerAddresses
+    | Revocation
     | Egress
     | KubeletCA
     | BootstrapTokens

@@ -16,6 +16,7 @@ from approver.model.inventory import (
     Place,
     Record,
     ReplacedToken,
+    Revocation,
 )
 from approver.model.names import first_label, normalise
 
@@ -91,6 +92,10 @@ def claim(node_name: str) -> str:
     return f"claim {node_name}"
 
 
+def revoked(node_name: str) -> str:
+    return f"revoked {node_name}"
+
+
 def egress(node_name: str) -> str:
     return f"egress {node_name}"
 
@@ -157,8 +162,8 @@ def of_item(item: Item, domains: tuple[str, ...]) -> set[str]:
             return _of_egress(item)
         case BootstrapTokens():
             return {bootstrap_config(item.config), *map(token, item.ids)}
-        case ReplacedToken():
-            return {token(item.identifier)}
+        case ReplacedToken() | Revocation():
+            return {revoked(item.node) if isinstance(item, Revocation) else token(item.identifier)}
         case MachinePool() | InfrastructureMachine():
             return {part(item.place)}
     return {_ONE_KEY[type(item)]}

@@ -5,7 +5,7 @@ from typing import TypeVar
 from approver.model import keys
 from approver.model.decision import Key
 from approver.model.evidence import Failure, Need, Question, Sync
-from approver.model.inventory import Family, Node, Role
+from approver.model.inventory import Family, Node, Revocation, Role
 from approver.model.sources import Source
 from approver.model.text import listing
 from approver.model.times import TIMELESS
@@ -63,6 +63,9 @@ class Inquiry:
     def node(self, name: str) -> Node | None:
         return next(iter(self.read(keys.node(name), Node)), None)
 
+    def revocation(self, name: str) -> Revocation | None:
+        return next(iter(self.read(keys.revoked(name), Revocation)), None)
+
     def sources(self, *families: str) -> list[Source]:
         return [source for family in families for source in self.facts.sources(family)]
 
@@ -86,6 +89,11 @@ class Inquiry:
         """Hold the request back unless all these sources work."""
         results = [self._require(source) for source in sources]
         return all(results)
+
+    def require_unless_unread(self, sources: list[Source]) -> None:
+        """Hold the request back only for a source that was tried, and failed."""
+        self.keys.update(keys.source(source.name) for source in sources)
+        self.require([source for source in sources if self.facts.health(source.name).error])
 
     def require_whole(self, sources: list[Source]) -> None:
         """Require sources that were read completely, for a check that relies on a host being absent from them."""

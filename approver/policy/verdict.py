@@ -36,7 +36,7 @@ def judge(request: Request, facts: Facts, settings: Rules, now: float) -> Decisi
     inquiry = Inquiry(facts, settings, now, waive_age=request.hypothetical)
     case = Case(inquiry, request, kind)
     findings, checked = walk(SCREENING, case)
-    if request.content and is_node_name(case.name):
+    if request.content and is_node_name(case.name) and not inquiry.revocation(case.name):
         inquiry.require(inquiry.sources(Family.NODES))
         if kind is Kind.SERVING:
             case = Serving(inquiry, request, may_probe=not findings)
@@ -90,7 +90,7 @@ def _refusal(inquiry: Inquiry, request: Request, reason: Reason) -> Verdict:
         return Verdict.WAIT
     if reason in DENY_REASONS:
         return Verdict.DENY
-    if request.is_reused or request.hypothetical:
+    if request.is_reused or request.hypothetical or reason is Reason.REVOKED:
         return Verdict.WAIT
     if not (inquiry.facts.has_hosts() or inquiry.settings.dns or inquiry.settings.node_groups):
         # Nothing is set up yet, and good nodes should not be turned away for that.

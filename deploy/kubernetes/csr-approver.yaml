@@ -37,6 +37,15 @@ rules:
   - list
   - watch
 - apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - csr-approver-revoked-nodes
+  resources:
+  - validatingadmissionpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - k8s.ovn.org
   resources:
   - egressips
@@ -217,6 +226,7 @@ rules:
   resources:
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
+  - mutatingadmissionpolicies
   verbs:
   - list
 - apiGroups:

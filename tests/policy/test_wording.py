@@ -10,7 +10,7 @@ from approver.model.decision import RANK, Reason
 from approver.model.evidence import Addresses, Certificate, Failure, Handshake, Lookup, NodeRead, NodeStatus
 from approver.model.inventory import Node
 from lab import pki
-from lab.objects import kubelet_ca
+from lab.objects import kubelet_ca, revoked
 from tests.world import AWS, NOW, UUID, VSPHERE, World, make, vm
 
 HOST, NODE, NEW = make.joined("w1", "192.0.2.1"), make.node("w1", "192.0.2.1"), make.machine("w1", "w1", "alias")
@@ -106,6 +106,9 @@ REFUSALS = {
     ],
     "LifetimeTooLong": [
         (World(), make.bootstrap("w1", expirationSeconds=400 * 86400), "400d, over the limit of 367d", "shorter")
+    ],
+    "Revoked": [
+        (World(revoked("w1")), JOIN, "w1 was revoked by alice at 2026-01-15T11:00:00Z: stolen", "revoke --undo w1")
     ],
     "SourceUnavailable": [
         (World(hosts=[{"name": "w1"}]).fail("static"), JOIN, "the static host list: it is down", "doctor"),

@@ -1,10 +1,7 @@
 """Show, write and remove admitted hosts, for `admit` and `token --address`."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-import click
 
 from approver.commands.admit import config_map, planning
 from approver.commands.admit.planning import Proposal
@@ -12,7 +9,7 @@ from approver.commands.output import report
 from approver.commands.output.terminal import emit, note
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
-from approver.errors import ApiError, ApproverError, InputError, SourceError
+from approver.errors import ApproverError, InputError, SourceError
 from approver.kube import tokens
 from approver.kube.access import who_am_i
 from approver.kube.resources import Resource
@@ -24,6 +21,8 @@ from approver.sources import admitted
 from approver.sources.admitted import StoredEntry
 from approver.sources.static import StaticHost
 
+_STILL_WORKS = "A certificate that it has goes on working and renewing. To end that, use `csr-approver revoke`."
+
 
 def config_map_of(survey: Survey) -> Resource:
     if (where := survey.settings.admitted_in) is None:
@@ -33,7 +32,8 @@ def config_map_of(survey: Survey) -> Resource:
 
 def require_sources(survey: Survey) -> None:
     for name, source in survey.index.all_sources.items():
-        matters = source.role is not Role.FACT or source.family in (Family.NODES, Family.SERVICE, Family.API_SERVER)
+        needed_facts = (Family.NODES, Family.SERVICE, Family.API_SERVER, Family.REVOKED)
+        matters = source.role is not Role.FACT or source.family in needed_facts
         if matters and survey.index.health(name).error:
             raise ApproverError(
                 f"Cannot read {source.scope}, so a node might get another's address. Nothing was written."
@@ -58,28 +58,12 @@ def entries_as_yaml(planned: list[Proposal]) -> str:
     return report.as_yaml([proposal.plan.entry.as_setting() for proposal in planned if proposal.plan])
 
 
-def confirm(question: str) -> bool:
-    try:
-        return click.confirm(question, err=True)
-    except click.Abort:
-        if sys.stdin.isatty():
-            raise
-        return False
-
-
 @contextmanager
 def _writing(where: Resource) -> Iterator[None]:
     try:
         yield
     except SourceError as error:
         raise ApproverError(f"Cannot write the ConfigMap {where.namespace}/{where.name}: {error}.") from error
-
-
-def _own_name(inputs: Inputs) -> str:
-    try:
-        return inputs.session.run(who_am_i(inputs.client))
-    except ApiError:
-        return "unknown"
 
 
 def write(inputs: Inputs, survey: Survey, planned: list[Proposal], reason: str | None) -> str:
@@ -99,7 +83,7 @@ def write(inputs: Inputs, survey: Survey, planned: list[Proposal], reason: str |
         return sorted([old for old in stored if normalise(old.name) not in entries] + new, key=lambda host: host.name)
 
     with _writing(where):
-        record = {"admittedBy": _own_name(inputs), "admittedAt": survey.now}
+        record = {"admittedBy": inputs.session.run(who_am_i(inputs.client)), "admittedAt": survey.now}
         inputs.session.run(config_map.edit_hosts(inputs.client, where, edit))
     return f"Admitted {len(planned)}, in the ConfigMap {where.namespace}/{where.name}."
 
@@ -124,7 +108,7 @@ def remove(inputs: Inputs, where: Resource, names: list[str], *, dry_run: bool) 
             )
         else:
             inputs.session.run(config_map.edit_hosts(inputs.client, where, edit))
-    emit(f"{'Would remove' if dry_run else 'Removed'} {listing(map(show, names))}. Issued certificates stay valid.")
+    emit(f"{'Would remove' if dry_run else 'Removed'} {listing(map(show, names))}. {_STILL_WORKS}")
     for secret, node in own_tokens.items():
         what = f"the token {show(secret)} of {node}"
         try:

@@ -48,6 +48,7 @@ def nodes_without_host(survey: Survey) -> list[str]:
     """Leave out those that a node group serves, as an entry would only pin their addresses."""
     hosts, ignored = Hosts(survey.inquiry()), survey.settings.policy.ignore_nodes
     nodes = [node for node in survey.index.nodes() if not (hosts.of_node(node.name) or matches(node.name, ignored))]
+    nodes = [node for node in nodes if not survey.inquiry().revocation(node.name)]
     grouped = survey.next_requests([node for node in nodes if group_of(node.name, survey.settings.node_groups)])
     served = {request.node for request, decision in grouped if decision.reason is Reason.GROUP_VERIFIED}
     return sorted({node.name for node in nodes} - served)
@@ -157,7 +158,7 @@ def _plan(survey: Survey, wish: Proposal, askers: Counter[str]) -> Plan:
     decision = decide(
         request_for(wish.node, (wish.node, *wish.asks), survey.now), survey.index, survey.settings, survey.now
     )
-    if decision.reason in DENY_REASONS:
+    if decision.reason in (*DENY_REASONS, Reason.REVOKED):
         raise NoEntryError(f"{decision.reason}: {decision.message}")
     owned, inquiry = _owned(survey, wish), survey.inquiry()
     own = Hosts(inquiry).candidates(wish.node)

@@ -24,7 +24,7 @@ from approver.kube.events import EVENTS
 from approver.kube.fields import Json
 from approver.kube.guard import Mode
 from approver.kube.listing import locate
-from approver.kube.resources import CSRS, SECRETS
+from approver.kube.resources import CSRS, POLICIES, SECRETS
 from approver.settings import Settings
 
 
@@ -68,7 +68,7 @@ async def _check(management: Client, cluster: Json, mode: Mode) -> AsyncIterator
 async def _check_guard(workload: Client, name: ClusterName, mode: Mode) -> Check:
     if any(found.mode is Mode.DENY for found in await guard.read_installed(workload)):
         return Check(Status.OK, f"{name} is Guarded")
-    if await locate(workload, replace(guard.POLICIES, custom=True, version="")) != replace(guard.POLICIES, custom=True):
+    if await locate(workload, replace(POLICIES, custom=True, version="")) != replace(POLICIES, custom=True):
         why = f"It is {guard.TOO_OLD}"
     elif mode is Mode.DENY:
         why = "fleet.guard is Deny, so look for GuardMissing among the Events of its Cluster"

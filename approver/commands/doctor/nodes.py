@@ -16,7 +16,7 @@ _MOST_IN_FULL = 5
 
 def check_nodes(survey: Survey) -> Iterator[Check]:
     diagnoses = survey.diagnoses()
-    for condition in (condition for condition in Condition if condition is not Condition.FINE):
+    for condition in (condition for condition in Condition if condition not in (Condition.REVOKED, Condition.FINE)):
         alike = [diagnosis for diagnosis in diagnoses if diagnosis.condition is condition]
         for node, _, summary, cause, next_step in alike[:_MOST_IN_FULL]:
             yield Check(Status.WARN, f"{show(node)} {summary}. {cause}", next_step)

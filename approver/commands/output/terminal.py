@@ -46,6 +46,15 @@ def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
+def confirm(question: str) -> bool:
+    try:
+        return click.confirm(question, err=True)
+    except click.Abort:
+        if sys.stdin.isatty():
+            raise
+        return False
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """Show the latest step of work that takes long, as a line now and then."""

@@ -13,7 +13,7 @@ from approver.kube.access import Rule, refused_verbs, who_am_i
 from approver.kube.client import Client
 from approver.kube.fields import Json, dig, text
 from approver.kube.guard import Mode
-from approver.kube.resources import CSRS, Resource
+from approver.kube.resources import BINDINGS, CSRS, POLICIES, Resource
 from approver.kube.watch import Watcher
 
 _LOOK_SECONDS = 2
@@ -61,7 +61,7 @@ class GuardKeeper:
         self._reconciler = reconciler
         self._guard = reconciler.process.options.fleet_guard
         self._changed = asyncio.Event()
-        self._stored = {resource: _Stored(self._changed.set) for resource in (guard.POLICIES, guard.BINDINGS)}
+        self._stored = {resource: _Stored(self._changed.set) for resource in (POLICIES, BINDINGS)}
         # As for a CRD, the watch asks discovery whether the kind exists, and notices when an upgrade brings it.
         self._watchers = [
             Watcher(client, replace(kind, name=self._guard.name, custom=True, most=1), stored, reconciler.process.clock)

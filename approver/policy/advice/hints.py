@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 
 from approver.model import keys
-from approver.model.inventory import HOST_ROLES, PRODUCTS, Family, Instance, Node, Record, Role
+from approver.model.inventory import HOST_ROLES, PRODUCTS, Family, Instance, Node, Record, Revocation, Role
 from approver.model.names import first_label, is_ip
-from approver.model.text import listing, shell_word, show
+from approver.model.text import listing, printable, shell_word, show
 from approver.model.times import format_duration
 from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.hosts.owners import SILENT_SECONDS, Claim, Owner, Owners
@@ -147,3 +147,14 @@ def _has_moved_from(inquiry: Inquiry, entries: list[Record], ip: str) -> bool:
 def _how_to_admit_again(records: list[Record]) -> str:
     names = _admitted_names(records)
     return names and f" `csr-approver admit {names}` rewrites the entry from its Node's addresses."
+
+
+def revoked(revocation: Revocation, cluster: str | None) -> tuple[str, str]:
+    """Return who revoked a name, and what an operator can do."""
+    details = ((" by ", revocation.by), (" at ", revocation.at), (": ", revocation.reason))
+    story = "".join(lead + printable(value, 200) for lead, value in details if value)
+    undo = f"csr-approver revoke --undo {f'--cluster {cluster} ' if cluster else ''}{shell_word(revocation.node)}"
+    return (
+        f"{show(revocation.node)} was revoked{story}",
+        f"If this is a new computer, give it another name. To trust the name and its old certificates again: `{undo}`.",
+    )

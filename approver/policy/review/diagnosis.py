@@ -10,6 +10,7 @@ from approver.model.inventory import Node
 from approver.model.request import SERVING_SIGNER, Request, State
 from approver.model.text import shell_word, show
 from approver.model.times import format_age
+from approver.policy.advice import hints
 from approver.policy.advice.trial import Trial
 from approver.policy.decision import decide
 from approver.policy.review.forecast import CLEAN_UP_SECONDS, next_request
@@ -28,6 +29,7 @@ class Condition(StrEnum):
     UNSIGNED = "unsigned"
     AT_RISK = "atRisk"
     NOT_ASKING = "notAsking"
+    REVOKED = "revoked"
     FINE = "fine"
 
 
@@ -58,7 +60,7 @@ def _would_fail(decision: Decision) -> bool:
 
 def is_at_risk(node: Node, cluster: Trial) -> bool:
     """Say whether a running node that we are meant to serve would fail its next renewal."""
-    if not (node.ready and node.addresses):
+    if not (node.ready and node.addresses) or cluster.inquiry.revocation(node.name):
         return False
     decision = cluster.judge(next_request(node, cluster.now))
     return _would_fail(decision) and bool(decision.hosts or group_of(node.name, cluster.settings.node_groups))
@@ -66,6 +68,9 @@ def is_at_risk(node: Node, cluster: Trial) -> bool:
 
 def diagnose(name: str, requests: Sequence[Request], decisions: dict[str, Decision], cluster: Trial) -> Diagnosis:
     """`requests` are all of this node's. `decisions` has today's verdict on those that are open, by their name."""
+    if revocation := cluster.inquiry.revocation(name):
+        cause, step = hints.revoked(revocation, cluster.settings.workload_cluster)
+        return Diagnosis(name, Condition.REVOKED, "is revoked, and gets no certificate", cause, step)
     requests, node = sorted(requests, key=order_of), cluster.inquiry.node(name)
     found = _stuck(name, requests, decisions, cluster) or _unsigned(name, requests, cluster)
     if found or node is None:

@@ -70,7 +70,7 @@ def stuck_nodes(
     hosts = Hosts(inquiry)
     for node, kind in {*pending, *denied}:
         streak = _streak(pending.get((node, kind), []), history.of_node.get((node, kind)) or NodeHistory(), now)
-        if streak is None or matches(node, inquiry.policy.ignore_nodes):
+        if streak is None or matches(node, inquiry.policy.ignore_nodes) or inquiry.revocation(node):
             continue
         since, asked, reason = streak
         if not inquiry.node(node) and (kind == UNKNOWN_KIND or departures.left_after(node, kind, asked - skew)):

@@ -38,6 +38,7 @@ SCREENING = (
     Check(Reason.OUTSIDE_NETWORKS, screening.outside_networks, lambda c: c.policy.allowed_networks and c.content.ips),
     Check(Reason.WEAK_KEY, screening.weak_key, _is_readable),
     Check(Reason.LIFETIME_TOO_LONG, screening.too_long),
+    Check(Reason.REVOKED, screening.revoked),
 )
 _NODE = Check(Reason.NODE_NOT_FOUND, identity.node_not_found)
 _HOST = (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from approver.model import keys
 from approver.model.decision import Finding, Reason
-from approver.model.inventory import ApiService
+from approver.model.inventory import ApiService, Family
 from approver.model.names import is_dns_name, is_ip, is_localhost, is_node_name, is_service_name, matches, within
 from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Kind, Request
 from approver.model.text import listing, show
@@ -165,3 +165,10 @@ def too_long(case: Case) -> Iterator[Objection]:
     if asked is not None and asked > longest:
         hint = "Ask for a shorter expirationSeconds. A kubelet sets none."
         yield f"It asks for {format_duration(asked)}, over the limit of {format_duration(longest)}", hint
+
+
+def revoked(case: Case) -> Iterator[Objection]:
+    # A program that calls `decide` with sources of its own choice has never read this one.
+    case.inquiry.require_unless_unread(case.inquiry.sources(Family.REVOKED))
+    if revocation := case.inquiry.revocation(case.name):
+        yield hints.revoked(revocation, case.inquiry.settings.workload_cluster)

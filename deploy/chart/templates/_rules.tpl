@@ -74,6 +74,7 @@
 - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch]}
 - {apiGroups: [""], resources: [nodes], verbs: [{{ if $clients }}get, {{ end }}list, watch]}
 - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [list, watch], namespace: default}
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies], resourceNames: [csr-approver-revoked-nodes], verbs: [list, watch]}
 - {apiGroups: [k8s.ovn.org], resources: [egressips], verbs: [list, watch]}
 - {apiGroups: [network.openshift.io], resources: [hostsubnets], verbs: [list, watch]}
 {{- range ternary $settings.machines (list (dict "api" "machine.openshift.io")) (hasKey $settings "machines") }}
