@@ -15,6 +15,7 @@ from approver.daemon.reporting.gauges import ClusterState
 from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.reporting.metrics import Metrics
 from approver.daemon.reporting.reporter import Reporter
+from approver.daemon.reporting.returns import Returns
 from approver.daemon.reporting.risk import RiskForecast
 from approver.daemon.requests.news import News
 from approver.daemon.requests.pending import Pending
@@ -89,6 +90,7 @@ class Reconciler:
         }
         self.server_clock = server_clock = ServerClock(clock, lambda: client.skew)
         self.departures = Departures(started=int(clock.now()) - 1)
+        self._returns = Returns(self.index, settings.workload_cluster)
         self.risk = RiskForecast(self.index, settings, clock)
         self.events = EventRecorder(client)
         self.reporter = Reporter(metrics, None if options.dry_run else self.events, server_clock)
@@ -226,6 +228,7 @@ class Reconciler:
             for _ in range(_TIDY_SECONDS):
                 await asyncio.sleep(1)
                 self._queue.wake_in_batch()
+                self._returns.report(clock.now())
             now, server_now = clock.now(), self.server_clock.now()
             self.index.forget(claims_before=server_now - CLAIM_SECONDS, answers_before=now - _ANSWER_SECONDS)
             self.departures.forget(now)
@@ -244,8 +247,8 @@ class Reconciler:
             self._health_changed(name, before, self.csr_health)
             self.reporter.skew(before.skew, self.csr_health.skew)
             return
-        if name == Family.NODES:
-            self._note_departures(update)
+        if name == Family.NODES and isinstance(update, Listed | Changed):
+            self._note_comings_and_goings(update)
         if isinstance(update, Listed):
             for warning in update.doubts:
                 log.warning("risky setting", message=warning)
@@ -268,13 +271,17 @@ class Reconciler:
     def is_awaited(self, source: str) -> bool:
         return self._queue.wakeups.polls[source] > 0
 
-    def _note_departures(self, update: Update) -> None:
-        now = self.process.clock.now()
-        if isinstance(update, Listed):
-            for node in self.index.table(Family.NODES).keys() - update.items.keys():
-                self.departures.note(node, now)
-        elif isinstance(update, Changed) and update.item is None:
-            self.departures.note(update.key, now)
+    def _note_comings_and_goings(self, update: Listed | Changed) -> None:
+        now, known = self.process.clock.now(), self.index.table(Family.NODES)
+        changes = (
+            {update.key: update.item} if isinstance(update, Changed) else dict.fromkeys(known) | dict(update.items)
+        )
+        for name, node in changes.items():
+            if node is None:
+                self.departures.note(name, now)
+                self._returns.note_deleted(name)
+            elif name not in known:
+                self._returns.note_added(name, now)
 
     def _health_changed(self, name: str, before: Health, after: Health) -> None:
         self.reporter.source(name, before, after)
