@@ -48,4 +48,5 @@ def explain(name: str, output: str, verbose: bool, **shared: Any) -> int:
     waits = (
         j for j in judgements if j.request.state is not State.APPROVED and not is_given_up(survey.inquiry(), j.request)
     )
-    return int(report.exit_status(waits) or (diagnosis is not None and diagnosis.condition is Condition.UNSIGNED))
+    gets_none = diagnosis is not None and diagnosis.condition in (Condition.UNSIGNED, Condition.REVOKED)
+    return int(report.exit_status(waits) or gets_none)

@@ -37,7 +37,8 @@ def hosts(output: str, **shared: Any) -> int:
         survey, prefix = reading.survey, reading.cluster and f"{reading.cluster}: "
         found = inventory.list_hosts(survey) if survey else [inventory.unread_item(reading)]
         items += [({"cluster": reading.cluster} if reading.cluster else {}) | item for item in found]
-        notes = [*inventory.upkeep(survey), *inventory.awaited(survey)] if survey else [f"{reading.fault}."]
+        about = (inventory.upkeep, inventory.awaited, inventory.revoked)
+        notes = [remark for find in about for remark in find(survey)] if survey else [f"{reading.fault}."]
         remarks += [prefix + remark for remark in notes]
         is_whole &= survey is not None and not inventory.unread_sources(survey)
     if output in ("json", "yaml"):

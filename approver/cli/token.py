@@ -27,7 +27,7 @@ def token(
 ) -> int:
     """Create a bootstrap token for one node, or for a node group.
 
-    Exits with 1, and creates none, if an --address is refused.
+    Exits with 1, and creates none, if the node is revoked or an --address is refused.
 
     \b
     Examples:
@@ -55,6 +55,8 @@ def token(
     settings = survey.settings if survey else inputs.settings()
     bound_by, purpose = minting.binding(settings, name, group or "")
     printed = minting.spelled(inputs, made, name, output)
+    if name and minting.is_revoked(inputs, settings, name):
+        return 1
     if name and survey and not minting.admit_first(inputs, survey, name, addresses):
         return 1
     # A survey has warned of the settings already.

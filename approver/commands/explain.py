@@ -51,7 +51,7 @@ def look_up(survey: Survey, name: str) -> list[Judgement]:
         newest = {request.signer: request for request in own}.values()
         nodes = [found] if (found := survey.index.node(node)) else []
         wanted = [request for request in newest if request.state is not State.APPROVED or not nodes]
-    if not wanted and not nodes:
+    if not (wanted or nodes or survey.inquiry().revocation(node or "")):
         known = [*survey.requests, *(item.name for item in survey.index.nodes())]
         nearest = "".join(f" Did you mean {show(match)}?" for match in get_close_matches(bare, known, n=1))
         raise InputError(f"There is no CSR or Node named {show(bare)}, and no CSR for such a node.{nearest}")

@@ -23,12 +23,20 @@ def list_hosts(survey: Survey) -> list[Json]:
     for node in survey.index.nodes():
         for host in hosts.candidates(node.name):
             nodes[host].append(node.name)
-    items = [
+    items: list[Json] = [
         _item(host, sorted(names), survey.now, is_retired=hosts.is_retired(host))
         | {"joinedBy": explain_joins(inquiry, host.records)}
         for host, names in nodes.items()
     ]
+    for item in items:
+        if any(map(inquiry.revocation, (item["name"], *item["addresses"]))):
+            item["state"] = "revoked"
     return sorted(items, key=lambda item: (item["name"], item["sources"]))
+
+
+def revoked(survey: Survey) -> list[str]:
+    names = sorted(survey.index.table(Family.REVOKED))
+    return [f"Revoked, as `csr-approver revoke --list` shows: {listing(map(show, names), limit=20)}."] if names else []
 
 
 def unread_item(reading: Reading) -> Json:

@@ -11,11 +11,12 @@ from approver.commands.output.terminal import note
 from approver.commands.reading import bypasses
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
-from approver.errors import ApproverError, InputError, SourceError
-from approver.kube import tokens
+from approver.errors import ApproverError, InputError, SourceError, is_forbidden
+from approver.kube import revoked, tokens
 from approver.kube.resources import NODES
 from approver.model.request import GROUP_TOKEN_GROUP, node_token_group
 from approver.model.text import listing, show
+from approver.policy.advice import hints
 from approver.settings import Settings
 
 
@@ -42,6 +43,20 @@ def spelled(inputs: Inputs, token: str, node: str | None, output: str) -> str:
         raise InputError(
             "-o join needs the cluster's CA, and neither cluster-info nor your kubeconfig has it."
         ) from None
+
+
+def is_revoked(inputs: Inputs, settings: Settings, node: str) -> bool:
+    """If it is, say so. Whoever makes tokens need not be allowed to read the list: the daemon holds the node anyway."""
+    try:
+        revocation = inputs.session.run(revoked.fetch(inputs.client)).get(node)
+    except SourceError as error:
+        if is_forbidden(str(error)):
+            return False
+        raise ApproverError(f"Cannot tell whether {node} is revoked, so no token was created: {error}.") from error
+    if revocation:
+        story, step = hints.revoked(revocation, settings.workload_cluster)
+        note(f"No token was created. {story}. {step}")
+    return revocation is not None
 
 
 def admit_first(inputs: Inputs, survey: Survey, node: str, addresses: tuple[str, ...]) -> bool:

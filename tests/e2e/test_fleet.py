@@ -106,6 +106,12 @@ def commands_see_the_whole_fleet(fleet):
         assert (lost.returncode, "--cluster NAMESPACE/NAME" in lost.stderr) == (2, True)
 
 
+def a_name_is_revoked_in_one_cluster_only(fleet):
+    assert fleet.command("revoke", "gone", "--yes", "--cluster", B).returncode == 0
+    assert f"--undo --cluster {B} gone" in fleet.asks(fleet.b, make.bootstrap("gone"), "wait", "Revoked")["hint"]
+    fleet.asks(fleet.a, make.bootstrap("gone"), "wait", "UnboundCredential")
+
+
 def the_account_reads_no_other_secret(fleet):
     account = Api(
         fleet.management.port, fleet.management.ca_file, fleet.management.account_token("csr-approver", "csr-approver")
@@ -180,6 +186,7 @@ def test_one_daemon_serves_a_fleet(tmp_path):
         a_machine_vouches_only_in_its_own_cluster(fleet)
         commands_reach_one_cluster(fleet)
         commands_see_the_whole_fleet(fleet)
+        a_name_is_revoked_in_one_cluster_only(fleet)
         the_account_reads_no_other_secret(fleet)
         a_hostile_kubeconfig_is_refused_and_a_rotated_one_followed(fleet)
         a_paused_cluster_is_left_alone(fleet)

@@ -18,7 +18,10 @@ from approver.policy.inquiry import CLAIM_SECONDS, Inquiry
 from approver.policy.rules.screening import classify
 from approver.sections.groups import group_of
 
-TOO_LATE = "It is already approved. If the certificate is not one you want, it stays valid until it expires."
+TOO_LATE = (
+    "It is already approved. If you do not trust that computer, run `csr-approver revoke` for its node. "
+    "A serving certificate works until it expires, whatever is done."
+)
 
 
 class Standing(StrEnum):

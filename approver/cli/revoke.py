@@ -1,0 +1,53 @@
+from typing import Any
+
+import click
+
+from approver.cli import options
+
+
+@click.command()
+@click.argument("nodes", nargs=-1)
+@options.cluster
+@options.workload
+@options.option("--list", "show_list", is_flag=True, help="Show each revoked name, with who, when and why.")
+@options.option("--undo", is_flag=True, help="Trust these names again, and all their unexpired certificates.")
+@options.option("--reason", default="", help="Why. It is stored with the names.")
+@options.option("--force", is_flag=True, help="Revoke a control-plane node too.")
+@options.option("--dry-run", is_flag=True, help="Show the steps and the Secrets, and change nothing.")
+@options.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+@options.output("text", "json", "yaml")
+def revoke(
+    nodes: tuple[str, ...],
+    show_list: bool,
+    undo: bool,
+    reason: str,
+    force: bool,
+    dry_run: bool,
+    yes: bool,
+    output: str,
+    **shared: Any,
+) -> int:
+    """Take a node's identity back.
+
+    The API server then refuses its writes. Its Node and pods are deleted, so that it can read no Secret. Exits with 1
+    if something is left; run it again then.
+
+    \b
+    Examples:
+      csr-approver revoke worker-7 --reason "disk stolen"
+      csr-approver revoke --list
+      csr-approver revoke --undo worker-7
+    """
+    from approver.commands.reading.inputs import Inputs
+    from approver.commands.revoke.dialogue import Dialogue, names_in
+
+    if show_list == bool(nodes) or (show_list and undo):
+        raise click.UsageError("Name nodes, or give --list alone.")
+    dialogue = Dialogue(Inputs(**shared), output, dry_run, yes)
+    if show_list:
+        dialogue.show_list()
+    elif undo:
+        dialogue.undo(names_in(nodes))
+    else:
+        return dialogue.revoke(names_in(nodes), reason, force=force)
+    return 0

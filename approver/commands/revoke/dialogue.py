@@ -1,0 +1,157 @@
+"""What `revoke` checks, shows and asks before it changes anything, and what it says afterwards."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from approver.commands.output.table import columns
+from approver.commands.output.terminal import confirm, emit, emit_data, note
+from approver.commands.reading.inputs import Inputs
+from approver.commands.revoke import holdings, steps
+from approver.commands.revoke.holdings import Holdings
+from approver.errors import ApproverError, InputError, SourceError
+from approver.kube import revoked
+from approver.kube.access import Rule
+from approver.kube.fields import Json, text
+from approver.kube.listing import locate
+from approver.model.inventory import Node, Revocation
+from approver.model.names import is_node_name, matches, normalise
+from approver.model.text import listing, printable, show
+from approver.settings import Settings
+from approver.sources.cluster import nodes
+
+_LEFT_TO_DO = """\
+Left for you to do:
+  - Rotate the Secrets above, if there are any.
+  - Withdraw any lasting token that its disk may hold, such as a node group's.
+  - Give its successor another name: the old certificate could read the Secrets of a new Node of this name."""
+
+
+def names_in(arguments: Sequence[str]) -> list[str]:
+    names = list(dict.fromkeys(normalise(argument.removeprefix("node/")) for argument in arguments))
+    if odd := [show(name) for name in names if not is_node_name(name)]:
+        raise InputError(f"{listing(odd)} cannot be a node's name. Give each name in full: revoke takes no globs.")
+    return names
+
+
+@dataclass
+class Dialogue:
+    inputs: Inputs
+    output: str
+    dry_run: bool
+    yes: bool
+
+    def show_list(self) -> None:
+        stored = [revocation for _, revocation in sorted(self._stored().items())]
+        if self.output != "text":
+            emit_data({"items": list(map(_as_item, stored))}, self.output)
+            return
+        rows = [[r.node, r.by or "-", r.at or "-", r.reason or "-"] for r in stored]
+        emit(columns([["NODE", "REVOKED BY", "AT", "REASON"], *rows]) if rows else "No node is revoked.")
+
+    def undo(self, names: list[str]) -> None:
+        self._require(steps.LIST_RULES[1:2])
+        if unknown := sorted(set(names) - self._stored().keys()):
+            raise InputError(f"Not revoked: {listing(unknown)}. Nothing was changed.")
+        self._say(
+            f"Every unexpired certificate for {listing(names, limit=20)} will work again, whoever holds it. "
+            "Its holder can then make the Node again, and renew for ever."
+        )
+        if self._goes_ahead("Trust them again?" if len(names) > 1 else f"Trust {names[0]} again?"):
+            change = revoked.edit(self.inputs.client, lambda old: {k: old[k] for k in old.keys() - names})
+            self.inputs.session.run(change)
+            self._say(f"No longer revoked: {listing(names, limit=20)}.")
+        if self.output != "text":
+            emit_data({"nodes": names, "dryRun": self.dry_run}, self.output)
+
+    def revoke(self, names: list[str], reason: str, *, force: bool) -> int:
+        """Return the exit status."""
+        session, client, settings = self.inputs.session, self.inputs.client, self.inputs.settings()
+        if len(reason) > revoked.MOST_REASON_LENGTH:
+            raise InputError(f"--reason may have {revoked.MOST_REASON_LENGTH} characters.")
+        if session.run(locate(client, replace(revoked.POLICY, custom=True))) is None:
+            raise ApproverError("Revoking needs a ValidatingAdmissionPolicy, and so Kubernetes 1.30 or later.")
+        self._require(list(steps.rules(settings.admitted_in)))
+        stored = self._stored()
+        revoked.policy_spec({name: Revocation(name, reason=reason) for name in names} | stored)  # It has room.
+        found = session.run(holdings.find(client, set(names)))
+        self._check_names(names, found, settings, stored, force=force)
+        self._say("\n".join(_plan(names, found)))
+        work = steps.Revoking(client, names, settings.admitted_in, self._say)
+        if self._goes_ahead(f"Revoke {listing(names)}?"):
+            session.run(work.run(reason))
+            self._say("\n".join(f"NOT DONE: {fault}." for fault in work.left) or _LEFT_TO_DO)
+        else:
+            session.run(work.note_exposed(found.pods))
+        if work.left:
+            note("Run the same command again to finish.")
+        if self.output != "text":
+            emit_data(_as_result(work, dry_run=self.dry_run), self.output)
+        return int(bool(work.left))
+
+    def _check_names(
+        self, names: list[str], found: Holdings, settings: Settings, stored: revoked.Revoked, *, force: bool
+    ) -> None:
+        present = {node.name: node for node in map(nodes.FEED.read, found.nodes) if isinstance(node, Node)}
+        if absent := [name for name in names if name not in present and name not in stored]:
+            note(f"Warning: There is no Node {listing(absent, limit=20)}. Check the name for a typo.")
+        labelled = {name for name, node in present.items() if node.is_control_plane}
+        if masters := [
+            name for name in names if name in labelled or matches(name, settings.policy.control_plane_nodes)
+        ]:
+            message = (
+                f"{listing(masters)} is a control-plane node. Its disk holds the CA's key, with which anyone can make "
+                "any identity, so revoking its name does not keep them out. The cluster may also lose its API server."
+            )
+            if not force:
+                raise ApproverError(f"{message} Nothing was changed. To go on all the same, give --force.")
+            note(f"Warning: {message}")
+
+    def _stored(self) -> revoked.Revoked:
+        try:
+            return self.inputs.session.run(revoked.fetch(self.inputs.client))
+        except SourceError as error:
+            raise ApproverError(f"Cannot read the list of revoked nodes: {error}.") from error
+
+    def _require(self, rules: Sequence[Rule]) -> None:
+        if missing := self.inputs.session.run(steps.missing_rights(self.inputs.client, list(rules))):
+            for rule in missing:
+                note(f"You lack: {rule}")
+            if not self.dry_run:
+                raise ApproverError("You do not have the rights above, so nothing was changed.")
+
+    def _goes_ahead(self, question: str) -> bool:
+        if self.dry_run:
+            self._say("This is a dry run, so nothing was changed.")
+        elif not (self.yes or confirm(question)):
+            raise ApproverError("Not confirmed, so nothing was changed. In a script, give --yes.")
+        return not self.dry_run
+
+    def _say(self, lines: str) -> None:
+        """With -o json, the steps go to standard error, so that a command that is cut off has still told of them."""
+        for line in lines.splitlines():
+            (emit if self.output == "text" else note)(printable(line))
+
+
+def _plan(names: list[str], found: Holdings) -> Iterator[str]:
+    yield f"This takes back the identity of {listing(names, limit=20)}:"
+    yield "  - The API server will refuse all its writes, until `csr-approver revoke --undo`."
+    node_names = [text(node, "metadata", "name") for node in found.nodes]
+    yield f"  - Nodes to delete: {listing(node_names, limit=20)}. Pods to delete at once: {len(found.pods)}."
+    yield "  - Its Lease, its own tokens and its admitted entry go too, and no finalizer is waited for."
+    yield "A computer that still runs keeps its pods running, beside their replacements. Turn it off if you can."
+
+
+def _as_item(revocation: Revocation) -> Json:
+    by, at, reason = (value or None for value in (revocation.by, revocation.at, revocation.reason))
+    return {"node": revocation.node, "revokedBy": by, "revokedAt": at, "reason": reason}
+
+
+def _as_result(work: steps.Revoking, *, dry_run: bool) -> Json:
+    return {
+        "nodes": work.names,
+        "dryRun": dry_run,
+        "confirmed": work.is_confirmed,
+        "secrets": sorted(work.secrets),
+        "serviceAccounts": sorted(work.service_accounts),
+        "notDone": work.left,
+    }

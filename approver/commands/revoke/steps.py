@@ -1,0 +1,160 @@
+"""The steps of revoking. Each can be repeated, so a command that was cut off is simply run again."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from approver.clock import SYSTEM_CLOCK
+from approver.commands.admit import config_map
+from approver.commands.revoke import holdings
+from approver.commands.revoke.holdings import Holdings
+from approver.errors import ApiError, InputError, SourceError
+from approver.kube import revoked, tokens
+from approver.kube.access import IMPERSONATION, Rule, refused_verbs, rule_for, who_am_i
+from approver.kube.client import Client
+from approver.kube.fields import Json, qualified_name
+from approver.kube.resources import NODE_LEASES, NODES, PODS, Resource
+from approver.model.inventory import Revocation
+from approver.model.names import normalise
+from approver.model.request import NODE_GROUP, NODE_PREFIX
+from approver.model.text import listing, show
+from approver.model.times import format_time
+from approver.sources import admitted
+
+_CONFIRM_SECONDS = 30
+_POLICY_LAG = 1.5
+"""Each API server looks for changed policies once a second."""
+_MOST_LOOKS = 8
+LIST_RULES = (
+    rule_for(replace(revoked.POLICY, name=""), "create"),
+    rule_for(revoked.POLICY, "get", "list", "update"),
+    rule_for(replace(revoked.BINDING, name=""), "create"),
+    rule_for(revoked.BINDING, "get", "update"),
+)
+
+
+def rules(admitted_in: Resource | None) -> Iterator[Rule]:
+    yield from LIST_RULES
+    yield from (rule_for(resource, "get", "list", "patch", "delete") for resource in (NODES, PODS, NODE_LEASES))
+    yield rule_for(tokens.TOKEN_SECRETS, "list", "delete")
+    if admitted_in:
+        yield rule_for(admitted_in, "get", "update")
+
+
+async def missing_rights(client: Client, needed: list[Rule]) -> list[Rule]:
+    refused = await asyncio.gather(*(refused_verbs(client, rule) for rule in needed))
+    return [replace(rule, verbs=verbs) for rule, verbs in zip(needed, refused, strict=True) if verbs]
+
+
+@dataclass
+class Revoking:
+    """`say` is told of each step as soon as it is done."""
+
+    client: Client
+    names: list[str]
+    admitted_in: Resource | None
+    say: Callable[[str], None]
+    is_confirmed: bool = False
+    secrets: set[str] = field(default_factory=set)
+    service_accounts: set[str] = field(default_factory=set)
+    left: list[str] = field(default_factory=list)
+    """What could not be done."""
+
+    async def run(self, reason: str) -> None:
+        """Raises ApproverError if the names cannot be listed. What fails after that is put in `left`."""
+        newest = await self._add_to_list(reason)
+        self.say(f"Revoked {listing(self.names)}, in the ValidatingAdmissionPolicy {revoked.NAME}.")
+        try:
+            await self._confirm(newest)
+        except SourceError as error:
+            # While it can write, it would only make its Node again.
+            self.left.append(f"The API server does not refuse {newest} yet, so nothing was deleted: {error}")
+            return
+        for step in (self._remove_holdings, self._remove_tokens, self._remove_entries):
+            try:
+                await step()
+            except (SourceError, InputError) as error:
+                self.left.append(str(error).rstrip("."))
+
+    async def _add_to_list(self, reason: str) -> str:
+        """Return a name that was not listed before, if there is one. All take effect together."""
+        by, at = await who_am_i(self.client), format_time(SYSTEM_CLOCK.now() + self.client.skew)
+        added, before = {name: Revocation(name, at, by, reason) for name in self.names}, set[str]()
+
+        def add(stored: revoked.Revoked) -> revoked.Revoked:
+            before.update(stored)
+            return added | stored
+
+        await revoked.bind(self.client)
+        await revoked.edit(self.client, add)
+        return min(self.names, key=before.__contains__)
+
+    async def _confirm(self, name: str) -> None:
+        if await missing_rights(self.client, [IMPERSONATION, replace(IMPERSONATION, resource="groups")]):
+            self.say("Not confirmed: you may not act as a node, to see that the API server refuses it.")
+            await asyncio.sleep(_POLICY_LAG)
+            return
+        kubelet, deadline = (
+            self.client.acting_as(NODE_PREFIX + name, NODE_GROUP),
+            SYSTEM_CLOCK.elapsed() + _CONFIRM_SECONDS,
+        )
+        while revoked.NAME not in (answer := await _try_to_register(kubelet, name)):
+            if SYSTEM_CLOCK.elapsed() > deadline:
+                raise SourceError(f"after {_CONFIRM_SECONDS} s, the answer to a trial write is: {answer}")
+            await asyncio.sleep(0.2)
+        self.is_confirmed = True
+        self.say("Confirmed: the API server refuses its writes.")
+
+    async def note_exposed(self, pods: list[Json]) -> None:
+        """Name what these pods gave away. Once they are deleted, nothing else can tell."""
+        secrets, accounts = holdings.secrets(pods), holdings.service_accounts(pods)
+        try:
+            if claims := holdings.claims(pods):
+                secrets |= await holdings.volume_secrets(self.client, claims)
+        except SourceError as error:
+            self.say(f"Warning: The Secrets of its PersistentVolumes are left out: {error}.")
+        for heading, found, known in (
+            ("Secrets to rotate", secrets, self.secrets),
+            ("Service accounts that it could act as", accounts, self.service_accounts),
+        ):
+            if new := sorted(found - known):
+                self.say("\n  ".join([f"{heading}:", *map(show, new)]))
+            known.update(found)
+
+    async def _remove_holdings(self) -> None:
+        names, found = set(self.names), Holdings([], [], [])
+        for look in range(_MOST_LOOKS):
+            found = await holdings.find(self.client, names)
+            # Another API server may have let one more write through, so the first look is never the last.
+            if look and not found:
+                self.say("Its Node, pods and Lease are gone, so it can read no Secret.")
+                return
+            await self.note_exposed(found.pods)
+            await holdings.remove(self.client, found)
+            await asyncio.sleep(0.5 if look else _POLICY_LAG)
+        objects = (f"{obj['kind']} {show(qualified_name(obj))}" for obj in (*found.nodes, *found.pods, *found.leases))
+        raise SourceError(f"These stay or come back: {listing(objects, limit=20)}")
+
+    async def _remove_tokens(self) -> None:
+        for secret, node in (await tokens.bound_to(self.client, self.names)).items():
+            await self.client.delete(tokens.TOKEN_SECRETS.path(secret))
+            self.say(f"Deleted the token {show(secret)} of {node}.")
+
+    async def _remove_entries(self) -> None:
+        if (where := self.admitted_in) is None:
+            return
+        stored = admitted.read_entries(await self.client.find(where.path(where.name)) or {})
+        if own := {normalise(host.name) for host in stored}.intersection(self.names):
+            await config_map.edit_hosts(
+                self.client, where, lambda hosts: [host for host in hosts if normalise(host.name) not in own]
+            )
+            self.say(f"Removed the admitted host {listing(sorted(own))}.")
+
+
+async def _try_to_register(kubelet: Client, name: str) -> str:
+    """Return the server's answer to a dry run of what every kubelet may do."""
+    try:
+        await kubelet.post(f"{NODES.path()}?dryRun=All", {"metadata": {"name": name}})
+    except ApiError as error:
+        return str(error)
+    return "accepted"
