@@ -48,7 +48,7 @@ groups:
       runbook_url: docs/monitoring.md#csrapprovernodesatrisk
   - alert: CSRApproverCertificateNotRenewed
     expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_kubelet_certificates{status=~"Expiring|Expired"}) > 0
-    for: 15m
+    for: 5m
     labels:
       severity: warning
     annotations:
@@ -88,7 +88,7 @@ groups:
       severity: critical
     annotations:
       summary: '{{ with $labels.workload_cluster }}{{ . }}: {{ end }}A node whose Node was deleted has renewed its certificate'
-      description: 'The log names it. Within the hour, so does: csr-approver audit --all{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
+      description: 'The log and `audit --all` name it. To take its identity back, run: csr-approver revoke NODE{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapproverdeletednoderenewed
   - alert: CSRApproverClusterUnreachable
     expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_up) == 0

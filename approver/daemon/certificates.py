@@ -5,6 +5,7 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from prometheus_client import Metric
 
@@ -18,7 +19,7 @@ from approver.kube.client import Client
 from approver.model.certificates import Served, Status
 from approver.model.inventory import Node
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.live_certificates import assess
+from approver.policy.review.live_certificates import assess, renewal_due
 from approver.settings import Settings
 from approver.sources.probes.handshake import AT_ONCE
 
@@ -26,6 +27,13 @@ _LONGEST_PASS = 300
 """New nodes and those that were not Valid are looked at in every pass, so that an alert clears soon after the fix."""
 _BUSY_POLL = 0.25
 _MOST_EXPIRY_SERIES = 100
+
+
+class _Found(NamedTuple):
+    status: Status
+    expires: float | None = None
+    due: float = 0
+    """When its kubelet should have renewed it."""
 
 
 @dataclass
@@ -37,8 +45,7 @@ class CertificateChecks:
     interval: float
     may_look: Callable[[], bool]
     """Says whether this process leads, and no request is being worked on."""
-    _found: dict[str, tuple[Status, float | None]] = field(default_factory=dict)
-    """Each node's status and expiry."""
+    _found: dict[str, _Found] = field(default_factory=dict)
     _fault: str = ""
 
     async def run(self) -> None:
@@ -48,7 +55,9 @@ class CertificateChecks:
             started, is_full = self.clock.elapsed(), passes % round(self.interval / seconds) == 0
             nodes = {node.name: node for node in self.index.nodes()}
             self._found = {name: found for name, found in self._found.items() if name in nodes}
-            valid = {name for name, (status, _) in self._found.items() if status is Status.VALID}
+            # A certificate that lasts hours can be due for renewal long before the next full pass.
+            now = self.clock.now() + self.client.skew
+            valid = {name for name, found in self._found.items() if found.status is Status.VALID and now < found.due}
             await self._pass([name for name in nodes if is_full or name not in valid], seconds)
             await asyncio.sleep(started + seconds - self.clock.elapsed())
             passes += 1
@@ -81,20 +90,21 @@ class CertificateChecks:
         authority = certificates.configured_authority(self.settings, self.index)
         served = await certificates.look_at(node, authority or certificates.connection_authority(self.client))
         found = assess(Inquiry(self.index, self.settings, self.clock.now(), waive_age=True), node, served)
-        if found.status is not self._found.get(node.name, (Status.VALID, None))[0]:
+        if found.status is not self._found.get(node.name, _Found(Status.VALID)).status:
             log.info("certificate", node=node.name, status=found.status, message=found.message)
-        self._found[node.name] = found.status, served.not_after if isinstance(served, Served) else None
+        times = (served.not_after, renewal_due(served)) if isinstance(served, Served) else ()
+        self._found[node.name] = _Found(found.status, *times)
 
     def metrics(self) -> Iterator[Metric]:
-        found = {name: status_and_end for name, status_and_end in self._found.items() if self.index.node(name)}
-        counts = Counter(status for status, _ in found.values())
+        found = {name: one for name, one in self._found.items() if self.index.node(name)}
+        counts = Counter(one.status for one in found.values())
         yield gauge(
             "csr_approver_kubelet_certificates",
             "Nodes, by the status of the serving certificate that their kubelet presents.",
             ["status"],
             {(status,): counts[status] for status in Status},
         )
-        soonest = heapq.nsmallest(_MOST_EXPIRY_SERIES, ((end, name) for name, (_, end) in found.items() if end))
+        soonest = heapq.nsmallest(_MOST_EXPIRY_SERIES, ((end, name) for name, (_, end, _) in found.items() if end))
         yield gauge(
             "csr_approver_kubelet_certificate_expiry_timestamp_seconds",
             "When a kubelet's serving certificate expires, for the 100 soonest.",

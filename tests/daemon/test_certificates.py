@@ -19,8 +19,9 @@ def looks(monkeypatch):
 
     async def look_at(node, _authority):
         looks.append((CLOCK.elapsed(), node.name))
+        lifetime = 4 * 3600 if node.name == "short" else 10**7
         trust = Trust.OWN_ROOT if node.name == "w0" else Trust.TRUSTED
-        return Served(f"system:node:{node.name}", (node.name,), NOW, NOW + 10**7, "1", trust)
+        return Served(f"system:node:{node.name}", (node.name,), NOW, NOW + lifetime, "1", trust)
 
     monkeypatch.setattr(certificates, "look_at", look_at)
     monkeypatch.setattr(certificates, "connection_authority", lambda _: None)
@@ -47,3 +48,10 @@ async def test_no_look_starts_while_requests_are_being_worked_on(looks):
     await asyncio.sleep(20)
     assert len(looks) == before
     await until(lambda: len(looks) > before)
+
+
+@in_virtual_time
+async def test_a_certificate_that_lasts_hours_is_looked_at_again_before_it_expires(looks):
+    await Replica(Server(make.joined("short")), certificate_interval=86400).ready()
+    await asyncio.sleep(4 * 3600 - 900)
+    assert [round(when - looks[0][0]) for when, _ in looks[:2]] == [0, 13200]

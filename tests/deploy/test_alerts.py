@@ -45,8 +45,8 @@ CASES = {
     "CertificateNotRenewed": (
         {'kubelet_certificates{status="Expiring",': "1x20 0x100"},
         {"status": "Expiring"},
-        14,
-        [16],
+        4,
+        [6],
         22,
     ),
     "CertificateWrong": (

@@ -1,4 +1,4 @@
-"""Judge a certificate that has been issued. It cannot be revoked, so all that we can do is say what is wrong."""
+"""Judge a serving certificate. Nothing can take one back, so all that we can do is say what is wrong."""
 
 from collections.abc import Iterator
 
@@ -13,6 +13,10 @@ from approver.policy.review.settled import describe, now_anothers
 
 RENEWED_BY = 0.9
 """A kubelet renews between 70% and 90% of a certificate's life."""
+
+
+def renewal_due(served: Served) -> float:
+    return served.not_before + RENEWED_BY * (served.not_after - served.not_before)
 
 
 def assess(inquiry: Inquiry, node: Node, served: Served | NotServed) -> Assessment:
@@ -42,5 +46,5 @@ def _faults(inquiry: Inquiry, node: Node, served: Served) -> Iterator[tuple[Stat
         yield Status.EXPIRED, f"It is not valid before {format_time(served.not_before)}"
     if missing := [san for san in next_sans(node) if san not in served.sans]:
         yield Status.MISSING_ADDRESS, f"It lacks {listing(map(show, missing))}, which the Node has"
-    if now > served.not_before + RENEWED_BY * (served.not_after - served.not_before):
+    if now > renewal_due(served):
         yield Status.EXPIRING, f"It expires at {end}, and the kubelet should have renewed it by now"

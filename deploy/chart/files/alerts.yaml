@@ -44,8 +44,9 @@ groups:
           description: "To list them, run: csr-approver forecast --verdict wait --verdict deny{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
           runbook_url: docs/monitoring.md#csrapprovernodesatrisk
       - alert: CSRApproverCertificateNotRenewed
+        # Expiring is the last tenth of a certificate's life, however long that is. Of four hours, it is 24 minutes.
         expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_kubelet_certificates{status=~"Expiring|Expired"}) > 0
-        for: 15m
+        for: 5m
         labels: {severity: warning}
         annotations:
           summary: "Some kubelets should have renewed their serving certificate: {{ $labels.status }}"
@@ -81,7 +82,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ with $labels.workload_cluster }}{{ . }}: {{ end }}A node whose Node was deleted has renewed its certificate"
-          description: "The log names it. Within the hour, so does: csr-approver audit --all{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
+          description: "The log and `audit --all` name it. To take its identity back, run: csr-approver revoke NODE{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
           runbook_url: docs/monitoring.md#csrapproverdeletednoderenewed
       - alert: CSRApproverClusterUnreachable
         expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_up) == 0
