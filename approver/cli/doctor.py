@@ -60,13 +60,14 @@ def doctor(user: str | None, kubelets: bool, output: str, verbose: bool, **given
             raise ApproverError(f"Cannot ask the API server: {error}. Check --kubeconfig and --context.") from error
     summary = {status.lower(): sum(check.status is status for check in checks) for status in Status}
     if output == "text":
-        _show([check for check in checks if verbose or check.status is not Status.OK], summary)
+        headlines = "".join(f" {check.message}." for check in checks if check.is_headline)
+        _show([check for check in checks if verbose or check.status is not Status.OK], summary, headlines)
     else:
         emit_data({"items": [check.as_item() for check in checks], "summary": summary, "settings": document}, output)
     return int(summary["fail"] > 0)
 
 
-def _show(checks: list["Check"], summary: dict[str, int]) -> None:
+def _show(checks: list["Check"], summary: dict[str, int], headlines: str) -> None:
     from approver.commands.doctor.check import Status
     from approver.commands.output import table
     from approver.commands.output.terminal import emit
@@ -79,7 +80,7 @@ def _show(checks: list["Check"], summary: dict[str, int]) -> None:
             emit(f"       {printable(line)}")
     verdict = f"could not do its job. Checks failed: {summary['fail']}." if summary["fail"] else "can do its job."
     warnings = f" Warnings: {summary['warn']}." if summary["warn"] else ""
-    emit("\n" * bool(checks) + f"The daemon {verdict}{warnings} Checks passed: {summary['ok']}.")
+    emit("\n" * bool(checks) + f"The daemon {verdict}{warnings} Checks passed: {summary['ok']}.{headlines}")
 
 
 def _checks(

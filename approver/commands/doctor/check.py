@@ -17,6 +17,9 @@ class Check(NamedTuple):
     """A rule or command, printed as it is so that it can be copied."""
     cluster: str | None = None
     """In a fleet, the workload cluster that it is about."""
+    is_headline: bool = False
+    """It is no fault, and still worth a place in the closing line."""
 
     def as_item(self) -> dict[str, str | None]:
-        return self._asdict() | {"status": self.status.lower(), "remedy": self.remedy or None}
+        remedy = self.remedy or None
+        return {"status": self.status.lower(), "message": self.message, "remedy": remedy, "cluster": self.cluster}

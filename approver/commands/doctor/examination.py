@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from approver.commands import hosts
 from approver.commands.doctor.api_server import check_api_server
 from approver.commands.doctor.check import Check, Status
+from approver.commands.doctor.lifetimes import check_lifetimes
 from approver.commands.doctor.nodes import check_groups, check_nodes, check_way_in
+from approver.commands.doctor.revoked import check_revoked
 from approver.commands.doctor.rights import check_right
 from approver.commands.reading import bypasses, live
 from approver.commands.reading.session import Session
@@ -60,6 +62,8 @@ class Doctor:
         else:
             yield _signing(survey)
             yield from check_nodes(survey)
+            yield from check_lifetimes(survey, self.session, self.caller)
+        yield from check_revoked(survey, self.session, self.caller)
         yield from _bypasses(survey, self.session, self.caller)
 
     def _feed(self, feed: Feed) -> Iterator[Check]:
@@ -72,7 +76,7 @@ class Doctor:
                 message = f"The CRD {resource.plural}.{resource.group} is not installed; it is picked up if it comes"
                 yield Check(Status.WARN if role in HOST_ROLES and not by_default else Status.OK, message)
                 return
-            if resource.custom:
+            if resource.custom and feed.source.family is not Family.REVOKED:
                 yield Check(Status.OK, f"The CRD {resource.plural}.{resource.group} is served as {located.version}")
             if self.knows_rights:
                 severity = Status.WARN if feed.optional or feed.source.may_be_forbidden else Status.FAIL

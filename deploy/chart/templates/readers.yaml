@@ -20,7 +20,7 @@ rules:
   - {apiGroups: [network.openshift.io], resources: [hostsubnets], verbs: [get, list]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [list]}
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingadmissionpolicies]
     verbs: [list]
   - {apiGroups: [apps], resources: [deployments], resourceNames: [{{ include "csr-approver.name" . }}], verbs: [get]}
   {{- $kinds := print (include "csr-approver.resourceRules" .) (include "csr-approver.apiServerRules" .) }}

@@ -1,0 +1,60 @@
+"""How long do kubelets' certificates really last? A kubelet asks for no lifetime, so policy.maxLifetime sets none."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from approver.commands.doctor.check import Check, Status
+from approver.commands.reading.session import Session
+from approver.commands.reading.survey import Survey
+from approver.errors import SourceError
+from approver.kube import guard
+from approver.kube.client import Client
+from approver.kube.fields import text
+from approver.kube.resources import MUTATING_POLICIES
+from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
+from approver.model.times import format_duration
+from approver.policy.review.history import order_of
+
+_KINDS = {"serving": SERVING_SIGNER, "client": CLIENT_SIGNER}
+_BACKDATED_SECONDS = 300
+"""The signer starts a certificate this long ago, and ends a long one as much earlier."""
+_LONG_SECONDS = 8 * 3600
+
+
+def check_lifetimes(survey: Survey, session: Session, caller: Client) -> Iterator[Check]:
+    limits, policy = _limits(session, caller), survey.settings.policy
+    for kind, signer in _KINDS.items():
+        seen, limit = _newest_lifetime(survey, signer), limits.get(kind)
+        if seen or limit:
+            lasts = format_duration(seen, parts=2) if seen else f"at most {format_duration(limit or 0, parts=2)}"
+            yield Check(Status.OK, f"{kind.capitalize()} certificates last {lasts}", is_headline=True)
+        else:
+            message = f"No {kind} certificate was signed within the hour. They last for --cluster-signing-duration"
+            yield Check(Status.OK, f"{message}, by default a year")
+        longest = min(filter(None, (seen, limit)), default=None)
+        if "max_lifetime" in policy.model_fields_set and (longest is None or longest > policy.max_lifetime):
+            yield Check(
+                Status.WARN,
+                f"policy.maxLifetime has no effect on {kind} certificates, since a kubelet asks for no lifetime",
+                f"Set the chart's certificates.{kind}Lifetime, or the signer's --cluster-signing-duration.",
+            )
+
+
+def _newest_lifetime(survey: Survey, signer: str) -> float | None:
+    signed = (request for request in survey.requests.values() if request.signer == signer and request.signed)
+    if not ((newest := max(signed, key=order_of, default=None)) and (issued := survey.issued(newest))):
+        return None
+    span = issued.not_after - issued.certificate.not_valid_before_utc.timestamp()
+    return span if span >= _LONG_SECONDS else span - _BACKDATED_SECONDS
+
+
+def _limits(session: Session, caller: Client) -> dict[str, int]:
+    """Return the seconds that the chart's policies allow, by kind of certificate."""
+    found = {}
+    with suppress(SourceError):  # The newest certificates tell as much.
+        for policy in session.items(replace(MUTATING_POLICIES, labels=guard.SELECTOR), caller):
+            for kind in _KINDS:
+                if (seconds := text(policy, "metadata", "annotations", f"csr-approver/{kind}-seconds")).isdecimal():
+                    found[kind] = int(seconds)
+    return found
