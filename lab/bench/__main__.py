@@ -7,7 +7,7 @@ from functools import partial
 import click
 
 from lab import kubelet
-from lab.bench import admitted, audit, certificates, clouds, fleet, flood, groups, handover, scale, speed
+from lab.bench import admitted, audit, certificates, clouds, fleet, flood, groups, handover, revoked, scale, speed
 from lab.bench.results import Results
 
 _FEW_ROUNDS = 3
@@ -32,6 +32,7 @@ def _parts(other: str | None) -> dict[str, Callable[[Results, int], None]]:
         "shared": scale.measure_shared,
         "audit": audit.measure,
         "certificates": certificates.measure,
+        "revoked": revoked.measure,
         "worst": _worst,
         "clouds": lambda results, _: clouds.measure(results, _FEW_ROUNDS),
         "handover": lambda results, _: handover.measure(results, _FEW_ROUNDS),
