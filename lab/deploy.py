@@ -61,7 +61,8 @@ def values_schema() -> str:
         properties["guard"]["properties"][key]["items"] = {"type": "string"}
     for port in (properties["healthPort"], properties["metrics"]["properties"]["port"]):
         port |= {"minimum": 1, "maximum": 65535}
-    properties["certificates"]["properties"]["interval"]["pattern"] = f"^({patterns.DURATION})?$"
+    for duration in properties["certificates"]["properties"].values():
+        duration["pattern"] = f"^({patterns.DURATION})?$"
     properties["logLevel"]["enum"] = ["info", "warning", "error"]
     properties["image"]["properties"]["tag"]["type"] = ["string", "integer"]
     properties["image"]["properties"]["digest"]["pattern"] = "^(sha256:[0-9a-f]{64})?$"

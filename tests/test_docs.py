@@ -36,10 +36,14 @@ DESCRIBED_IN = {
     "StaticHost": ("settings", "Host lists"),
     "VSphere": ("vsphere", ""),
 }
+MUTATING = "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"
 INSIDE_ANOTHER_ROW = {"FloatingNetwork", "Infrastructure", "Recovery"}
 FLAGS_OF_OTHER_PROGRAMS = {
     "--build-arg",
     "--cluster-signing-",
+    "--cluster-signing-duration",
+    "--feature-gates",
+    "--runtime-config",
     "--file",
     "--hostname-override",
     "--node-ip",
@@ -92,7 +96,8 @@ def examples(manual):
             continue
         try:
             if block.startswith("# values.yaml"):
-                (config_map,) = (obj for obj in render(yaml.safe_load(block)) if obj["kind"] == "ConfigMap")
+                rendered = render(yaml.safe_load(block), f"--api-versions={MUTATING}")
+                (config_map,) = (obj for obj in rendered if obj["kind"] == "ConfigMap")
                 block = config_map["data"]["config.yaml"]
             faults += loading.warnings(loading.validate(yaml.safe_load(block), "the example"))
         except (InputError, RuntimeError) as error:
@@ -170,7 +175,7 @@ BREAKS = [
     (other_approvers_flags, "docs/migrating.md", "`--skip-deny-step`", ""),
     (links, "README.md", "(docs/recovery.md)", "(docs/rescue.md)"),
     (links, "docs/joining.md", "## The guard", "## The sentry"),
-    (links, "README.md", "[Changelog](CHANGELOG.md)", "Changelog"),
+    (links, "README.md", "(docs/development.md)", ""),
 ]
 
 

@@ -36,6 +36,9 @@ fleet:
 
 certificates:
   interval: ""  # Such as 1h: how often to look at each kubelet's certificate. The pods must reach port 10250.
+  # The longest life of a kubelet's certificates, such as 24h (docs/certificates.md).
+  servingLifetime: ""
+  clientLifetime: ""  # A node that is off until this expires needs recovery (docs/recovery.md).
 
 serviceAccount:
   create: true

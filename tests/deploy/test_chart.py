@@ -12,6 +12,7 @@ from approver.errors import InputError
 from approver.settings import loading
 from lab.deploy import CHART, GENERATED, helm, render
 
+MUTATING = "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"
 DEFAULTS = yaml.safe_load((CHART / "values.yaml").read_text())
 EVERYTHING = {
     "config": {"machines": [{"api": "cluster.x-k8s.io"}]},
@@ -77,7 +78,7 @@ def test_an_example_passes_the_real_parsers_and_mounts_the_files_that_it_names(e
 
 def test_every_value_changes_what_is_installed():
     special = {"config": {"hosts": []}, "hosts": [{"name": "w1"}], "logLevel": "error", "digest": "sha256:" + "0" * 64}
-    special |= {"guard": "Deny", "interval": "1h"}
+    special |= {"guard": "Deny", "interval": "1h", "servingLifetime": "1h", "clientLifetime": "1h"}
     special |= {"mode": "Deny", "allowedUsers": ["other"], "allowedGroups": ["other"], "namespaces": ["other"]}
     ordinary = {bool: lambda old: not old, int: lambda old: old + 1, str: lambda _: "other"}
     ordinary |= {list: lambda _: [{"name": "other"}], dict: lambda _: {"other": "value"}}
@@ -91,7 +92,7 @@ def test_every_value_changes_what_is_installed():
             section = section.setdefault(key, {})
         new = special.get(path[-1]) or ordinary[type(default)](section.get(path[-1], default))
         section[path[-1]] = EVERYTHING["config"] | new if path == ("config",) else new
-        return render(values) != before[path[0] == "fleet"]
+        return render(values, f"--api-versions={MUTATING}") != before[path[0] == "fleet"]
 
     assert [leaf[0] for leaf in leaves(DEFAULTS) if not changes(leaf)] == []
 

@@ -1,6 +1,7 @@
 """The steps of `init`, for a live cluster or a dump."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from approver.commands.init import api_server, inventories
@@ -15,7 +16,8 @@ from approver.commands.reading.survey import Survey
 from approver.commands.reading.virtual_ips import cert_sans
 from approver.errors import ApproverError, SourceError
 from approver.kube.fields import Json, text
-from approver.kube.resources import NODES, Resource
+from approver.kube.listing import locate
+from approver.kube.resources import MUTATING_POLICIES, NODES, Resource
 from approver.model.decision import Verdict
 from approver.model.inventory import Node
 from approver.settings import loading
@@ -47,7 +49,15 @@ class Drafter:
         api_server.propose_addresses(draft, self.survey(draft), self._clues_to_the_api_server())
         carry_over(draft, self._list)
         self._drop_what_would_undo_it(draft)
+        if "nodeGroups" in draft.settings and self._can_shorten_lifetimes():
+            comment = "A group's IPs move between nodes. With certificates.servingLifetime, old certificates end soon."
+            draft.suggest(comment, {}, {"certificates": {"servingLifetime": "24h"}})
         return draft
+
+    def _can_shorten_lifetimes(self) -> bool:
+        with suppress(SourceError):
+            return not self._dump and bool(self._inputs.session.run(locate(self._inputs.client, MUTATING_POLICIES)))
+        return False
 
     def _drop_what_would_undo_it(self, draft: Draft) -> None:
         """Leave out those of another approver's settings that defeat the groups or the guard."""

@@ -2,7 +2,9 @@
 aws:
   stsIAMRoleARN: ''
 certificates:
+  clientLifetime: ''
   interval: ''
+  servingLifetime: ''
 commonLabels: {}
 deploymentAnnotations: {}
 fleet:

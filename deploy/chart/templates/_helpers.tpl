@@ -123,3 +123,13 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- define "csr-approver.hasScraper" -}}
 {{- if and .Values.metrics.auth (not (pick .Values.serviceMonitor.endpoint "authorization" "bearerTokenFile" "bearerTokenSecret")) }}yes{{ end }}
 {{- end }}
+
+{{- /* A duration as the settings take it, in whole seconds. Helm's own functions know no days. */}}
+{{- define "csr-approver.seconds" -}}
+{{- $units := dict "d" 86400 "h" 3600 "m" 60 "s" 1 "" 1 }}
+{{- $total := 0.0 }}
+{{- range regexFindAll "[0-9.]+[a-zµ]*" (ternary . (printf "%f" (float64 .)) (kindIs "string" .)) -1 }}
+  {{- $total = addf $total (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-zµ]+" .) | default 0)) }}
+{{- end }}
+{{- int64 $total }}
+{{- end }}
