@@ -9,7 +9,7 @@ from typing import Any
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from cryptography.x509.oid import NameOID
 
@@ -45,7 +45,8 @@ def request_pem(
     builder = x509.CertificateSigningRequestBuilder().subject_name(subject)
     for extension in (*([alternative_names(sans)] if sans else []), *extensions):
         builder = builder.add_extension(extension, critical=False)
-    digest = None if isinstance(key, ed25519.Ed25519PrivateKey) else hashes.SHA256()
+    has_own_digest = type(key).__name__.startswith(("Ed25519", "MLDSA"))
+    digest = None if has_own_digest else hashes.SHA256()
     return builder.sign(key or new_key(), digest).public_bytes(Encoding.PEM)
 
 

@@ -38,7 +38,7 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
     }
     state, condition = next(((_STATES[t], conditions[t]) for t in _STATES if t in conditions), (State.PENDING, None))
     signer = text(spec, "signerName") or _legacy_signer(encoded, usages)
-    content, defect, claimed = None, "", username
+    content, defect, claimed, unverifiable = None, "", username, ""
     if signer not in (CLIENT_SIGNER, SERVING_SIGNER):
         claimed = ""
     elif state is State.PENDING or decode_settled:
@@ -47,6 +47,9 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
             claimed = _common_name(content.subject)
         except pkcs10.MalformedError as error:
             defect = str(error)
+        except pkcs10.UnverifiableError as error:
+            defect, unverifiable = f"its algorithm {error} cannot be verified here", str(error)
+            claimed = _common_name(pkcs10.peek_subject(encoded)) or username
     elif state is not State.APPROVED or not username.startswith(NODE_PREFIX):
         claimed = _common_name(pkcs10.peek_subject(encoded)) or username
     return Request(
@@ -60,6 +63,7 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
         node=normalise(claimed.removeprefix(NODE_PREFIX)[:300]) or None if claimed.startswith(NODE_PREFIX) else None,
         content=content,
         defect=defect,
+        unverifiable=unverifiable,
         lifetime=number(spec, "expirationSeconds"),
         state=state,
         settled_at=moment(condition, "lastUpdateTime") or moment(condition, "lastTransitionTime") or created,

@@ -5,6 +5,7 @@ import hashlib
 import re
 import warnings
 from ipaddress import IPv4Address, IPv6Address
+from typing import Any
 
 from cryptography import x509
 from cryptography.exceptions import InternalError, UnsupportedAlgorithm
@@ -22,7 +23,11 @@ _PEM = re.compile(
 )
 _EXTENSION_REQUEST = "1.2.840.113549.1.9.14"
 # Go drops a subject field of a string type that it does not know, and decodes some others its own way.
-_PLAIN_STRINGS = frozenset({"UTF8String", "PrintableString", "IA5String"})
+_PLAIN_STRING_TAGS = (0x0C, 0x13, 0x16)
+_OTHER_STRINGS = {0x12: "NumericString", 0x14: "T61String", 0x1C: "UniversalString", 0x1E: "BMPString"}
+# By their OIDs, as older releases of the library have no classes for them.
+_ML_DSA = {f"2.16.840.1.101.3.4.3.{last}": f"ML-DSA-{size}" for last, size in ((17, 44), (18, 65), (19, 87))}
+_CLASSIC = {oid for name, oid in vars(x509.SignatureAlgorithmOID).items() if name.isupper() and "ML_" not in name}
 _LIBRARY_ERRORS = (ValueError, TypeError, KeyError, InternalError, UnsupportedAlgorithm, x509.InvalidVersion)
 
 # Node names often make a CN longer than X.520's 64 characters. Kubernetes does not mind.
@@ -33,10 +38,15 @@ class MalformedError(Exception):
     """The text completes the sentence "Expected one plain PKCS#10 request, but"."""
 
 
+class UnverifiableError(Exception):
+    """The text names an algorithm that the installed library cannot verify, and that the signer may well accept."""
+
+
 def decode(encoded: str) -> Content:
     """Verify and read spec.request."""
     try:
         request = _load(encoded)
+        _require_support(request)
         if not request.is_signature_valid:
             raise MalformedError("its signature does not verify")
         attributes = [attribute.oid.dotted_string for attribute in request.attributes]
@@ -47,6 +57,15 @@ def decode(encoded: str) -> Content:
         raise MalformedError(f"it repeats the extension {error.oid.dotted_string}") from None
     except _LIBRARY_ERRORS:
         raise MalformedError("its block is not well-formed DER with a supported key and signature") from None
+
+
+def _require_support(request: x509.CertificateSigningRequest) -> None:
+    if (algorithm := request.signature_algorithm_oid) in _CLASSIC:
+        return
+    try:
+        request.public_key()
+    except _LIBRARY_ERRORS:
+        raise UnverifiableError(_ML_DSA.get(algorithm.dotted_string, algorithm.dotted_string[:100])) from None
 
 
 def peek_subject(encoded: str) -> tuple[tuple[str, str], ...]:
@@ -77,10 +96,20 @@ def _base64(data: bytes, what: str) -> bytes:
 def _subject(request: x509.CertificateSigningRequest) -> tuple[tuple[str, str], ...]:
     fields = []
     for attribute in request.subject:
-        encoding = attribute._type.name
-        name = attribute.rfc4514_attribute_name
-        fields.append((name if encoding in _PLAIN_STRINGS else f"{name} as {encoding}", str(attribute.value)))
+        name, tag = attribute.rfc4514_attribute_name, _string_tag(attribute)
+        if tag not in _PLAIN_STRING_TAGS:
+            name += f" as {_OTHER_STRINGS.get(tag, f'ASN.1 type {tag}')}"
+        fields.append((name, str(attribute.value)))
     return tuple(fields)
+
+
+def _string_tag(attribute: "x509.NameAttribute[Any]") -> int:
+    """The library tells a field's string type only by writing it back, as SEQUENCE { SET { SEQUENCE { OID, value."""
+    der, position = x509.Name([attribute]).public_bytes(), 0
+    for _ in range(3):
+        length = der[position + 1]
+        position += 2 + (length - 0x80 if length > 0x80 else 0)
+    return der[position + 2 + der[position + 1]]
 
 
 def _content(request: x509.CertificateSigningRequest) -> Content:
@@ -91,7 +120,7 @@ def _content(request: x509.CertificateSigningRequest) -> Content:
         tuple(dict.fromkeys(names.values())),
         tuple(dict.fromkeys(ips)),
         tuple(others),
-        *_strength(key),
+        *_strength(key, request.signature_algorithm_oid),
         key_sha256=hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest(),
         spellings=tuple((normal, name) for name, normal in names.items() if name != normal),
     )
@@ -118,7 +147,9 @@ def _sans(request: x509.CertificateSigningRequest) -> tuple[list[str], list[str]
     return names, ips, others
 
 
-def _strength(key: object) -> tuple[str, int]:
+def _strength(key: object, algorithm: x509.ObjectIdentifier) -> tuple[str, int]:
+    if algorithm.dotted_string in _ML_DSA:
+        return "ML-DSA", 0
     if isinstance(key, ec.EllipticCurvePublicKey):
         return "ECDSA", key.key_size
     if isinstance(key, rsa.RSAPublicKey):

@@ -84,6 +84,8 @@ class Request:
     """Made up by the forecast, which waives the age of cloud data."""
     poses_as: str = ""
     """The node whose identity an approved request for ANY_CLIENT_SIGNER gives away."""
+    unverifiable: str = ""
+    """Its signature algorithm, if the defect is only that our library does not know that."""
 
     @property
     def is_decoded(self) -> bool:

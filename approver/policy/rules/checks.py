@@ -28,7 +28,8 @@ def _of_group(reason: Reason, objections: Callable[[Join, NodeGroup], Iterable[O
 
 
 SCREENING = (
-    Check(Reason.MALFORMED, screening.malformed),
+    Check(Reason.MALFORMED, screening.malformed, lambda case: not case.request.unverifiable),
+    Check(Reason.SOURCE_UNAVAILABLE, screening.unverifiable, lambda case: case.request.unverifiable),
     Check(Reason.LOCALHOST, screening.localhost, _is_readable),
     Check(Reason.BAD_SUBJECT, screening.bad_subject, _is_readable),
     Check(Reason.REQUESTER_MISMATCH, screening.other_name, lambda c: _is_readable(c) and c.kind is not Kind.BOOTSTRAP),

@@ -15,7 +15,7 @@ from approver.policy.rules.case import Case, Objection
 from approver.sections.rules import Rules
 from approver.sections.values import named_groups
 
-_LEAST_BITS = {"RSA": 2048, "ECDSA": 256, "Ed25519": 0}
+_LEAST_BITS = {"RSA": 2048, "ECDSA": 256, "Ed25519": 0, "ML-DSA": 0}
 _NOT_A_KUBELET = "A kubelet does not send this. Find out what else holds the requester's credential."
 
 
@@ -75,6 +75,14 @@ def disabled(request: Request, kind: Kind, settings: Rules) -> Finding | None:
 def malformed(case: Case) -> Iterator[Objection]:
     if case.request.content is None:
         yield f"Expected one plain PKCS#10 request, but {case.request.defect}", _NOT_A_KUBELET
+
+
+def unverifiable(case: Case) -> Iterator[Objection]:
+    case.inquiry.unsure = True
+    message = (
+        f"The installed cryptography library cannot verify a request that is signed with {case.request.unverifiable}"
+    )
+    yield message, "Upgrade csr-approver or its cryptography package, or set the kubelet to another key algorithm."
 
 
 def _name_and_sans(case: Case) -> dict[str, None]:
@@ -156,8 +164,8 @@ def weak_key(case: Case) -> Iterator[Objection]:
     least = _LEAST_BITS.get(case.content.key_type)
     if least is None or case.content.key_bits < least:
         actual = f"{case.content.key_type} of {case.content.key_bits} bits"
-        message = f"The key should be RSA of 2048 bits or more, a curve of 256 or more, or Ed25519, but is {actual}"
-        yield message, _NOT_A_KUBELET
+        allowed = "RSA of 2048 bits or more, a curve of 256 or more, Ed25519 or ML-DSA"
+        yield f"The key should be {allowed}, but is {actual}", _NOT_A_KUBELET
 
 
 def too_long(case: Case) -> Iterator[Objection]:
