@@ -97,7 +97,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         self.server.calls += 1
         address = urlsplit(self.path)
-        query = dict(parse_qsl(address.query))
+        query = {key: value for key, value in parse_qsl(address.query) if key != "timeout"}
         pieces = self.server.answer(query) if address.path.endswith(self.server.plural) else None
         self.send_response(200 if query else 404)
         self.send_header("Transfer-Encoding", "chunked")

@@ -182,6 +182,8 @@ class Client:
     ) -> bytes:
         """As client-go does, try again up to 10 times when the server is throttling or names a time to come back."""
         retries = _RETRIES if retry and self.is_patient else 0
+        # A busy server queues a call for a quarter of its timeout, by default 15 s, before it answers 429.
+        path += f"{'&' if '?' in path else '?'}timeout={timeout:g}s"
         while True:
             try:
                 with self._measured(), self._translated():

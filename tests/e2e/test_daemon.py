@@ -264,3 +264,11 @@ def test_requests_per_approval_and_no_lists_in_steady_state(plane, api, start):
             ("update", bootstrap["metadata"]["name"]),
         ]
     )
+
+
+def test_every_call_but_a_watch_tells_the_server_how_long_we_wait(api, proxy, start, live):
+    api.add(make.machine("m", "w1"), join := make.bootstrap("w1"))
+    start("--leader-elect", "--leader-elect-resource-namespace=other", via=proxy).decided(join, "approve")
+    live("doctor", via=proxy, user="admin")
+    assert {call.method for call in proxy.calls} == {"GET", "POST", "PUT"}
+    assert [call.path for call in proxy.calls if call.path.count("timeout=") != int(not call.is_watch)] == []

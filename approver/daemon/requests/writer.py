@@ -55,7 +55,7 @@ class Writer:
         """Send it once. A second attempt is the worker's, which judges the request again first."""
         try:
             body = with_verdict(kept, decision, self._clock.now() + self._client.skew)
-            path = f"{_COLLECTION}/{quote(name, safe='')}/approval?timeout={WRITE_SECONDS}s"
+            path = f"{_COLLECTION}/{quote(name, safe='')}/approval"
             await self._client.send("PUT", path, body, WRITE_SECONDS, retry=False)
         except Exception as error:  # noqa: BLE001 - the request is tried again
             return self._failed(error)
