@@ -35,9 +35,9 @@ def token(
       csr-approver token --group workers --ttl 0 -o join
       csr-approver token worker-7 -o kubeconfig > bootstrap-kubelet.conf
     """
-    from approver.commands import token as minting
     from approver.commands.output.terminal import emit, note
     from approver.commands.reading.inputs import Inputs
+    from approver.commands.token import steps
     from approver.kube.tokens import new_token
     from approver.model.names import is_localhost, is_node_name, normalise
     from approver.model.text import show
@@ -53,15 +53,15 @@ def token(
     inputs, made = Inputs(**shared), new_token()
     survey = inputs.survey(requests=False) if addresses else None
     settings = survey.settings if survey else inputs.settings()
-    bound_by, purpose = minting.binding(settings, name, group or "")
-    printed = minting.spelled(inputs, made, name, output)
-    if name and minting.is_revoked(inputs, settings, name):
+    bound_by, purpose = steps.binding(settings, name, group or "")
+    printed = steps.spelled(inputs, made, name, output)
+    if name and steps.is_revoked(inputs, settings, name):
         return 1
-    if name and survey and not minting.admit_first(inputs, survey, name, addresses):
+    if name and survey and not steps.admit_first(inputs, survey, name, addresses):
         return 1
     # A survey has warned of the settings already.
-    warnings = [*(() if survey else loading.warnings(settings)), *minting.warnings(inputs, settings, name)]
-    minting.create(inputs, made, bound_by, purpose, ttl)
+    warnings = [*(() if survey else loading.warnings(settings)), *steps.warnings(inputs, settings, name)]
+    steps.create(inputs, made, bound_by, purpose, ttl)
     for warning in warnings:
         note(f"Warning: {warning}")
     emit(printed)

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from approver.clock import SYSTEM_CLOCK
-from approver.commands import discovery
 from approver.commands.admit import dialogue, planning
 from approver.commands.output import report
 from approver.commands.output.terminal import note
 from approver.commands.reading import bypasses
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
+from approver.commands.token import joining
 from approver.errors import ApproverError, InputError, SourceError, is_forbidden
 from approver.kube import revoked, tokens
 from approver.kube.resources import NODES
@@ -38,7 +38,7 @@ def spelled(inputs: Inputs, token: str, node: str | None, output: str) -> str:
     if output == "token":
         return token
     try:
-        return tokens.join_command(*discovery.server_and_ca(inputs.session, inputs.client), token, node)
+        return tokens.join_command(*joining.server_and_ca(inputs.session, inputs.client), token, node)
     except ValueError:
         raise InputError(
             "-o join needs the cluster's CA, and neither cluster-info nor your kubeconfig has it."

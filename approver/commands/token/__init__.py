@@ -1,0 +1,1 @@
+"""`csr-approver token`: make a bootstrap token for one node, or for a node group."""
