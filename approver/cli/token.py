@@ -37,7 +37,7 @@ def token(
     """
     from approver.commands.output.terminal import emit, note
     from approver.commands.reading.inputs import Inputs
-    from approver.commands.token import steps
+    from approver.commands.token import joining, steps
     from approver.kube.tokens import new_token
     from approver.model.names import is_localhost, is_node_name, normalise
     from approver.model.text import show
@@ -60,9 +60,11 @@ def token(
     if name and survey and not steps.admit_first(inputs, survey, name, addresses):
         return 1
     # A survey has warned of the settings already.
-    warnings = [*(() if survey else loading.warnings(settings)), *steps.warnings(inputs, settings, name)]
+    warnings = [*(() if survey else loading.warnings(settings)), *steps.warnings(inputs, settings, name, output)]
     steps.create(inputs, made, bound_by, purpose, ttl)
     for warning in warnings:
         note(f"Warning: {warning}")
     emit(printed)
+    if obstacle := inputs.session.run(joining.obstacle_to_token(inputs.client, made)):
+        note(f"Warning: {obstacle}")
     return 0

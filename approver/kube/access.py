@@ -2,10 +2,11 @@
 
 import json
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from approver.errors import ApiError
 from approver.kube.client import Client
-from approver.kube.fields import dig, is_true, text
+from approver.kube.fields import Json, dig, is_true, text, texts
 from approver.kube.resources import Resource
 
 
@@ -46,22 +47,42 @@ async def refused_verbs(client: Client, rule: Rule) -> tuple[str, ...]:
     return tuple(verb for verb, review in reviews.items() if not is_true(review, "status", "allowed"))
 
 
+async def bearer_of(client: Client, token: str) -> Json | None:
+    """Return the user that a token stands for, as a SubjectAccessReview names one. None if the server refuses it."""
+    review = await client.post("/apis/authentication.k8s.io/v1/tokenreviews", {"spec": {"token": token}})
+    if not is_true(review, "status", "authenticated"):
+        return None
+    user = dig(review, "status", "user")
+    return {"user": text(user, "username")} | {key: dig(user, key) for key in ("uid", "groups", "extra")}
+
+
+async def is_allowed(client: Client, user: Json, action: Json) -> bool:
+    review = await client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": user | action})
+    return is_true(review, "status", "allowed")
+
+
 async def review_reader(client: Client, token: str, path: str) -> int:
     """Return the HTTP status that the bearer of a token deserves for reading one of our paths."""
-    review = await client.post("/apis/authentication.k8s.io/v1/tokenreviews", {"spec": {"token": token}})
-    status = review.get("status")
-    if not is_true(status, "authenticated"):
+    if (user := await bearer_of(client, token)) is None:
         return 401
-    spec = {key: dig(status, "user", key) for key in ("uid", "groups", "extra")}
-    spec |= {"user": text(status, "user", "username"), "nonResourceAttributes": {"verb": "get", "path": path}}
-    review = await client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
-    return 200 if is_true(review, "status", "allowed") else 403
+    return 200 if await is_allowed(client, user, {"nonResourceAttributes": {"verb": "get", "path": path}}) else 403
+
+
+class Identity(NamedTuple):
+    name: str
+    groups: tuple[str, ...]
+
+
+async def own_identity(client: Client) -> Identity:
+    """Raises SourceError, also before Kubernetes 1.28."""
+    review = await client.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", {"kind": "SelfSubjectReview"})
+    user = dig(review, "status", "userInfo")
+    return Identity(text(user, "username"), texts(user, "groups"))
 
 
 async def who_am_i(client: Client) -> str:
-    """Servers before Kubernetes 1.28 do not say. Raises SourceError."""
+    """Return a name for a record of who did something. Raises SourceError."""
     try:
-        review = await client.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", {"kind": "SelfSubjectReview"})
+        return (await own_identity(client)).name
     except ApiError:
         return "unknown"
-    return text(review, "status", "userInfo", "username")

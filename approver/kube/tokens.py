@@ -23,7 +23,7 @@ from approver.model.times import format_time
 TOKEN_SECRETS = replace(SECRETS, namespace="kube-system")
 _TYPE = "bootstrap.kubernetes.io/token"
 # kubeadm gives this group the rights that `kubeadm join` needs.
-_KUBEADM_GROUP = "system:bootstrappers:kubeadm:default-node-token"
+KUBEADM_GROUP = "system:bootstrappers:kubeadm:default-node-token"
 
 
 def new_token() -> str:
@@ -39,7 +39,7 @@ def token_secret(token: str, group: str, purpose: str, expires: float | None) ->
         "token-secret": secret,
         "usage-bootstrap-authentication": "true",
         "usage-bootstrap-signing": "true",
-        "auth-extra-groups": f"{_KUBEADM_GROUP},{group}",
+        "auth-extra-groups": f"{KUBEADM_GROUP},{group}",
     }
     return {
         "metadata": {"name": f"bootstrap-token-{identifier}"},
@@ -62,7 +62,8 @@ async def bound_to(client: Client, nodes: Iterable[str]) -> dict[str, str]:
 
 def join_command(server: str, ca: bytes, token: str, node: str | None) -> str:
     """Raises ValueError if `ca` holds no certificate."""
-    words = ["kubeadm", "join", urlsplit(server).netloc, "--token", token]
+    url = urlsplit(server)
+    words = ["kubeadm", "join", url.netloc if url.port else f"{url.netloc.rstrip(':')}:443", "--token", token]
     for certificate in x509.load_pem_x509_certificates(ca):
         key = certificate.public_key().public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)
         words += ["--discovery-token-ca-cert-hash", f"sha256:{sha256(key).hexdigest()}"]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from base64 import b64decode
 from hashlib import sha256
 
@@ -9,6 +10,8 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
+from approver.kube.tokens import join_command
+from lab import pki, tools
 from lab.api import CSRS, Api
 from lab.objects import Objects
 from lab.processes import wait_for
@@ -80,3 +83,36 @@ def test_the_log_says_who_got_which_names_for_which_key_and_from_whom(api, start
     assert (theirs["settled_as"], theirs["settled_by"]) == ("ByHand", "python-urllib3")
     assert daemon.metric("csr_approver_unverified_approvals_total", reason="AddressConflict") == 1
     assert len(daemon.lines("settled")) == 1
+
+
+@pytest.mark.parametrize(
+    ("server", "address"),
+    [("api.example", "api.example:443"), ("[2001:db8::1]/", "'[2001:db8::1]:443'"), ("api:6443", "api:6443")],
+)
+def test_a_join_line_always_has_a_port(server, address):
+    line = join_command(f"https://{server}", pki.authority().pem.encode(), "token", None)
+    assert line.startswith(f"kubeadm join {address} --token")
+
+
+def test_token_says_where_it_or_its_line_cannot_work_and_its_remedy_helps(plane, api, live, stack):
+    assert "cannot work" not in live("token", "w1", user="admin").err
+    # As on Talos: only another group may bootstrap, and neither of kubeadm's ConfigMaps exists.
+    requesters = api.get("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/requesters")
+    stack.callback(api.patch, requesters, {"subjects": requesters["subjects"]})
+    api.patch(requesters, {"subjects": [{"kind": "Group", "name": "system:bootstrappers:nodes"}]})
+    made = live("token", "w1", "-o", "join", user="admin")
+    assert (made.status, made.out.startswith("kubeadm join")) == (0, True)
+    assert "needs the ConfigMap kube-public/cluster-info and kube-system/kubeadm-config" in made.err
+    remedy = made.err.partition("To allow it: kubectl ")[2].split()
+    subprocess.run(
+        [
+            tools.find("kubectl"),
+            *remedy,
+            "--kubeconfig",
+            plane.kubeconfig("admin"),
+            "--cache-dir",
+            plane.folder / "cache",
+        ],
+        check=True,
+    )
+    assert "cannot work" not in live("token", "w1", "-o", "kubeconfig", user="admin").err

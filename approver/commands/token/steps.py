@@ -71,7 +71,9 @@ def admit_first(inputs: Inputs, survey: Survey, node: str, addresses: tuple[str,
     return True
 
 
-def warnings(inputs: Inputs, settings: Settings, node: str | None) -> Iterator[str]:
+def warnings(inputs: Inputs, settings: Settings, node: str | None, output: str) -> Iterator[str]:
+    if output == "join":
+        yield from joining.obstacles_to_kubeadm(inputs.session, inputs.client)
     try:
         if not (ways := bypasses.find(inputs.session, inputs.client, settings)).is_closed:
             yield f"{ways.sentence}, so this token works for any name. Turn the guard on."

@@ -9,7 +9,7 @@ from approver.daemon.reconciler import Reconciler
 from approver.daemon.reporting.logs import log
 from approver.errors import ApiError, SourceError, cause_or_bug
 from approver.kube import guard
-from approver.kube.access import Rule, refused_verbs, who_am_i
+from approver.kube.access import Rule, own_identity, refused_verbs
 from approver.kube.client import Client
 from approver.kube.fields import Json, dig, text
 from approver.kube.guard import Mode
@@ -102,7 +102,7 @@ class GuardKeeper:
         if self._watchers[0].located is None:
             return f"The cluster is {guard.TOO_OLD}"
         if self._must_ask_name:
-            wanted = self._guard.specs(await who_am_i(self._client))
+            wanted = self._guard.specs((await own_identity(self._client)).name)
             self._as_written = self._as_written if wanted == self._wanted else {}
             self._wanted, self._must_ask_name = wanted, False
         wrong = [resource for resource in self._stored if not self._is_in_place(resource)]
