@@ -69,3 +69,10 @@ def test_admitted_nodes_that_exchanged_their_leases_serve_nothing_foreign():
     objects = [make.node("w2", OTHER), plain("v1", "ConfigMap", "b", "a", data={"hosts.yaml": entries})]
     settings = {"hostsConfigMap": "a/b", "nodeGroups": [{"name": "g", "nodes": ["w*"], "networks": ["192.0.2.0/24"]}]}
     assert [assessed(served, objects, **settings).status for served in (GOOD, WIDE)] == ["Valid", "ForeignAddress"]
+
+
+@pytest.mark.parametrize(("common_name", "status"), [("w1", "Valid"), ("w2", "WrongNode"), ("w10", "WrongNode")])
+def test_k3s_signs_under_the_bare_name_and_for_localhost_too(common_name, status):
+    world = World(make.node("w1", "w1", "192.0.2.1"), make.node("w2", "w2", "192.0.2.2"))
+    served = Served(common_name, ("w1", "localhost", "127.0.0.1", "192.0.2.1"), NOW - 1, NOW + 999, "1", Trust.TRUSTED)
+    assert assess(Inquiry(world.index, world.settings, NOW), world.index.node("w1"), served).status == status

@@ -13,6 +13,7 @@ from approver.kube.fields import dig
 from approver.kube.resources import NODES
 from approver.model.inventory import Node
 from approver.model.request import NODE_PREFIX, SERVING_SIGNER
+from approver.policy.review.live_certificates import is_named_for
 from approver.policy.rules.proofs import kubelet_address
 from approver.sources.probes.handshake import presented_name
 
@@ -37,7 +38,7 @@ def check_kubelets(survey: Survey, session: Session, client: Client) -> Iterator
         message = f"These kubelets have no serving request, and could not be asked why: {', '.join(unknown)}"
         yield Check(Status.WARN, message, "" if never else _REMEDY)
     if not (never or unknown):
-        yield Check(Status.OK, "Every kubelet asks for its serving certificate")
+        yield Check(Status.OK, "Every kubelet asks for its serving certificate, or has been given one")
 
 
 async def _ask_all(client: Client, nodes: list[Node]) -> list[bool | None]:
@@ -48,7 +49,8 @@ async def _ask_all(client: Client, nodes: list[Node]) -> list[bool | None]:
             address = kubelet_address(node)
             with suppress(SourceError):
                 if not isinstance(address, str):
-                    return (await presented_name(*address)).startswith(NODE_PREFIX)
+                    presented = await presented_name(*address)
+                    return presented.startswith(NODE_PREFIX) or is_named_for(node, presented)
             with suppress(SourceError):
                 config = await client.get(f"{NODES.path(node.name)}/proxy/configz", timeout=_TIMEOUT)
                 return dig(config, "kubeletconfig", "serverTLSBootstrap") is True

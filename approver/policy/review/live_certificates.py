@@ -15,6 +15,11 @@ RENEWED_BY = 0.9
 """A kubelet renews between 70% and 90% of a certificate's life."""
 
 
+def is_named_for(node: Node, common_name: str) -> bool:
+    """k3s and RKE2 sign a kubelet's certificate themselves, under the bare name."""
+    return common_name in (NODE_PREFIX + node.name, node.name)
+
+
 def renewal_due(served: Served) -> float:
     return served.not_before + RENEWED_BY * (served.not_after - served.not_before)
 
@@ -36,7 +41,7 @@ def _faults(inquiry: Inquiry, node: Node, served: Served) -> Iterator[tuple[Stat
         yield Status.SELF_SIGNED, "It is signed by a root that the kubelet itself presents"
     if served.trust is Trust.UNTRUSTED:
         yield Status.UNTRUSTED, f"It does not verify against the CA ({served.why_untrusted})"
-    if served.common_name != NODE_PREFIX + node.name:
+    if not is_named_for(node, served.common_name):
         yield Status.WRONG_NODE, f"It is for {show(served.common_name)}, not for {show(NODE_PREFIX + node.name)}"
     if taken := now_anothers(inquiry, node.name, served.sans):
         yield Status.FOREIGN_ADDRESS, f"It is valid until {end} for {describe(taken)}"
