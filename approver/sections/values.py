@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -112,8 +112,8 @@ def _credential(pattern: str) -> str:
     return pattern
 
 
-def _custom_resource(resource: object) -> object:
-    if isinstance(resource, str) and re.match(patterns.BUILT_IN_RESOURCE, resource):
+def _custom_resource(resource: object, *, built_in: str = patterns.BUILT_IN_RESOURCE) -> object:
+    if isinstance(resource, str) and re.search(built_in, resource):
         raise ValueError(
             f"{show(resource)} is not a custom resource as plural.version.group. Kubelets can write built-in kinds "
             "such as Nodes, Pods and Leases, so those are no evidence"
@@ -207,6 +207,12 @@ CredentialPattern = Annotated[Pattern, AfterValidator(_credential), InSchema(r".
 Address = Annotated[Text, AfterValidator(_address), InSchema(patterns.ADDRESS)]
 Namespace = Annotated[str, shaped(r"[a-z0-9-]+", "a namespace's name")]
 KindName = Annotated[str, shaped(r"[A-Za-z][A-Za-z0-9]*", "Server")]
+ResourceOfAnyVersion = Annotated[
+    str,
+    shaped(patterns.RESOURCE_OF_ANY_VERSION, "plural.group or plural.version.group"),
+    BeforeValidator(partial(_custom_resource, built_in=patterns.BUILT_IN_OF_ANY_VERSION)),
+    Field(json_schema_extra={"not": {"pattern": patterns.BUILT_IN_OF_ANY_VERSION}}),
+]
 CustomResource = Annotated[
     str,
     shaped(r"[a-z0-9-]+\.v[a-z0-9]+\.[a-z0-9.-]+", "plural.version.group"),

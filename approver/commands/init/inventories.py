@@ -100,22 +100,23 @@ class Finder:
         )
 
     def _infrastructure(self, objects: Iterable[Json]) -> list[Json]:
-        versions = {}
+        """Name no version, so that the settings outlive the provider's next one."""
+        kinds = {}
         for reference in (dig(obj, "spec", "infrastructureRef") for obj in objects):
             group, _, version = text(reference, "apiVersion").rpartition("/")
-            versions[text(reference, "apiGroup") or group, text(reference, "kind")] = version
-        kinds = []
-        for (group, kind), version in sorted(versions.items()):
-            if not (kind.isalnum() and group.replace(".", "").replace("-", "").isalnum()):
+            kinds[text(reference, "apiGroup") or group, text(reference, "kind")] = bool(version)
+        found = []
+        for (group, kind), is_known in sorted(kinds.items()):
+            if not (kind.isalnum() and "." in group and group.replace(".", "").replace("-", "").isalnum()):
                 continue
             resource = Resource(group, "", f"{kind.lower()}s", kind, custom=True)
-            if version := text(next(iter(self._list(resource)), None), "apiVersion").rpartition("/")[2] or version:
-                kinds.append({"resource": f"{resource.plural}.{version}.{group}", "kind": kind})
+            entry = {"resource": f"{resource.plural}.{group}", "kind": kind}
+            if is_known or self._list(resource):
+                found.append(entry)
             else:
-                entry = {"resource": f"{resource.plural}.v1beta1.{group}", "kind": kind}
-                comment = f"No {kind} was found. Check its version, and add this to the Cluster API entry of machines:"
+                comment = f"No {kind} was found. If there are some, add this to the Cluster API entry of machines:"
                 self._draft.suggest(comment, {"infrastructure": [entry]})
-        return kinds
+        return found
 
     def _find_preset(self, name: str, feed: Feed) -> None:
         found, kind = self._records(feed), feed.resource.kind

@@ -36,8 +36,8 @@ def obstacles_to_kubeadm(session: Session, client: Client) -> Iterator[str]:
     with suppress(SourceError):  # Whoever makes tokens need not be allowed to read these.
         if missing := [f"{r.namespace}/{r.name}" for r in needed if not session.run(client.find(r.path(r.name)))]:
             yield (
-                f"`kubeadm join` cannot work here, as on Talos and k0s: it needs the ConfigMap {' and '.join(missing)}. "
-                "Give the kubelet the file from -o kubeconfig instead."
+                "`kubeadm join` cannot work here, as on Talos and k0s: it needs the ConfigMap "
+                f"{' and '.join(missing)}. Give the kubelet the file from -o kubeconfig instead."
             )
 
 

@@ -1,5 +1,6 @@
 """The `machines` settings, and the resources that they have us read."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Annotated, Self
@@ -11,7 +12,8 @@ from approver.kube.resources import Resource
 from approver.model.inventory import MACHINE_APIS, Family, InfrastructureMachine, MachinePool, Record, Role
 from approver.model.sources import Source
 from approver.sections.base import Section
-from approver.sections.values import CustomResource, File, KindName, Namespace, Text, shaped
+from approver.sections.patterns import RESOURCE_OF_ANY_VERSION
+from approver.sections.values import File, KindName, Namespace, ResourceOfAnyVersion, Text, shaped
 from approver.sources.interface import Entry, Feed, Inventory, paths
 from approver.sources.machines import kubeadm_configs, reading
 from approver.sources.machines.reading import KUBEADM_CONFIG, MACHINE_POOL
@@ -21,7 +23,8 @@ FLEET_API = Family.CLUSTER_API.value
 
 
 class Infrastructure(Section):
-    resource: CustomResource
+    resource: ResourceOfAnyVersion
+    """Without a version, it is read in the one that the server prefers."""
     kind: KindName
 
 
@@ -113,7 +116,7 @@ class MachineApi(Entry):
         )
 
     def _infrastructure_feed(self, scope: str, entry: Infrastructure) -> Feed:
-        resource = self._resource(entry.resource, entry.kind)
+        resource = self._resource(re.sub(RESOURCE_OF_ANY_VERSION, r"\1.\2.\3", entry.resource), entry.kind)
         name = f"{self.source_name}/{resource.plural}"
         return Feed(
             Source(name, Family.INFRASTRUCTURE, f"the {entry.kind}s of {scope}"),

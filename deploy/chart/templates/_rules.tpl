@@ -44,8 +44,8 @@
 - {apiGroups: [cluster.x-k8s.io], resources: [machinepools], verbs: [list, watch], namespace: {{ $namespace }}}
 {{- end }}
 {{- range .infrastructure }}
-{{- $parts := splitn "." 3 .resource }}
-- {apiGroups: [{{ quote $parts._2 }}], resources: [{{ quote $parts._0 }}], verbs: [list, watch], namespace: {{ $namespace }}}
+{{- $parts := regexReplaceAll "^([^.]*)\\.v[0-9][^.]*" (trim .resource) "${1}" | splitn "." 2 }}
+- {apiGroups: [{{ quote $parts._1 }}], resources: [{{ quote $parts._0 }}], verbs: [list, watch], namespace: {{ $namespace }}}
 {{- end }}
 {{- end }}
 
