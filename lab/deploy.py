@@ -9,7 +9,7 @@ import yaml
 
 from approver.kube.guard import policy_spec
 from approver.sections import patterns
-from approver.sections.patterns import SELECTOR
+from approver.sections.patterns import SELECTOR, keyword_schema
 from approver.settings.schema import json_schema
 from approver.sources.presets import PRESETS
 from lab import tools
@@ -52,9 +52,9 @@ def values_schema() -> str:
     properties |= {key: {"type": "object"} for key in ("podSecurityContext", "securityContext")}
     # For use as another chart's dependency.
     properties |= {"global": {"type": "object"}, "enabled": {"type": "boolean"}}
-    properties["guard"]["properties"]["mode"]["enum"] = ["Deny", "Audit"]
+    properties["guard"]["properties"]["mode"] = keyword_schema("Deny", "Audit")
     # YAML reads a bare Off as false.
-    properties["fleet"]["properties"]["guard"] = {"enum": ["Off", "Audit", "Deny", False]}
+    properties["fleet"]["properties"]["guard"] = {"anyOf": [keyword_schema("Off", "Audit", "Deny"), {"const": False}]}
     properties["fleet"]["properties"]["selector"]["pattern"] = f"^({SELECTOR})?$"
     properties["fleet"]["properties"]["namespaces"]["items"] = {"type": "string", "pattern": "^[a-z0-9-]+$"}
     for key in ("allowedUsers", "allowedGroups"):
@@ -63,7 +63,7 @@ def values_schema() -> str:
         port |= {"minimum": 1, "maximum": 65535}
     for duration in properties["certificates"]["properties"].values():
         duration["pattern"] = f"^({patterns.DURATION})?$"
-    properties["logLevel"]["enum"] = ["info", "warning", "error"]
+    properties["logLevel"] = keyword_schema("info", "warning", "error")
     properties["image"]["properties"]["tag"]["type"] = ["string", "integer"]
     properties["image"]["properties"]["digest"]["pattern"] = "^(sha256:[0-9a-f]{64})?$"
     return json.dumps({"$schema": "http://json-schema.org/draft-07/schema#", **schema, "$defs": definitions}, indent=1)

@@ -47,7 +47,14 @@ def glob(value: str) -> str:
 
 
 def output(*formats: str) -> Callable[[F], F]:
-    return option("-o", "--output", type=click.Choice(formats), default=formats[0], show_default=True, help="Format.")
+    return option(
+        "-o",
+        "--output",
+        type=click.Choice(formats, case_sensitive=False),
+        default=formats[0],
+        show_default=True,
+        help="Format.",
+    )
 
 
 def connection(command: F) -> F:
@@ -115,7 +122,7 @@ def nodes(command: F) -> F:
 
 
 def verdicts(command: F) -> F:
-    choice = click.Choice(["approve", "wait", "deny", "ignore"])
+    choice = click.Choice(["approve", "wait", "deny", "ignore"], case_sensitive=False)
     return option("--verdict", "verdicts", type=choice, multiple=True, help="Only this verdict. Repeatable.")(command)
 
 

@@ -19,7 +19,10 @@ def declare(command: options.F) -> options.F:
             "--timeout", type=options.duration, default="5m", show_default=True, help="The limit for --once."
         ),
         options.option(
-            "-o", "--output", type=click.Choice(["table", "wide", "json", "yaml"]), help="Format for --once."
+            "-o",
+            "--output",
+            type=click.Choice(["table", "wide", "json", "yaml"], case_sensitive=False),
+            help="Format for --once.",
         ),
         options.recover,
         options.nodes,
@@ -43,8 +46,14 @@ def declare(command: options.F) -> options.F:
         ),
         options.option("--workers", type=click.IntRange(1, 64), help="Verdicts written at once. By default 32."),
         options.option(
-            "--log-format", type=click.Choice(["json", "text"]), help="By default JSON, unless on a terminal."
+            "--log-format",
+            type=click.Choice(["json", "text"], case_sensitive=False),
+            help="By default JSON, unless on a terminal.",
         ),
-        options.option("--log-level", type=click.Choice(["info", "warning", "error"]), help="By default info."),
+        options.option(
+            "--log-level",
+            type=click.Choice(["info", "warning", "error"], case_sensitive=False),
+            help="By default info.",
+        ),
         compat.hidden_options,
     )(command)

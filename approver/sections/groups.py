@@ -10,7 +10,8 @@ from approver.model.names import NameFilter, derived_names, first_label, is_ip, 
 from approver.model.text import show
 from approver.sections.base import Section
 from approver.sections.mistakes import impossible_globs
-from approver.sections.values import Glob, Network, accepts_every_address, shaped
+from approver.sections.patterns import any_case, whole
+from approver.sections.values import AnyCase, Glob, Network, accepts_every_address, shaped
 
 _WILDCARD = re.compile(r"\[[^]]*]?|[*?]")
 _UNRELATED_NAMES = ("q", "zq7-x", "zq7-x.unrelated.test")
@@ -19,7 +20,10 @@ _UNRELATED_NAMES = ("q", "zq7-x", "zq7-x.unrelated.test")
 class NodeGroup(Section):
     model_config = ConfigDict(
         json_schema_extra={
-            "if": {"required": ["join"], "properties": {"join": {"enum": ["token", "any"]}}},
+            "if": {
+                "required": ["join"],
+                "properties": {"join": {"type": "string", "pattern": whole(any_case("token", "any"))}},
+            },
             "then": {"required": ["maxNodes"], "properties": {"maxNodes": {"type": "integer"}}},
         }
     )
@@ -31,7 +35,7 @@ class NodeGroup(Section):
     """The group vouches for IPs in these that nobody else has."""
     max_addresses: int = Field(default=4, ge=0)
     """The most IPs that it vouches for in one request."""
-    join: Literal["never", "token", "any"] = "never"
+    join: Annotated[Literal["never", "token", "any"], AnyCase()] = "never"
     """Which credential admits a new node: none, the group's own token, or any that is not bound to something else."""
     max_nodes: int | None = Field(default=None, ge=0)
     clusters: tuple[Glob, ...] | None = None

@@ -33,3 +33,13 @@ BUILT_IN_RESOURCE = r"^\s*[^.]*\.[^.]*(\.[^.]*|\..*\.k8s\.io)?\s*$"
 RESOURCE_OF_ANY_VERSION = r"([a-z0-9-]+)(?:\.(v[0-9][a-z0-9]*))?\.([a-z0-9.-]+)"
 """Its groups are the plural, the version and the group. A group can start with a v too, as vmware's does."""
 BUILT_IN_OF_ANY_VERSION = r"^\s*[^.]*(\.v[0-9][^.]*)?(\.[^.]*)?$|\.k8s\.io\s*$"
+
+
+def any_case(*words: str) -> str:
+    """JSON Schema has no flag for that."""
+    return "|".join("".join(f"[{c.upper()}{c.lower()}]" if c.isalpha() else c for c in word) for word in words)
+
+
+def keyword_schema(*words: str) -> dict[str, object]:
+    """The examples are what an editor offers."""
+    return {"type": "string", "pattern": whole(any_case(*words)), "examples": list(words)}

@@ -178,6 +178,20 @@ def shaped(pattern: str, example: str) -> InSchema:
     return _Shaped(pattern, example)
 
 
+class AnyCase:
+    """Lets the words of a Literal be written in any letter case."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        return core_schema.no_info_before_validator_function(
+            lambda word: word.strip().lower() if isinstance(word, str) else word, handler(source)
+        )
+
+    def __get_pydantic_json_schema__(
+        self, core: core_schema.CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        return patterns.keyword_schema(*handler(core)["enum"])
+
+
 def _text_like(pattern: str, *, or_zero: bool = False) -> WithJsonSchema:
     text = {"type": "string", "pattern": patterns.whole(pattern)}
     return WithJsonSchema({"anyOf": [text, {"const": 0}]} if or_zero else text)
@@ -194,7 +208,7 @@ DurationOrNever = Annotated[
     float,
     _from_text(_duration_or_never),
     PlainSerializer(_format_or_never),
-    _text_like(f"[Nn]ever|NEVER|{patterns.DURATION}", or_zero=True),
+    _text_like(f"{patterns.any_case('never')}|{patterns.DURATION}", or_zero=True),
 ]
 Time = Annotated[float, PlainValidator(_time), PlainSerializer(times.format_time), _text_like(patterns.TIME)]
 Network = Annotated[names.Network, _from_text(_network), PlainSerializer(str), _text_like(patterns.NETWORK)]

@@ -23,8 +23,9 @@ from approver.model.inventory import Record, Role
 from approver.model.names import usable
 from approver.model.sources import Source
 from approver.model.text import printable, show
-from approver.sections.patterns import SELECTOR
+from approver.sections.patterns import SELECTOR, any_case, whole
 from approver.sections.values import (
+    AnyCase,
     CustomResource,
     File,
     InSchema,
@@ -42,7 +43,10 @@ _OWN_KEYS = ["resource", "kind", "inService"]
 _ADDRESS_KEYS = ["names", "ips", "providerID"]
 _SCHEMA: Json = {
     "anyOf": [{"required": ["preset"]}, *({"required": [*_OWN_KEYS, key]} for key in _ADDRESS_KEYS)],
-    "if": {"required": ["preset"], "properties": {"preset": {"const": "kubevirt"}}},
+    "if": {
+        "required": ["preset"],
+        "properties": {"preset": {"type": "string", "pattern": whole(any_case("kubevirt"))}},
+    },
     "then": {"required": ["guestNetworks"], "properties": {"guestNetworks": {"minItems": 1}}},
 }
 
@@ -56,7 +60,7 @@ class CustomResources(Entry):
     model_config = ConfigDict(json_schema_extra=lambda schema: schema.update(_SCHEMA, required=[]))
     guest_platform = KUBEVIRT
 
-    preset: Literal["metal3", "agent", "tinkerbell", "kubevirt"] | None = None
+    preset: Annotated[Literal["metal3", "agent", "tinkerbell", "kubevirt"], AnyCase()] | None = None
     """Fills in the keys that this entry leaves out. A key that is null stays unset."""
     resource: CustomResource
     kind: KindName
@@ -87,7 +91,7 @@ class CustomResources(Entry):
     def _fill_in(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         if not isinstance(data, dict):
             return validate(data)
-        preset = PRESETS.get(text(data, "preset"), {})
+        preset = PRESETS.get(text(data, "preset").strip().lower(), {})
         filled = preset | data
         required = _OWN_KEYS if any(filled.get(key) for key in _ADDRESS_KEYS) else _OWN_KEYS + _ADDRESS_KEYS
         kept = {key: preset[key] for key in required if key in preset and filled[key] is None}

@@ -32,3 +32,37 @@ def test_but_it_cannot_be_one_that_kubelets_write(resource):
         loading.validate(with_infrastructure(resource), "it")
     with pytest.raises(RuntimeError, match="resource"):
         render({"config": with_infrastructure(resource)})
+
+
+@pytest.mark.parametrize("spell", [str.upper, str.title, str.lower])
+def test_keywords_are_taken_in_any_letter_case(spell):
+    def settings(spell):
+        group = {"name": "g", "nodes": ["w*"], "join": spell("token"), "maxNodes": 1}
+        return {
+            "nodeGroups": [group],
+            "resources": [{"preset": spell("metal3")}],
+            "policy": {"denyAfter": spell("never")},
+        }
+
+    def chart(spell):
+        own = {"config": settings(spell), "guard": {"enabled": True, "mode": spell("Deny")}, "logLevel": spell("error")}
+        objects = render(own) + render({"fleet": {"enabled": True, "guard": spell("Deny")}})
+        return [
+            obj.get("rules") or obj["spec"].get("template", obj)["spec"]
+            for obj in objects
+            if {"rules", "spec"} & set(obj)
+        ]
+
+    assert loading.validate(settings(spell), "it") == loading.validate(settings(str), "it")
+    assert chart(spell) == chart(str)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [{"nodeGroups": [{"name": "g", "nodes": ["w*"], "join": "Token"}]}, {"resources": [{"preset": "KubeVirt"}]}],
+)
+def test_and_still_need_what_goes_with_them(values):
+    with pytest.raises(InputError, match=r"maxNodes|guestNetworks"):
+        loading.validate(values, "it")
+    with pytest.raises(RuntimeError, match=r"maxNodes|guestNetworks"):
+        render({"config": values})

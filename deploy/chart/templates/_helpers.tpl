@@ -10,6 +10,10 @@ older release lacks, since `helm upgrade --reuse-values` leaves the new defaults
     {{- range $inner, $value := $default }}{{ if not (hasKey $given $inner) }}{{ $_ := set $given $inner $value }}{{ end }}{{ end }}
   {{- end }}
 {{- end }}
+{{- /* Keywords may be written in any letter case. From here on they have one. */}}
+{{- $_ := set .Values.guard "mode" (.Values.guard.mode | trim | lower | title) }}
+{{- $_ := set .Values.fleet "guard" (.Values.fleet.guard | default "off" | trim | lower | title) }}
+{{- $_ := set .Values "logLevel" (.Values.logLevel | trim | lower) }}
 {{- if ne (toString .Values.enabled) "false" }}on{{ end }}
 {{- end }}
 

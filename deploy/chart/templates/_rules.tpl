@@ -54,7 +54,7 @@
 {{- $presets := .Files.Get "files/presets.yaml" | fromYaml }}
 {{- range .Values.config.resources }}
 {{- if not .kubeconfig }}
-{{- $parts := .resource | default (get $presets (.preset | default "")) | splitn "." 3 }}
+{{- $parts := .resource | default (get $presets (.preset | default "" | trim | lower)) | splitn "." 3 }}
 - {apiGroups: [{{ quote $parts._2 }}], resources: [{{ quote $parts._0 }}], verbs: [list, watch], namespace: {{ .namespace | default "" | quote }}}
 {{- end }}
 {{- end }}
