@@ -10,7 +10,7 @@ _LABELS = {"labels": {"cluster.x-k8s.io/cluster-name": "prod"}}
 
 
 def settings(*kinds: str, bind_tokens: bool = True) -> Json:
-    infrastructure = [{"resource": f"{kind.lower()}s.v1beta2.{GROUP}", "kind": kind} for kind in kinds]
+    infrastructure = [{"resource": f"{kind.lower()}s.{GROUP}", "kind": kind} for kind in kinds]
     return {
         "api": "cluster.x-k8s.io",
         "clusterName": "prod",
