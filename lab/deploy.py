@@ -101,17 +101,21 @@ def manifests() -> str:
     return _HEADER + yaml.dump_all([plain("v1", "Namespace", "csr-approver"), *objects], sort_keys=False)
 
 
-def guard_component() -> str:
-    """Allow our account in any namespace, since kustomize cannot change one inside an expression.
+def _plain_guard() -> list[Json]:
+    return [obj for obj in render({"guard": {"enabled": True}}) if "AdmissionPolicy" in obj["kind"]]
 
-    To approve at all, an account also needs a right that only an administrator can grant.
-    """
-    policy, binding = (obj for obj in render({"guard": {"enabled": True}}) if "AdmissionPolicy" in obj["kind"])
-    allowed = policy["spec"]["variables"][0]
-    in_one_namespace = 'in ["system:serviceaccount:csr-approver:csr-approver"]'
-    in_any = '.matches("^system:serviceaccount:[^:]+:csr-approver$")'
-    allowed["expression"] = allowed["expression"].replace(f" {in_one_namespace}", in_any)
-    return _HEADER + yaml.dump_all([policy, binding], sort_keys=False, width=120)
+
+def guard_objects() -> str:
+    return _HEADER + yaml.dump_all(_plain_guard(), sort_keys=False, width=120)
+
+
+def guard_account_patch() -> str:
+    """Put kustomize's variables in place of our account's namespace and name."""
+    expression = _plain_guard()[0]["spec"]["variables"][0]["expression"]
+    with_variables = expression.replace(
+        ":csr-approver:csr-approver", ":$(CSR_APPROVER_NAMESPACE):$(CSR_APPROVER_ACCOUNT)"
+    )
+    return _HEADER + yaml.dump([{"op": "replace", "path": "/spec/variables/0/expression", "value": with_variables}])
 
 
 def rules() -> str:
@@ -125,7 +129,8 @@ GENERATED = {
     CHART / "files/presets.yaml": presets,
     CHART / "values.schema.json": values_schema,
     DEPLOY / "kubernetes/csr-approver.yaml": manifests,
-    DEPLOY / "kubernetes/guard/guard.yaml": guard_component,
+    DEPLOY / "kubernetes/guard/guard.yaml": guard_objects,
+    DEPLOY / "kubernetes/guard/account.yaml": guard_account_patch,
     DEPLOY / "prometheus-rules.yaml": rules,
 }
 

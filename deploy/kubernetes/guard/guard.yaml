@@ -35,7 +35,7 @@ spec:
       is gone, remove this guard with: kubectl delete validatingadmissionpolicybinding,validatingadmissionpolicy csr-approver'
     reason: Forbidden
   variables:
-  - expression: request.userInfo.username.matches("^system:serviceaccount:[^:]+:csr-approver$") || request.userInfo.?groups.orValue([]).exists(g,
+  - expression: request.userInfo.username in ["system:serviceaccount:csr-approver:csr-approver"] || request.userInfo.?groups.orValue([]).exists(g,
       g in ["system:masters","kubeadm:cluster-admins","system:cluster-admins"])
     name: isAllowed
   - expression: oldObject.spec.signerName == "kubernetes.io/kube-apiserver-client-kubelet" && oldObject.spec.?username.orValue("").startsWith("system:node:")

@@ -1,0 +1,3 @@
+varReference:
+  - kind: ValidatingAdmissionPolicy
+    path: spec/variables/expression
