@@ -63,14 +63,14 @@ class Release:
         return run_as_pod(self._plane, self.namespace, folder, *more)
 
 
-def guard_refusal(plane: ControlPlane) -> str:
+def guard_refusal(plane: ControlPlane, user: str = "other") -> str:
     """Let another approver try a request of its own, and return what it is told."""
     rights = objects.role("other-approver", ("certificates.k8s.io", "*", "*"))
     binding = objects.binding("other-approver", "other-approver", "Group", "other-approvers")
     plane.api.add(*(obj for obj in (rights, binding) if not plane.api.exists(path_of(obj))))
     plane.api.add(probe := objects.Objects().serving("probe", "probe"))
     approved = {"status": {"conditions": [{"type": "Approved", "status": "True"}]}}
-    headers = {"Impersonate-User": "other", "Impersonate-Group": "other-approvers"}
+    headers = {"Impersonate-User": user, "Impersonate-Group": "other-approvers"}
     headers["Content-Type"] = "application/merge-patch+json"
     try:
         plane.api.send("PATCH", f"{path_of(probe)}/approval", approved, headers.items())

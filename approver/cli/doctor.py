@@ -37,7 +37,7 @@ def doctor(user: str | None, kubelets: bool, output: str, verbose: bool, **given
       csr-approver doctor --config config.yaml
     """
     from approver.commands.doctor.check import Check, Status
-    from approver.commands.doctor.running import check_guard_left_behind
+    from approver.commands.doctor.guards import check_guard_left_behind
     from approver.commands.output import report
     from approver.commands.output.terminal import emit, emit_data, progress
     from approver.commands.reading.inputs import Inputs
@@ -89,8 +89,9 @@ def _checks(
     from approver.commands.doctor import fleet, rights
     from approver.commands.doctor.check import Check, Status
     from approver.commands.doctor.examination import Doctor
+    from approver.commands.doctor.guards import check_guard_left_behind, check_guards_allow
     from approver.commands.doctor.kubelets import check_kubelets
-    from approver.commands.doctor.running import check_guard_left_behind, check_running
+    from approver.commands.doctor.running import check_running
     from approver.commands.reading.daemon_flags import election_of, fleet_of
     from approver.engine.fleet import fleet_settings, single_cluster_settings
     from approver.kube.guard import Mode
@@ -114,6 +115,8 @@ def _checks(
     survey = inputs.read_cluster(single_cluster_settings(settings), reader)
     examiner = Doctor(survey, session, reader, inputs.client, knows_rights=daemon is not None)
     yield from examiner.examine(rights.approver_rules(settings, dry_run=flags["dry_run"]))
+    if (daemon or inputs.cluster) and not flags["dry_run"]:
+        yield from check_guards_allow(session, inputs.client, reader)
     if kubelets:
         yield from check_kubelets(survey, session, inputs.client)
 

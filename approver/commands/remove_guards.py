@@ -34,9 +34,10 @@ async def remove_guards(
         except NoKubeconfigError:
             pass  # It has no control plane yet.
         except ApproverError as error:
-            if scope.selects(cluster):
-                report(f"{where}: {cause_of(error)}. In that cluster, run: {guard.removal_command([name])}")
-                return True
+            # One outside the selector has the guard only if it left while the daemon was down.
+            when = "In that cluster" if scope.selects(cluster) else "If it was once in this fleet, in that cluster"
+            report(f"{where}: {cause_of(error)}. {when}, run: {guard.removal_command([name])}")
+            return scope.selects(cluster)
         return False
 
     clusters = [obj for resource in scope.whatever_their_labels async for obj in list_all(management, resource)]

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from approver.errors import ApiError
+from approver.kube.access import Identity
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
 from approver.kube.listing import list_all
@@ -20,6 +21,9 @@ from approver.model.text import shell_word
 LABELS = {"app.kubernetes.io/name": "csr-approver"}
 SELECTOR = "app.kubernetes.io/name=csr-approver"
 _QUOTED = re.compile(r'"([^"]*)"')
+_REFUSAL = re.compile(r"ValidatingAdmissionPolicy '([a-z0-9.-]{1,253})' with binding .* Only csr-approver approves")
+_ANY_NAMESPACE = "^system:serviceaccount:[^:]+:csr-approver$"
+"""The plain manifests of 0.2 and 0.3 named their account by this pattern."""
 ADMINISTRATORS = ("system:masters", "kubeadm:cluster-admins", "system:cluster-admins")
 TOO_OLD = "too old for a guard, which needs Kubernetes 1.30"
 
@@ -36,6 +40,11 @@ class Guard:
     mode: Mode = Mode.OFF
     allowed_users: tuple[str, ...] = ()
     allowed_groups: tuple[str, ...] = ADMINISTRATORS
+
+    def allows(self, who: Identity) -> bool:
+        users = set(self.allowed_users)
+        is_any_namespace = _ANY_NAMESPACE in users and re.fullmatch(_ANY_NAMESPACE, who.name)
+        return bool(who.name in users or is_any_namespace or set(who.groups) & set(self.allowed_groups))
 
     def specs(self, own_user: str) -> dict[Resource, Json]:
         """Return the policy's spec and then the binding's."""
@@ -98,31 +107,47 @@ def removal_command(names: Iterable[str]) -> str:
     return f"kubectl delete {kinds} {' '.join(map(shell_word, names))}"
 
 
+def named_in(refusal: str) -> str | None:
+    """Return the guard that refused an approval, from the API server's answer."""
+    return found[1] if (found := _REFUSAL.search(refusal)) else None
+
+
+def allowed_by(policy: Json | None) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+    """Return the users and groups that a guard lets approve, its own user first. None if it is no guard."""
+    for variable in entries(policy, "spec", "variables"):
+        if text(variable, "name") == "isAllowed":
+            users, _, groups = text(variable, "expression").partition(" || request.userInfo.?groups")
+            return tuple(_QUOTED.findall(users)), tuple(_QUOTED.findall(groups))
+    return None
+
+
 async def read_installed(client: Client) -> list[Guard]:
-    """Return every install's guard that is bound. Its own user is among the allowed. Raises SourceError."""
+    """Return every install's guard that is bound. Raises SourceError, also if we may not look."""
     try:
         ours = (replace(resource, labels=SELECTOR) for resource in (POLICIES, BINDINGS))
         policies, bindings = [[obj async for obj in list_all(client, resource)] for resource in ours]
     except ApiError as error:
-        if error.status not in (403, 404):
+        if error.status != 404:
             raise
         return []
     found = []
     for policy in policies:
-        name, variables = text(policy, "metadata", "name"), entries(policy, "spec", "variables")
+        name = text(policy, "metadata", "name")
         own = (binding for binding in bindings if text(binding, "spec", "policyName") == name)
         actions = {action for binding in own for action in texts(binding, "spec", "validationActions")}
-        allowed = next((text(v, "expression") for v in variables if text(v, "name") == "isAllowed"), None)
-        if actions and allowed is not None:
-            users, _, groups = allowed.partition(" || request.userInfo.?groups")
-            mode = Mode.DENY if "Deny" in actions else Mode.AUDIT
-            found.append(Guard(name, mode, tuple(_QUOTED.findall(users)), tuple(_QUOTED.findall(groups))))
+        if actions and (allowed := allowed_by(policy)):
+            found.append(Guard(name, Mode.DENY if "Deny" in actions else Mode.AUDIT, *allowed))
     return found
+
+
+async def stored_parts(client: Client, name: str) -> list[str]:
+    """Return the paths of those of a guard's two objects that exist. Raises SourceError."""
+    return [resource.path(name) for resource in (BINDINGS, POLICIES) if await client.find(resource.path(name))]
 
 
 async def remove(client: Client, name: str) -> bool:
     """Say whether there was anything to remove. Raises SourceError."""
-    found = [resource.path(name) for resource in (BINDINGS, POLICIES) if await client.find(resource.path(name))]
+    found = await stored_parts(client, name)
     for path in found:
         await client.delete(path)
     return bool(found)

@@ -1,17 +1,20 @@
 """Installs on a real API server, with the daemon run as the pod would run it."""
 
+import json
 import shlex
 import shutil
 import subprocess
 
 import pytest
+import yaml
 
+from approver.kube import guard
 from lab import objects, tools
 from lab.api import RefusedError
 from lab.daemon import run_command
 from lab.deploy import DEPLOY, FIRST_CHART
 from lab.objects import Objects
-from lab.release import Release, pod_spec, run_as_pod, wait_for_the_guard
+from lab.release import Release, guard_refusal, pod_spec, run_as_pod, wait_for_the_guard
 
 make = Objects()
 
@@ -81,6 +84,32 @@ def test_the_plain_manifests_and_their_guard_work_in_another_namespace(plane, ap
     daemon = run_pod(namespace, f"--leader-elect-resource-namespace={namespace}")
     wait_for_the_guard(plane)
     assert_works(api, daemon, f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/csr-approver")
+    assert "Only csr-approver" in guard_refusal(plane, "system:serviceaccount:csr-approver:csr-approver")
+
+
+@pytest.mark.parametrize("layers", [["components: [base/guard]"], ["components: [base/guard]", "namespace: moved"]])
+def test_the_plain_guard_follows_the_account_through_any_overlay(layers, tmp_path):
+    folder = shutil.copytree(DEPLOY / "kubernetes", tmp_path / "base")
+    for layer in layers:
+        inner, folder = folder, tmp_path / f"over-{folder.name}"
+        folder.mkdir()
+        (folder / "kustomization.yaml").write_text(f"resources: [../{inner.name}]\n{layer.replace('base', '../base')}")
+    built = subprocess.run([tools.find("kubectl"), "kustomize", folder], capture_output=True, text=True, check=True)
+    objects = {obj["kind"]: obj for obj in yaml.safe_load_all(built.stdout)}
+    account = f"system:serviceaccount:{objects['ServiceAccount']['metadata']['namespace']}:csr-approver"
+    assert guard.allowed_by(objects["ValidatingAdmissionPolicy"])[0] == (account,)
+
+
+def test_another_installs_leftover_guard_is_named_in_the_log_and_by_doctor(plane, api, namespace, stack, start, live):
+    stack.enter_context(Release(plane, {"guard": {"enabled": True}, "rbac": {"create": False}}, namespace))
+    wait_for_the_guard(plane)
+    api.add(make.node("w1"), make.renewal("w1"), make.machine("m", "w2"), make.bootstrap("w2"))
+    line, removal = start().logged("cannot write the verdict"), guard.removal_command([f"csr-approver.{namespace}"])
+    assert (line["guard"], line["hint"].endswith(removal)) == (f"csr-approver.{namespace}", True)
+    checks = json.loads(live("doctor", "--as", "approver", "-o", "json", user="admin").out)["items"]
+    assert [check["status"] for check in checks if check["remedy"] == removal and "refuses" in check["message"]] == [
+        "fail"
+    ]
 
 
 def test_an_upgrade_from_the_first_release_can_reuse_its_values(plane, api, namespace, run_pod, stack):

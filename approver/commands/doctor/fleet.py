@@ -5,6 +5,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from approver.commands.doctor.check import Check, Status
+from approver.commands.doctor.guards import refusing
 from approver.commands.reading.fleet import for_each_cluster, list_clusters
 from approver.commands.reading.session import Session
 from approver.engine import catalog
@@ -16,9 +17,9 @@ from approver.engine.fleet import (
     read_kubeconfig,
     workload_client,
 )
-from approver.errors import ApproverError, cause_of
+from approver.errors import ApiError, ApproverError, cause_of
 from approver.kube import guard
-from approver.kube.access import Rule, refused_verbs, rule_for
+from approver.kube.access import Rule, own_identity, refused_verbs, rule_for
 from approver.kube.client import Client
 from approver.kube.events import EVENTS
 from approver.kube.fields import Json
@@ -60,14 +61,29 @@ async def _check(management: Client, cluster: Json, mode: Mode) -> AsyncIterator
                 yield Check(Status.FAIL, f"{name}: its kubeconfig may not approve requests")
             else:
                 yield Check(Status.OK, f"{name} can be reached")
-            yield await _check_guard(workload, name, mode)
+            for check in await _check_guards(workload, name, mode):
+                yield check
     except ApproverError as error:
         yield Check(Status.FAIL, f"{name} cannot be reached: {cause_of(error)}")
 
 
-async def _check_guard(workload: Client, name: ClusterName, mode: Mode) -> Check:
-    if any(found.mode is Mode.DENY for found in await guard.read_installed(workload)):
-        return Check(Status.OK, f"{name} is Guarded")
+async def _check_guards(workload: Client, name: ClusterName, mode: Mode) -> list[Check]:
+    try:
+        guards = await guard.read_installed(workload)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        message = f"{name} may have a guard that refuses its kubeconfig, which may not read admission policies. Look:"
+        return [Check(Status.WARN, message, f"kubectl get validatingadmissionpolicy -l {guard.SELECTOR}")]
+    if not any(found.mode is Mode.DENY for found in guards):
+        return [await _why_open(workload, name, mode)]
+    refusals = refusing(guards, await own_identity(workload))
+    return [check._replace(message=f"{name}: {check.message}") for check in refusals] or [
+        Check(Status.OK, f"{name} is Guarded")
+    ]
+
+
+async def _why_open(workload: Client, name: ClusterName, mode: Mode) -> Check:
     if await locate(workload, replace(POLICIES, custom=True, version="")) != replace(POLICIES, custom=True):
         why = f"It is {guard.TOO_OLD}"
     elif mode is Mode.DENY:

@@ -1,18 +1,13 @@
 """Is the installed daemon at work?"""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
 from approver.clock import SYSTEM_CLOCK
 from approver.commands.doctor.check import Check, Status
 from approver.commands.reading.installs import Install
 from approver.commands.reading.session import Session
 from approver.errors import SourceError
-from approver.kube.client import Client
 from approver.kube.fields import moment, number, text
-from approver.kube.guard import Mode, read_installed, removal_command
 from approver.kube.lease import Election
-from approver.model.text import listing, show
+from approver.model.text import show
 
 
 def check_running(session: Session, install: Install | None, election: Election | None) -> Check:
@@ -33,14 +28,3 @@ def check_running(session: Session, install: Install | None, election: Election 
         return Check(Status.OK, f"{show(holder)} leads, by the Lease {name}")
     pods = "No pod runs, and no" if install and not ready else "No"
     return Check(Status.FAIL, f"{pods} replica holds the Lease {name}, so nothing is approved", look)
-
-
-def check_guard_left_behind(session: Session, client: Client, severity: Status) -> Iterator[Check]:
-    """Call this if no daemon was found at work. The guard is cluster-wide, so it outlives a deleted namespace."""
-    with suppress(SourceError):
-        if denying := [guard.name for guard in session.run(read_installed(client)) if guard.mode is Mode.DENY]:
-            message = (
-                f"The guard {listing(map(show, denying))} lets only csr-approver approve, so no node can join while "
-                "csr-approver does not run. Start it again, or remove the guard:"
-            )
-            yield Check(severity, message, removal_command(denying))

@@ -8,6 +8,7 @@ from approver.daemon.reporting.events import EventRecorder
 from approver.daemon.reporting.logs import log
 from approver.daemon.reporting.metrics import Metrics
 from approver.engine.judging import Judgement
+from approver.kube import guard
 from approver.kube.issued import Issued
 from approver.model.decision import Decision, Reason, Verdict
 from approver.model.request import NODE_PREFIX, Kind, Request, State
@@ -54,6 +55,13 @@ class Reporter:
         if decision.verdict is Verdict.DENY:
             self.post_event(request, decision)
         self.on_written(Judgement(request, decision))
+
+    def not_written(self, request: Request, decision: Decision, error: str) -> None:
+        advice = {}
+        if name := guard.named_in(error):
+            hint = f"This guard does not allow our user. If it is left over, run: {guard.removal_command([name])}"
+            advice = {"guard": name, "hint": hint}
+        log.error("cannot write the verdict", csr=request.name, verdict=decision.verdict, error=error, **advice)
 
     def unconfirmed(self, request: Request, decision: Decision) -> None:
         """Record a verdict that we sent, when we will never learn whether it landed."""

@@ -81,6 +81,9 @@ class News:
         _remember(self._logged, request)
         self._reporter.written(request, decision, self._clock.now() - pending.seen)
 
+    def not_written(self, request: Request, decision: Decision, error: str) -> None:
+        self._reporter.not_written(request, decision, error)
+
     def ended(self, pending: Pending) -> None:
         """Report a request that left the queue without a write that we know to have worked."""
         settled, sent = pending.settled, pending.unanswered

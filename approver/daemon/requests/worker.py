@@ -334,9 +334,7 @@ class Worker:
             self._end(pending)
             return
         if result.error and result.error != pending.error:
-            log.error(
-                "cannot write the verdict", csr=pending.request.name, verdict=decision.verdict, error=result.error
-            )
+            self.news.not_written(pending.request, decision, result.error)
         self._retry(pending, result.error, result.retry_after)
 
     def _retry(self, pending: Pending, error: str = "", wait: float = 0) -> None:
