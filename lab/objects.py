@@ -21,6 +21,8 @@ WITH_STATUS = {"Machine", "BareMetalHost", "Agent", "Hardware", "VirtualMachineI
 
 
 def plural_of(kind: str) -> str:
+    if kind.endswith("Policy"):
+        return kind.lower().removesuffix("y") + "ies"
     return kind.lower() + ("" if kind in ("Hardware", "Endpoints") else "s")
 
 

@@ -106,6 +106,8 @@ class Server:
             raise ApiError(404, "not found")
         if method == "GET":
             return found
+        if method == "DELETE":
+            return self.store(found, "DELETED")
         if body["metadata"]["resourceVersion"] != found["metadata"]["resourceVersion"]:
             raise ApiError(409, "the object has been modified")
         if subresource == "approval":

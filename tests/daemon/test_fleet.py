@@ -6,7 +6,7 @@ from base64 import b64encode
 
 import pytest
 
-from approver.daemon.fleet import member
+from approver.daemon.fleet import leftovers, member
 from approver.daemon.fleet.clusters import Fleet
 from approver.engine.fleet import Scope, fleet_settings
 from approver.kube.guard import Guard, Mode
@@ -14,7 +14,7 @@ from approver.model.inventory import Node
 from approver.model.request import Request
 from lab import cluster_api as capi
 from lab import clusters, objects
-from tests.replicas import Replica, until
+from tests.replicas import ELECTION, Replica, until
 from tests.virtual import in_virtual_time
 from tests.virtual_api import Link, Server
 from tests.world import make
@@ -24,7 +24,8 @@ from tests.world import make
 def links(monkeypatch):
     """By the text of a kubeconfig, the way to the cluster that it stands for."""
     links = {}
-    monkeypatch.setattr(member, "workload_client", lambda kubeconfig, _name: links[kubeconfig].client())
+    for module in (member, leftovers):
+        monkeypatch.setattr(module, "workload_client", lambda kubeconfig, _name: links[kubeconfig].client())
     return links
 
 
@@ -33,15 +34,16 @@ def secret(name, kubeconfig):
     return objects.plain("v1", "Secret", f"{name}-kubeconfig", "other", data=data)
 
 
+def build(settings, client, process):
+    return Fleet(fleet_settings(settings), Scope(), client, process)
+
+
 async def fleet_of(links, *names, settings=None, **options):
     management = Server(crds=(*objects.MACHINE_CRDS, clusters.CRD, *capi.CRDS))
     for name in names:
         links[name] = Link(Server(make.node("w1"), crds=()))
         management.add(clusters.cluster("other", name), secret(name, name))
         management.add(make.machine(f"{name}-1", "w1", link="w1", cluster=name, namespace="other"))
-
-    def build(settings, client, process):
-        return Fleet(fleet_settings(settings), Scope(), client, process)
 
     return management, await Replica(management, settings, build=build, **options).ready()
 
@@ -146,3 +148,50 @@ async def test_a_cluster_that_is_too_old_for_a_guard_is_named_and_still_served(l
     )
     links["old"].server.add(csr := make.serving("w1", "w1"))
     await fleet.decided(csr, "approve")
+
+
+def delete_cluster(management, name):
+    management.delete(secret(name, name))
+    management.delete(clusters.cluster("other", name))
+
+
+def leave_a_guard(link):
+    link.server.add(objects.plain("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "ours"))
+    return link.server.objects["admissionregistration.k8s.io", "validatingadmissionpolicies"]
+
+
+@in_virtual_time
+async def test_the_next_leader_removes_the_guard_of_a_cluster_that_went_while_nobody_led(links):
+    how = {"fleet_guard": Guard("ours", Mode.DENY), "election": ELECTION}
+    management, leader = await fleet_of(links, "a", **how)
+    standby = await Replica(management, build=build, **how).ready()
+    await asyncio.sleep(5)
+    policies = leave_a_guard(links["a"])
+    leader.kill()
+    delete_cluster(management, "a")
+    await standby.logged("cluster dropped")
+    assert (standby.leadership.term, len(policies)) == (0, 1)
+    await standby.logged("guard removed", workload_cluster="other/a")
+    assert not policies
+
+
+@pytest.mark.parametrize(("change", "why"), [({"paused": True}, "may be moving"), ({}, "kubeconfig cannot be read")])
+@in_virtual_time
+async def test_a_guard_that_stays_after_a_restart_is_named_with_the_way_to_remove_it(links, change, why):
+    management, fleet = await fleet_of(links, fleet_guard=Guard("ours", Mode.DENY))
+    management.add(cluster := clusters.cluster("other", "a", **change))
+    await asyncio.sleep(5)
+    management.delete(cluster)
+    line = await fleet.logged("guard may be left behind", workload_cluster="other/a")
+    assert (why in line["error"], line["hint"].endswith("validatingadmissionpolicy ours")) == (True, True)
+
+
+@in_virtual_time
+async def test_a_deleted_cluster_that_is_out_of_reach_is_tried_again(links):
+    management, fleet = await fleet_of(links, "a", fleet_guard=Guard("ours", Mode.DENY))
+    await asyncio.sleep(5)
+    policies, links["a"].is_cut = leave_a_guard(links["a"]), True
+    delete_cluster(management, "a")
+    await fleet.logged("guard may be left behind")
+    links["a"].is_cut = False
+    await until(lambda: not policies)

@@ -74,7 +74,7 @@ CASES = {
     ),
     "ClusterUnguarded": (
         {
-            'cluster_guarded{workload_cluster="a/b",': "0x20 1x100",
+            'cluster_guarded{workload_cluster="a/b",': "0x5 stale _x14 1x100",
             'cluster_guard_expected{workload_cluster="a/b",': "1x200",
         },
         {"workload_cluster": "a/b"},

@@ -121,7 +121,7 @@ def test_shards_hand_a_cluster_over_and_leave_each_others_guards_alone(stack, tm
     def move_to(shard):
         management.api.patch(clusters.cluster("other", "prod"), {"metadata": {"labels": {"shard": shard}}})
 
-    with shards["a"].run(tmp_path / "a"):
+    with shards["a"].run(tmp_path / "a") as a:
         with shards["b"].run(tmp_path / "b") as b:
             wait_for(lambda: guards(workload) == of_a, "the first shard's guard")
             move_to("b")
@@ -138,7 +138,31 @@ def test_shards_hand_a_cluster_over_and_leave_each_others_guards_alone(stack, tm
         management.api.patch(cluster := clusters.cluster("other", "prod"), {"spec": {"paused": True}})
         management.api.delete(clusters.secret("other", "prod", workload))
         management.api.delete(cluster)
-        wait_for(lambda: guards(workload) == [], "the guard to go")
+        assert a.logged("guard may be left behind")["hint"].endswith(f"validatingadmissionpolicy {of_a[0]}")
+        assert guards(workload) == of_a
+
+
+def test_a_guard_that_a_new_user_may_not_touch_is_neither_taken_for_none_nor_left_unsaid(stack, tmp_path):
+    management, workload = two_planes(stack)
+    management.api.add(make.machine("m", "worker-1", cluster="prod", namespace="other"))
+    rights = objects.role("no-policies", (",certificates.k8s.io,discovery.k8s.io", "*", "*"))
+    workload.api.add(rights, objects.binding("no-policies", "no-policies", "User", "auditor"))
+    flags = ("--fleet", "--kubeconfig", management.kubeconfig("admin"))
+    with Daemon(tmp_path / "first", *flags, "--fleet-guard=Deny") as daemon:
+        daemon.ready().reaches("csr_approver_cluster_guarded", 1)
+        wait_for_the_guard(workload)
+    name, weaker = guards(workload)[0], clusters.secret("other", "prod", workload, "auditor")
+    management.api.send("PUT", path_of(weaker), weaker)
+    workload.api.add(make.bootstrap("worker-1"))
+
+    with Daemon(tmp_path / "deny", *flags, "--fleet-guard=Deny") as daemon:
+        assert daemon.logged("guard not in place")["hint"].endswith(name)
+        assert daemon.series("csr_approver_cluster_guarded") == []
+    with Daemon(tmp_path / "off", *flags) as daemon:
+        assert daemon.logged("guard may be left behind")["hint"].endswith(name)
+        assert daemon.logged("cannot write the verdict")["guard"] == name
+    assert "may have a guard that refuses" in run_command("doctor", *flags).stdout
+    assert run_command("remove-guards", *flags).returncode == 1
 
 
 def test_no_denying_guard_goes_in_while_nobody_would_approve(stack, tmp_path):

@@ -53,7 +53,8 @@ class _ClusterWatch:
     def changed(self, obj: Json, *, deleted: bool) -> None:
         name = ClusterName.of(obj)
         (self._names.discard if deleted else self._names.add)(name)
-        self._on_change(name, Standing.DELETED if deleted else self._standing(obj), _reference(obj))
+        gone = Standing.MOVED if is_paused(obj) else Standing.DELETED
+        self._on_change(name, gone if deleted else self._standing(obj), _reference(obj))
 
     def _standing(self, cluster: Json) -> Standing:
         if not self._scope.selects(cluster):
@@ -149,10 +150,9 @@ class Fleet:
         options = self._process.options
         is_expected = options.fleet_guard.mode is Mode.DENY and not options.dry_run
 
-        def of_each(name: str, meaning: str, value: Callable[[Member], bool]) -> Metric:
-            return gauge(
-                name, meaning, ["workload_cluster"], {(key,): value(member) for key, member in members.items()}
-            )
+        def of_each(name: str, meaning: str, value: Callable[[Member], bool | None]) -> Metric:
+            values = {key: value(member) for key, member in members.items()}
+            return gauge(name, meaning, ["workload_cluster"], {(k,): v for k, v in values.items() if v is not None})
 
         yield of_each("csr_approver_cluster_up", "1 if a workload cluster can be reached.", attrgetter("is_up"))
         yield of_each("csr_approver_cluster_guarded", "1 while a denying guard is in place.", attrgetter("is_guarded"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from approver.daemon.reconciler import Reconciler
 from approver.daemon.reporting.logs import log
-from approver.errors import ApiError, SourceError, cause_or_bug
+from approver.errors import ApiError, SourceError, cause_or_bug, is_forbidden
 from approver.kube import guard
 from approver.kube.access import Rule, own_identity, refused_verbs
 from approver.kube.client import Client
@@ -68,13 +68,23 @@ class GuardKeeper:
             for kind, stored in self._stored.items()
         ]
         self._wanted: dict[Resource, Json] = {}
-        self._as_written: dict[Resource, Json] = {}
-        """A newer API server may add defaults to what we send."""
+        self._last_write: dict[Resource, tuple[Json, Json]] = {}
+        """The spec that we sent, and the one that was stored: a newer API server may add defaults."""
         self._must_ask_name = True
 
     @property
+    def is_hidden(self) -> bool:
+        """Say whether our user may not see the guard. One that an earlier user wrote may be there all the same."""
+        return any(is_forbidden(stored.error) for stored in self._stored.values())
+
+    @property
     def is_denying(self) -> bool:
-        return self._guard.mode is Mode.DENY and bool(self._wanted) and all(map(self._is_in_place, self._stored))
+        """A guard that still names an earlier user of ours keeps strangers out too."""
+        users, _ = guard.allowed_by(self._stored[POLICIES].obj) or ((), ())
+        if self._guard.mode is not Mode.DENY or not users:
+            return False
+        specs = self._guard.specs(users[0])
+        return all(self._is_in_place(resource, specs[resource]) for resource in self._stored)
 
     def credential_changed(self) -> None:
         """The guard names our user, who may now be another."""
@@ -103,9 +113,8 @@ class GuardKeeper:
             return f"The cluster is {guard.TOO_OLD}"
         if self._must_ask_name:
             wanted = self._guard.specs((await own_identity(self._client)).name)
-            self._as_written = self._as_written if wanted == self._wanted else {}
             self._wanted, self._must_ask_name = wanted, False
-        wrong = [resource for resource in self._stored if not self._is_in_place(resource)]
+        wrong = [resource for resource in self._stored if not self._is_in_place(resource, self._wanted[resource])]
         if not (wrong and self._may_write()):
             return ""
         if self._guard.mode is Mode.DENY and (obstacle := await self._why_nobody_would_approve()):
@@ -126,11 +135,10 @@ class GuardKeeper:
             return "nodeClientCert.disabled is set and guard.allowedUsers is empty"
         return "Its kubeconfig may not approve requests" if await refused_verbs(self._client, _MAY_APPROVE) else ""
 
-    def _is_in_place(self, resource: Resource) -> bool:
+    def _is_in_place(self, resource: Resource, spec: Json) -> bool:
         obj = self._stored[resource].obj
         is_labelled = all(text(obj, "metadata", "labels", key) == value for key, value in guard.LABELS.items())
-        right = (self._wanted[resource], self._as_written.get(resource, self._wanted[resource]))
-        return is_labelled and dig(obj, "spec") in right
+        return is_labelled and (dig(obj, "spec") == spec or (spec, dig(obj, "spec")) == self._last_write.get(resource))
 
     async def _write(self, resource: Resource) -> None:
         stored, name = self._stored[resource].obj, self._guard.name
@@ -144,5 +152,5 @@ class GuardKeeper:
             if error.status not in (404, 409):  # The watch is about to show what changed.
                 raise
         else:
-            self._as_written[resource] = self._client.decode(answer).get("spec") or {}
+            self._last_write[resource] = self._wanted[resource], self._client.decode(answer).get("spec") or {}
             log.info("guard written", kind=resource.kind, name=name, mode=self._guard.mode)

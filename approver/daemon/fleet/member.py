@@ -2,17 +2,18 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from structlog.contextvars import bind_contextvars
 
 from approver.daemon.fleet.guarding import GuardKeeper
+from approver.daemon.fleet.leftovers import Leftover
 from approver.daemon.reconciler import Process, Reconciler
 from approver.daemon.reporting.logs import log
 from approver.engine.fleet import ClusterName, read_kubeconfig, workload_client
-from approver.errors import ApiError, ApproverError, SourceError, cause_or_bug
+from approver.errors import ApproverError, SourceError, cause_or_bug, is_forbidden
 from approver.kube import events, guard
 from approver.kube.client import Client
 from approver.kube.fields import Json
@@ -21,6 +22,8 @@ from approver.kube.guard import Mode
 SECRET_SECONDS = 10
 RETRY_SECONDS = 2
 _LEFTOVER_SECONDS = 60
+_GIVE_UP_SECONDS = 600
+"""How long after a Cluster is deleted we still try to remove its guard."""
 _DRAIN_POLL = 0.02
 
 
@@ -30,6 +33,8 @@ class Standing(Enum):
     OUTSIDE = auto()
     """Its labels do not match the selector."""
     DELETED = auto()
+    MOVED = auto()
+    """It was deleted while paused, which is what `clusterctl move` does."""
 
 
 @dataclass
@@ -60,7 +65,9 @@ class Member:
         self._logged: dict[str, str] = {}
         self._posted: dict[str, str] = {}
         # A cluster can leave the selector while no replica runs.
-        self._may_have_guard = self._keeps_guard
+        self._leftover = Leftover(name, process.options.fleet_guard.name, may_exist=self._keeps_guard)
+        self._next_removal = 0.0
+        self._standing_since = 0.0
 
     @property
     def reconciler(self) -> Reconciler | None:
@@ -71,8 +78,10 @@ class Member:
         return self.reconciler is not None and self.reconciler.is_ready
 
     @property
-    def is_guarded(self) -> bool:
-        return bool(self._running and self._running.keeper and self._running.keeper.is_denying)
+    def is_guarded(self) -> bool | None:
+        """Return None if we may not look."""
+        keeper = self._running.keeper if self._running else None
+        return None if keeper and keeper.is_hidden else bool(keeper and keeper.is_denying)
 
     @property
     def _keeps_guard(self) -> bool:
@@ -83,16 +92,20 @@ class Member:
         return bool(self._process.leadership.term) and not self._process.options.dry_run
 
     def set_standing(self, standing: Standing) -> None:
+        if standing is Standing.DELETED and self.standing is Standing.PAUSED:
+            standing = Standing.MOVED
         if standing is self.standing:
             return
-        self.standing = standing
-        self._may_have_guard |= standing is Standing.IN_FLEET
+        # An earlier process may have kept a guard in any cluster that we find in the selector.
+        is_new = self.standing is Standing.OUTSIDE and standing is Standing.PAUSED
+        self._leftover.may_exist |= (is_new or standing is Standing.IN_FLEET) and not self._process.options.dry_run
+        self.standing, self._standing_since = standing, self._process.clock.elapsed()
         if self.reconciler and standing is not Standing.IN_FLEET:
             self.reconciler.is_stopping = True
         self._changed.set()
 
     async def run(self) -> None:
-        """Return once the Cluster is deleted."""
+        """Return once the Cluster is deleted, and nothing more can be done about its guard."""
         bind_contextvars(workload_cluster=str(self._name))
         was_in_fleet = False
         async with asyncio.TaskGroup() as tasks:
@@ -101,7 +114,7 @@ class Member:
                 if was_in_fleet != (was_in_fleet := self.standing is Standing.IN_FLEET):
                     log.info("cluster added" if was_in_fleet else "cluster dropped")
                 pause = await (self._serve(tasks) if was_in_fleet else self._leave())
-                if self.standing is Standing.DELETED and not self._changed.is_set():
+                if pause is None and self.standing in (Standing.DELETED, Standing.MOVED) and not self._changed.is_set():
                     return
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._changed.wait(), pause)
@@ -111,23 +124,44 @@ class Member:
         await self._follow_kubeconfig(tasks)
         consequence = "No kubelet request of this cluster is judged until that is fixed."
         await self._report("cluster unavailable", "KubeconfigUnusable", self._fault, consequence)
-        if self._running and self._running.keeper:
-            consequence = "Other approvers can let any node join."
-            await self._report("guard not in place", "GuardMissing", self._running.keeper.fault, consequence)
-        elif self.is_up:
-            await self._remove_guard()
+        if keeper := self._running.keeper if self._running else None:
+            await self._report("guard not in place", "GuardMissing", keeper.fault, self._without_guard(keeper))
+        elif self.is_up and self._leftover.may_exist and self._process.clock.elapsed() >= self._next_removal:
+            await self._leftover.clear(self._kubeconfig, may_write=self._may_write)
+            self._next_removal = self._process.clock.elapsed() + _LEFTOVER_SECONDS * self._may_write
         return SECRET_SECONDS if self.is_up else RETRY_SECONDS
 
+    def _without_guard(self, keeper: GuardKeeper) -> str:
+        removal = guard.removal_command([self._process.options.fleet_guard.name])
+        if not is_forbidden(keeper.fault):
+            return "Other approvers can let any node join."
+        return (
+            "Let the kubeconfig's user manage admission policies. Until then, the cluster is open, or else has a guard "
+            f"for an earlier user, which refuses this one: {removal}"
+        )
+
     async def _leave(self) -> float | None:
+        """Return the seconds until the next try at removing the guard, or None if there is to be none."""
         await self._stop()
-        if self.standing is Standing.PAUSED or not self._may_have_guard:
+        leftover = self._leftover
+        if self.standing is Standing.MOVED:
+            leftover.report("Its Cluster was deleted while paused, so it may be moving. The guard stays")
+        if self.standing in (Standing.PAUSED, Standing.MOVED) or not leftover.may_exist:
             return None
-        # The Secret of a deleted Cluster is gone, but after `clusterctl move` the last kubeconfig still works.
+        # The Secret of a deleted Cluster is soon gone, but the last kubeconfig may still work.
         with suppress(ApproverError):
-            self._kubeconfig = (
-                await read_kubeconfig(self._management, self._name) if self._may_write else self._kubeconfig
-            )
-        await self._remove_guard()
+            self._kubeconfig = await read_kubeconfig(self._management, self._name)
+        if self._kubeconfig:
+            await leftover.clear(self._kubeconfig, may_write=self._may_write)
+        if self.standing is Standing.DELETED:
+            if not self._kubeconfig:
+                leftover.report("Its Cluster was deleted, and its kubeconfig cannot be read")
+                return None
+            if self._process.clock.elapsed() > self._standing_since + _GIVE_UP_SECONDS:
+                leftover.report("Its Cluster was deleted a while ago, so it is not tried again")
+                return None
+        if not leftover.may_exist:
+            return None
         return _LEFTOVER_SECONDS if self._may_write else SECRET_SECONDS
 
     async def _follow_kubeconfig(self, tasks: asyncio.TaskGroup) -> None:
@@ -137,6 +171,8 @@ class Member:
                 client = workload_client(kubeconfig, self._name)
                 await self._stop()
                 self._start(client, tasks)
+            if kubeconfig != self._kubeconfig:
+                self._next_removal = 0
             self._kubeconfig, self._fault = kubeconfig, ""
         except Exception as error:  # noqa: BLE001 - one cluster must not end the fleet
             self._fault = cause_or_bug(error)
@@ -183,30 +219,10 @@ class Member:
             await asyncio.wait([running.task])
             self._running = None
 
-    async def _remove_guard(self) -> None:
-        if not (self._may_have_guard and self._may_write and self._kubeconfig):
-            return
-        name, fault = self._process.options.fleet_guard.name, ""
-        try:
-            async with aclosing(workload_client(self._kubeconfig, self._name)) as client:
-                if await guard.remove(client, name):
-                    log.info("guard removed", name=name)
-        except Exception as error:  # noqa: BLE001 - it is tried again
-            # A kubeconfig that may not read policies cannot have made one either.
-            fault = "" if isinstance(error, ApiError) and error.status == 403 else cause_or_bug(error)
-        self._may_have_guard = bool(fault) or (
-            self._keeps_guard and self.standing in (Standing.IN_FLEET, Standing.PAUSED)
-        )
-        if fault and fault != self._logged.get(name):
-            log.warning(
-                "guard may be left behind", error=fault, hint=f"In that cluster: {guard.removal_command([name])}"
-            )
-        self._logged[name] = fault
-
     async def _report(self, line: str, reason: str, fault: str, consequence: str) -> None:
         """Log a new fault, and put it on the Cluster, where its owner looks."""
         if fault and fault != self._logged.get(reason):
-            log.error(line, error=fault)
+            log.error(line, error=fault, hint=consequence)
         self._logged[reason] = fault
         if fault == self._posted.get(reason, "") or not self._may_write:
             return

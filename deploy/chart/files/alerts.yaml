@@ -93,13 +93,13 @@ groups:
           description: "None of its requests is judged. For the cause, run: csr-approver doctor{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
           runbook_url: docs/monitoring.md#csrapproverclusterunreachable
       - alert: CSRApproverClusterUnguarded
-        # A cluster that cannot be reached has an alert of its own.
-        expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_guarded) == 0 unless max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_guard_expected) == 0 unless max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_up) == 0
+        # A guard that we may not see has no series. A cluster that cannot be reached has an alert of its own.
+        expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_guard_expected) == 1 unless max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_guarded) == 1 unless max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_up) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The workload cluster {{ $labels.workload_cluster }} should have a guard, and has none"
-          description: "Anyone with a bootstrap token can join it. For the cause, see the Events of its Cluster, or run: csr-approver doctor"
+          summary: "The workload cluster {{ $labels.workload_cluster }} should have a guard, and shows none"
+          description: "Anyone with a bootstrap token can join it, unless it has a guard that its kubeconfig may not see. For the cause, see the Events of its Cluster, or run: csr-approver doctor"
           runbook_url: docs/monitoring.md#csrapproverclusterunguarded
       - alert: CSRApproverFlood
         expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (sum without (kind, reason) (csr_approver_pending_csrs)) > 500
