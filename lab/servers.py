@@ -56,3 +56,19 @@ def tls_server(files, received=None, answer=b""):
     server.socket.listen(128)
     server.daemon_threads = True
     return _serving(server)
+
+
+def endless_tls_server():
+    """Answer a ClientHello with HelloRequests, which a client skips, for as long as it listens. Yields the port."""
+    record = b"\x16\x03\x03\x40\x00" + bytes(0x4000)
+
+    def handle(connection, *_):
+        with suppress(OSError):
+            connection.recv(4096)
+            while True:
+                connection.sendall(record)
+
+    server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), handle)
+    server.socket.listen(128)
+    server.daemon_threads = True
+    return _serving(server)

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from approver.errors import InputError
+from approver.kube.handshakes import BoundedContext
 from approver.kube.kubeconfig import Target
 from approver.model.names import is_localhost, parse_network, within
 
@@ -58,7 +59,7 @@ def tls_context(target: Target, client_pair: bytes = b"") -> ssl.SSLContext:
     """`client_pair` is a certificate and key in PEM, to use in place of the user's own."""
     cluster, user = target.cluster, target.user
     # Not create_default_context, which from Python 3.13 refuses the certificates of many older clusters.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = BoundedContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     try:
         if cluster.insecure_skip_tls_verify:

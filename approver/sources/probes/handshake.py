@@ -7,6 +7,7 @@ from functools import lru_cache
 from cryptography import x509
 
 from approver.errors import SourceError
+from approver.kube.handshakes import BoundedContext
 from approver.kube.issued import UNREADABLE, sans_of
 from approver.model.certificates import NotServed, Served, Trust
 from approver.model.evidence import Certificate, Handshake
@@ -28,7 +29,7 @@ class HandshakeError(SourceError):
 @lru_cache(maxsize=4)
 def _context(ca: str | None, *, at_any_time: bool = False) -> ssl.SSLContext:
     """With no CA, it verifies nothing. Raises SourceError."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = BoundedContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # The rules compare the CN and SANs.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # OpenShift's bundle holds intermediate signers.
     context.verify_flags |= _NO_CHECK_TIME if at_any_time else 0
