@@ -162,7 +162,7 @@ class Reconciler:
             self.history,
             self.departures,
             self.csr_health,
-            [_as_waiting(pending) for pending in self.pending],
+            map(_as_waiting, list(self.pending)),
             self._worker.evaluations,
             self.risk.at_risk,
             bool(self.process.leadership.term),

@@ -1,14 +1,16 @@
 """Answer a scrape of /metrics, if need be only after asking the API server who is calling."""
 
 import asyncio
+import copy
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
 from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 
 from approver.clock import Clock
+from approver.daemon.pacing import paced
 from approver.daemon.reporting.logs import log
 from approver.errors import SourceError
 from approver.kube.access import review_reader
@@ -18,25 +20,39 @@ _REVIEW_SECONDS = 60
 _MAX_REVIEWS = 100
 
 
-@dataclass
-class _Collected:
-    """The shape that prometheus_client formats."""
+_SAMPLES_AT_ONCE = 50
 
-    metrics: Iterable[Metric]
+Collect = Callable[[], Awaitable[list[Metric]]]
+
+
+@dataclass
+class _Part:
+    """Some samples of one metric, in the shape that prometheus_client formats."""
+
+    family: Metric
+    start: int
 
     def collect(self) -> Iterable[Metric]:
-        return self.metrics
+        part = copy.copy(self.family)
+        part.samples = part.samples[self.start : self.start + _SAMPLES_AT_ONCE]
+        return [part]
+
+    def as_text(self) -> bytes:
+        text = generate_latest(self)
+        # The two lines of HELP and TYPE may stand only once.
+        return text.split(b"\n", 2)[2] if self.start else text
 
 
 class MetricsRoute:
     """Without a reviewer, anyone may read."""
 
-    def __init__(self, collect: Callable[[], Iterable[Metric]], reviewer: Client | None, clock: Clock) -> None:
+    def __init__(self, collect: Collect, reviewer: Client | None, clock: Clock) -> None:
         self._collect = collect
         self._reviewer = reviewer
         self._clock = clock
         self._admitted_until: dict[bytes, float] = {}
         self._one_review = asyncio.Lock()
+        self._one_scrape = asyncio.Lock()
 
     async def __call__(self, authorization: str) -> tuple[int, bytes]:
         try:
@@ -44,7 +60,13 @@ class MetricsRoute:
         except SourceError as error:
             log.error("cannot authenticate a scrape", error=str(error))
             return 503, b"unavailable\n"
-        return status, generate_latest(_Collected(self._collect())) if status == 200 else b"not allowed\n"
+        return status, await self._text() if status == 200 else b"not allowed\n"
+
+    async def _text(self) -> bytes:
+        async with self._one_scrape:
+            families = await self._collect()
+            parts = (_Part(f, start) for f in families for start in range(0, len(f.samples) or 1, _SAMPLES_AT_ONCE))
+            return b"".join([part.as_text() async for part in paced(parts)])
 
     async def _admit(self, reviewer: Client, authorization: str) -> int:
         scheme, _, token = authorization.partition(" ")

@@ -1,6 +1,5 @@
 """Put the daemon together from its settings and flags."""
 
-from collections.abc import Iterator
 from contextlib import aclosing
 from functools import partial
 
@@ -50,7 +49,6 @@ async def run_daemon(
     return once.result() if once else ([], "")
 
 
-def _metrics_of(cluster: Reconciler) -> Iterator[Metric]:
-    yield from cluster_metrics(cluster.state())
-    if cluster.certificates.interval and cluster.process.leadership.term:
-        yield from cluster.certificates.metrics()
+async def _metrics_of(cluster: Reconciler) -> list[Metric]:
+    looks_at_kubelets = cluster.certificates.interval and cluster.process.leadership.term
+    return [*await cluster_metrics(cluster.state()), *(cluster.certificates.metrics() if looks_at_kubelets else ())]

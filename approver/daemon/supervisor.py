@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import signal
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import aclosing
 from typing import Protocol
 
@@ -13,7 +13,7 @@ from approver.daemon.endpoints import Endpoint, Tls, probe
 from approver.daemon.reconciler import Process
 from approver.daemon.reporting.logs import log
 from approver.daemon.reporting.metrics import process_metrics
-from approver.daemon.scrapes import MetricsRoute
+from approver.daemon.scrapes import Collect, MetricsRoute
 from approver.errors import ApproverError
 from approver.kube.client import Client
 
@@ -38,9 +38,7 @@ class Approver(Protocol):
 class Supervisor:
     """Owns the tasks of the Lease, the endpoints and the approver."""
 
-    def __init__(
-        self, process: Process, client: Client, approver: Approver, metrics: Callable[[], Iterable[Metric]]
-    ) -> None:
+    def __init__(self, process: Process, client: Client, approver: Approver, metrics: Collect) -> None:
         """Raises InputError for an address that cannot be served."""
         self._process = process
         self._client = client
@@ -58,12 +56,10 @@ class Supervisor:
             route = MetricsRoute(self._metrics, client if options.metrics_auth else None, process.clock)
             self._endpoints.append(Endpoint(options.metrics_address, {"/metrics": route}, tls))
 
-    def _metrics(self) -> Iterator[Metric]:
-        yield from self._own_metrics.collect()
-        yield GaugeMetricFamily(
-            "csr_approver_leader", "1 if this replica decides.", bool(self._process.leadership.term)
-        )
-        yield from self._approver_metrics()
+    async def _metrics(self) -> list[Metric]:
+        leads = bool(self._process.leadership.term)
+        leader = GaugeMetricFamily("csr_approver_leader", "1 if this replica decides.", leads)
+        return [*self._own_metrics.collect(), leader, *await self._approver_metrics()]
 
     def _health_fault(self) -> str:
         """Return a fault that a restart would fix, if there is one.

@@ -1,7 +1,7 @@
 """Watch the Clusters, and start and stop a member for each."""
 
 import asyncio
-from collections.abc import AsyncIterable, Callable, Iterator
+from collections.abc import AsyncIterable, Callable
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -10,6 +10,7 @@ from prometheus_client.core import Metric
 
 from approver.clock import Clock
 from approver.daemon.fleet.member import Member, Standing
+from approver.daemon.pacing import paced
 from approver.daemon.reconciler import Process, Reconciler
 from approver.daemon.reporting.gauges import cluster_metrics, gauge
 from approver.daemon.reporting.logs import log
@@ -145,7 +146,7 @@ class Fleet:
         shared = self._shared.get((kind, name.namespace)) or self._shared[kind, ""]
         return SharedFollower(shared, inventory, name, subscriber)
 
-    def metrics(self) -> Iterator[Metric]:
+    async def metrics(self) -> list[Metric]:
         members = {str(name): member for name, member in self._members.items() if member.standing is Standing.IN_FLEET}
         options = self._process.options
         is_expected = options.fleet_guard.mode is Mode.DENY and not options.dry_run
@@ -154,9 +155,11 @@ class Fleet:
             values = {key: value(member) for key, member in members.items()}
             return gauge(name, meaning, ["workload_cluster"], {(k,): v for k, v in values.items() if v is not None})
 
-        yield of_each("csr_approver_cluster_up", "1 if a workload cluster can be reached.", attrgetter("is_up"))
-        yield of_each("csr_approver_cluster_guarded", "1 while a denying guard is in place.", attrgetter("is_guarded"))
-        yield of_each("csr_approver_cluster_guard_expected", "1 if fleet.guard is Deny.", lambda _: is_expected)
+        about_clusters = [
+            of_each("csr_approver_cluster_up", "1 if a workload cluster can be reached.", attrgetter("is_up")),
+            of_each("csr_approver_cluster_guarded", "1 while a denying guard is in place.", attrgetter("is_guarded")),
+            of_each("csr_approver_cluster_guard_expected", "1 if fleet.guard is Deny.", lambda _: is_expected),
+        ]
         own = gauge(
             "csr_approver_source_up",
             "1 if the last attempt to read a source worked.",
@@ -164,11 +167,11 @@ class Fleet:
             {(CLUSTERS.plural,): self.is_ready},
         )
         families = {family.name: family for family in (own, *self._metrics.registry.collect())}
-        for name, member in members.items():
-            for family in cluster_metrics(member.reconciler.state()) if member.reconciler else ():
+        async for name, member in paced(members.items()):
+            for family in await cluster_metrics(member.reconciler.state()) if member.reconciler else ():
                 samples = [
                     sample._replace(labels=sample.labels | {"workload_cluster": name}) for sample in family.samples
                 ]
                 family.samples = []
                 families.setdefault(family.name, family).samples += samples
-        yield from families.values()
+        return [*about_clusters, *families.values()]

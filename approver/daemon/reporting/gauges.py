@@ -1,11 +1,13 @@
 """Metrics read from a reconciler's state at each scrape, so that they clear by themselves."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from approver.daemon.pacing import paced
 from approver.daemon.reporting.metrics import Metrics
 from approver.engine.index import Index
 from approver.model.inventory import Family, Role
@@ -15,7 +17,7 @@ from approver.model.sources import Health
 from approver.model.times import TIMELESS
 from approver.policy.inquiry import MAX_DATA_AGE, Inquiry
 from approver.policy.review.history import History
-from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
+from approver.policy.review.stuck import Departures, Tally, Waiting
 from approver.policy.rules.screening import classify
 from approver.settings import Settings
 
@@ -32,7 +34,7 @@ class ClusterState:
     history: History
     departures: Departures
     csr_health: Health
-    waiting: list[Waiting]
+    waiting: Iterator[Waiting]
     evaluations: int
     at_risk: int
     is_leader: bool
@@ -47,17 +49,18 @@ def gauge(name: str, meaning: str, labels: list[str], values: Mapping[tuple[str,
     return family
 
 
-def cluster_metrics(cluster: ClusterState) -> Iterator[Metric]:
-    now = cluster.server_now
-    yield from cluster.metrics.registry.collect()
-    yield CounterMetricFamily("csr_approver_evaluations", "Runs of the rules.", cluster.evaluations)
-    yield from _sources(cluster, cluster.now)
-    yield from _machine_approver(cluster, now)
-    unissued = cluster.history.unissued(now)
-    yield GaugeMetricFamily("csr_approver_unissued_csrs", "Approved over a minute ago and not signed.", unissued)
-    # A standby judges nothing, so it has no reasons to give.
-    if cluster.is_leader:
-        yield from _waiting(cluster, now)
+async def cluster_metrics(cluster: ClusterState) -> list[Metric]:
+    waiting = [entry async for entry in paced(cluster.waiting)]
+    unissued = cluster.history.unissued(cluster.server_now)
+    return [
+        *cluster.metrics.registry.collect(),
+        CounterMetricFamily("csr_approver_evaluations", "Runs of the rules.", cluster.evaluations),
+        *_sources(cluster, cluster.now),
+        *await _machine_approver(cluster, waiting),
+        GaugeMetricFamily("csr_approver_unissued_csrs", "Approved over a minute ago and not signed.", unissued),
+        # A standby judges nothing, so it has no reasons to give.
+        *(await _waiting(cluster, waiting) if cluster.is_leader else ()),
+    ]
 
 
 def _sources(cluster: ClusterState, now: float) -> Iterator[Metric]:
@@ -75,35 +78,44 @@ def _sources(cluster: ClusterState, now: float) -> Iterator[Metric]:
     yield gauge("csr_approver_source_age_seconds", "Time since a source was last shown current.", ["source"], ages)
 
 
-def _waiting(cluster: ClusterState, now: float) -> Iterator[Metric]:
-    waiting = cluster.waiting
-    counts: Counter[tuple[str, ...]] = Counter(entry.counted_as for entry in waiting if entry.counted_as)
-    yield gauge("csr_approver_pending_csrs", "CSRs that are waiting now.", ["kind", "reason"], counts)
-    inquiry = Inquiry(cluster.index, cluster.settings, cluster.now, waive_age=True)
-    stuck = sorted(stuck_nodes(waiting, cluster.history, cluster.departures, inquiry))
+async def _waiting(cluster: ClusterState, waiting: list[Waiting]) -> list[Metric]:
+    tally = Tally(
+        cluster.history, cluster.departures, Inquiry(cluster.index, cluster.settings, cluster.now, waive_age=True)
+    )
+    counts = Counter[tuple[str, ...]]()
+    async for entry in paced(waiting):
+        tally.add(entry)
+        if entry.counted_as:
+            counts[entry.counted_as] += 1
+    stuck = [found async for key in paced(tally.asking()) if (found := tally.stuck(*key))]
     oldest: dict[tuple[str, ...], float] = {
-        (node if is_node_name(node) else "(invalid)", kind, reason): max(now - since, 0)
-        for since, node, kind, reason in reversed(stuck[:MAX_STUCK_SERIES])
+        (node if is_node_name(node) else "(invalid)", kind, reason): max(cluster.server_now - since, 0)
+        for since, node, kind, reason in reversed(heapq.nsmallest(MAX_STUCK_SERIES, stuck))
     }
-    yield gauge(
-        "csr_approver_node_stuck_seconds",
-        "Time since a node's first unapproved CSR after its last approved one, for the 100 oldest.",
-        ["node", "kind", "reason"],
-        oldest,
-    )
-    yield GaugeMetricFamily("csr_approver_stuck_nodes", "All stuck nodes.", len({node.node for node in stuck}))
-    yield GaugeMetricFamily(
-        "csr_approver_nodes_at_risk",
-        "Ready Nodes with a host or a group whose next serving request would not be approved.",
-        cluster.at_risk,
-    )
+    return [
+        gauge("csr_approver_pending_csrs", "CSRs that are waiting now.", ["kind", "reason"], counts),
+        gauge(
+            "csr_approver_node_stuck_seconds",
+            "Time since a node's first unapproved CSR after its last approved one, for the 100 oldest.",
+            ["node", "kind", "reason"],
+            oldest,
+        ),
+        GaugeMetricFamily("csr_approver_stuck_nodes", "All stuck nodes.", len({node.node for node in stuck})),
+        GaugeMetricFamily(
+            "csr_approver_nodes_at_risk",
+            "Ready Nodes with a host or a group whose next serving request would not be approved.",
+            cluster.at_risk,
+        ),
+    ]
 
 
-def _machine_approver(cluster: ClusterState, now: float) -> Iterator[Metric]:
+async def _machine_approver(cluster: ClusterState, waiting: list[Waiting]) -> list[Metric]:
     """Keep cluster-machine-approver's dashboards and alerts working."""
-    requests = (waiting.request for waiting in cluster.waiting)
-    pending = sum(r.created > now - 3600 and classify(r, cluster.settings) is not None for r in requests)
-    yield GaugeMetricFamily("mapi_current_pending_csr", "Pending node CSRs of the last hour.", pending)
-    machines = Counter(record.family for record in cluster.index.records_in_role(Role.MACHINE))
-    limit = max([len(cluster.index.table(Family.NODES)), *machines.values()]) + 100
-    yield GaugeMetricFamily("mapi_max_pending_csr", "The larger of Machines and Nodes, plus 100. Not a limit.", limit)
+    since, index = cluster.server_now - 3600, cluster.index
+    recent = [w async for w in paced(waiting) if w.request.created > since and classify(w.request, cluster.settings)]
+    machines = Counter(record.family for record in index.records_in_role(Role.MACHINE))
+    limit = max([len(index.table(Family.NODES)), *machines.values()]) + 100
+    return [
+        GaugeMetricFamily("mapi_current_pending_csr", "Pending node CSRs of the last hour.", len(recent)),
+        GaugeMetricFamily("mapi_max_pending_csr", "The larger of Machines and Nodes, plus 100. Not a limit.", limit),
+    ]

@@ -4,7 +4,7 @@ A kubelet replaces a pending CSR every 15 minutes and a denied one every 32 s, s
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from approver.model.inventory import Family
@@ -58,26 +58,43 @@ class Departures:
         return asked <= self._deleted.get(node, unseen)
 
 
-def stuck_nodes(
-    entries: Iterable[Waiting], history: History, departures: Departures, inquiry: Inquiry
-) -> Iterator[Stuck]:
-    now, skew = inquiry.server_now, inquiry.facts.health(Family.NODES).skew
-    pending: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
-    for entry in entries:
-        if (key := history.key_of(entry.request)) and not is_given_up(inquiry, entry.request):
-            pending[key].append(entry)
-    denied = (key for key, past in history.of_node.items() if past.newest_denial)
-    hosts = Hosts(inquiry)
-    for node, kind in {*pending, *denied}:
-        streak = _streak(pending.get((node, kind), []), history.of_node.get((node, kind)) or NodeHistory(), now)
+class Tally:
+    """Takes the waiting requests one by one, and then judges node by node, so that a caller can pause in between."""
+
+    def __init__(self, history: History, departures: Departures, inquiry: Inquiry) -> None:
+        self._history = history
+        self._departures = departures
+        self._inquiry = inquiry
+        self._hosts = Hosts(inquiry)
+        self._pending: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
+
+    def add(self, entry: Waiting) -> None:
+        if (key := self._history.key_of(entry.request)) and not is_given_up(self._inquiry, entry.request):
+            self._pending[key].append(entry)
+
+    def asking(self) -> set[tuple[str, str]]:
+        """Return each node and kind that has a pending or a denied request."""
+        return {*self._pending, *(key for key, past in self._history.of_node.items() if past.newest_denial)}
+
+    def stuck(self, node: str, kind: str) -> Stuck | None:
+        inquiry, past = self._inquiry, self._history.of_node.get((node, kind)) or NodeHistory()
+        streak = _streak(self._pending.get((node, kind), []), past, inquiry.server_now)
         if streak is None or matches(node, inquiry.policy.ignore_nodes) or inquiry.revocation(node):
-            continue
+            return None
         since, asked, reason = streak
-        if not inquiry.node(node) and (kind == UNKNOWN_KIND or departures.left_after(node, kind, asked - skew)):
-            continue
-        found = hosts.of_node(node)
-        if not (found and all(map(hosts.is_retired, found))):
-            yield Stuck(since, node, kind, reason)
+        asked_by_our_clock = asked - inquiry.facts.health(Family.NODES).skew
+        has_left = kind == UNKNOWN_KIND or self._departures.left_after(node, kind, asked_by_our_clock)
+        if has_left and not inquiry.node(node):
+            return None
+        found = self._hosts.of_node(node)
+        return None if found and all(map(self._hosts.is_retired, found)) else Stuck(since, node, kind, reason)
+
+
+def stuck_nodes(entries: Iterable[Waiting], history: History, departures: Departures, inquiry: Inquiry) -> list[Stuck]:
+    tally = Tally(history, departures, inquiry)
+    for entry in entries:
+        tally.add(entry)
+    return [found for key in tally.asking() if (found := tally.stuck(*key))]
 
 
 def _streak(entries: list[Waiting], history: NodeHistory, now: float) -> tuple[float, float, str] | None:
