@@ -10,6 +10,7 @@ import structlog
 from approver.daemon.leadership import Leadership
 from approver.daemon.options import Options
 from approver.daemon.reconciler import Process, Reconciler
+from approver.daemon.reporting.log_limit import within_limit
 from approver.daemon.reporting.logs import log
 from approver.kube.lease import Election
 from approver.settings import loading
@@ -27,7 +28,7 @@ def logging_to_replicas():
         raise structlog.DropEvent
 
     vars(log).pop("bind", None)  # An earlier test may have made the logger remember its output.
-    structlog.configure(processors=[keep], cache_logger_on_first_use=False)
+    structlog.configure(processors=[within_limit, keep], cache_logger_on_first_use=False)
     try:
         yield
     finally:

@@ -261,6 +261,8 @@ class Reconciler:
 
     def set_aside(self, obj: Json, error: Exception, **fields: str) -> None:
         name = qualified_name(obj)[:300]
+        if self._client.share:
+            self._client.share.count_unreadable()
         if name not in self._set_aside and len(self._set_aside) < _MOST_SET_ASIDE_NAMED:
             self._set_aside.add(name)
             log.warning("object set aside", **fields, name=name, error=cause_of(error))

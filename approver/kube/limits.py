@@ -22,10 +22,14 @@ MOST_REQUESTER_TEXT = 4096
 MOST_UNREADABLE = 1000
 MOST_ADMITTED = 2000
 MOST_ADMITTED_TEXT = 512 << 10
+LINES_AT_ONCE, SECONDS_PER_LINE = 200, 1
+"""Of each kind of log line that is no approval."""
 
 _CORE_SHARE = 0.1
 _BURST_SECONDS = 3
 _NOTICEABLE_SECONDS = 0.002
+_UNREADABLE_SECONDS = 0.0025
+"""What an object that cannot be read counts as. Each is cheap, so a stream of them would make the burst last long."""
 
 
 def check_values(data: bytes | bytearray) -> None:
@@ -50,7 +54,13 @@ class TimeShare:
         finally:
             spent = SYSTEM_CLOCK.busy() - started
             self._since_pause += spent
-            self._paid_until = max(self._paid_until, SYSTEM_CLOCK.elapsed()) + spent / _CORE_SHARE
+            self._charge(spent)
+
+    def count_unreadable(self) -> None:
+        self._charge(_UNREADABLE_SECONDS)
+
+    def _charge(self, seconds: float) -> None:
+        self._paid_until = max(self._paid_until, SYSTEM_CLOCK.elapsed()) + seconds / _CORE_SHARE
 
     async def pause(self) -> None:
         """Even within its burst, leave the other clusters as much time as this one just took."""

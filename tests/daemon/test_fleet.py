@@ -195,3 +195,18 @@ async def test_a_deleted_cluster_that_is_out_of_reach_is_tried_again(links):
     await fleet.logged("guard may be left behind")
     links["a"].is_cut = False
     await until(lambda: not policies)
+
+
+@in_virtual_time
+async def test_one_clusters_junk_is_limited_in_the_log_but_no_approval_and_no_other_cluster(links):
+    _, fleet = await fleet_of(links, "loud", "quiet")
+    links["loud"].server.add([make.bootstrap(f"junk-{number}") for number in range(600)])
+    await until(lambda: len(fleet.lines("decision", verdict="wait")) >= 200)
+    links["loud"].server.add([make.serving("w1", "w1") for _ in range(300)])
+    links["quiet"].server.add(other := make.bootstrap("junk"))
+    await fleet.decided(other, "wait", seconds=1)
+    await until(lambda: len(fleet.lines("decision", verdict="approve")) == 300)
+    await asyncio.sleep(5)
+    links["loud"].server.add(later := make.bootstrap("later"))
+    dropped = (await fleet.decided(later, "wait"))["dropped_before"]
+    assert (dropped >= 395, dropped + len(fleet.lines("decision", verdict="wait"))) == (True, 602)

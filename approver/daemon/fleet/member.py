@@ -11,6 +11,7 @@ from structlog.contextvars import bind_contextvars
 from approver.daemon.fleet.guarding import GuardKeeper
 from approver.daemon.fleet.leftovers import Leftover
 from approver.daemon.reconciler import Process, Reconciler
+from approver.daemon.reporting.log_limit import LogLimit
 from approver.daemon.reporting.logs import log
 from approver.engine.fleet import ClusterName, read_kubeconfig, workload_client
 from approver.errors import ApproverError, SourceError, cause_or_bug, is_forbidden
@@ -107,6 +108,7 @@ class Member:
     async def run(self) -> None:
         """Return once the Cluster is deleted, and nothing more can be done about its guard."""
         bind_contextvars(workload_cluster=str(self._name))
+        LogLimit(self._process.clock).start()
         was_in_fleet = False
         async with asyncio.TaskGroup() as tasks:
             while True:

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from approver.daemon.reporting.allowance import Allowance
 from approver.daemon.reporting.logs import log
 from approver.errors import cause_or_bug
 from approver.kube.client import Client
@@ -13,21 +14,6 @@ from approver.model.request import Kind, Request
 REPEAT_SECONDS = 300
 
 
-class _Bucket:
-    """Allows a burst of `size`, and then one every `seconds_each`."""
-
-    def __init__(self, size: int, seconds_each: float) -> None:
-        self._size = size
-        self._seconds_each = seconds_each
-        self._empty_at = 0.0
-
-    def take(self, now: float) -> bool:
-        empty_at = max(self._empty_at, now - self._size * self._seconds_each) + self._seconds_each
-        if empty_at <= now:
-            self._empty_at = empty_at
-        return empty_at <= now
-
-
 class EventRecorder:
     """Queues Events, and posts them one at a time."""
 
@@ -36,8 +22,8 @@ class EventRecorder:
         self._queue: asyncio.Queue[Json] = asyncio.Queue(200)
         self._unposted = 0
         self._recent: dict[tuple[str | None, str], float] = {}
-        # Junk under made-up names has a bucket of its own, so that it cannot silence real nodes.
-        self._known, self._strangers = _Bucket(100, 2), _Bucket(50, 5)
+        # Junk under made-up names has an allowance of its own, so that it cannot silence real nodes.
+        self._known, self._strangers = Allowance(100, 2), Allowance(50, 5)
 
     @property
     def is_idle(self) -> bool:

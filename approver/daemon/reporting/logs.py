@@ -13,6 +13,7 @@ import structlog
 from structlog.typing import EventDict, FilteringBoundLogger, WrappedLogger
 
 from approver.clock import SYSTEM_CLOCK
+from approver.daemon.reporting.log_limit import within_limit
 from approver.errors import BUG_LOGGER
 
 _MOST_WAITING_LINES = 20_000
@@ -117,6 +118,7 @@ def configure(log_format: str | None, level: str) -> LogOutput:
     as_text = log_format == "text" or (log_format is None and sys.stderr.isatty())
     structlog.configure(
         processors=[
+            within_limit,
             structlog.contextvars.merge_contextvars,
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper("iso", key="time"),
