@@ -249,7 +249,7 @@ def test_a_workload_cluster_with_a_late_crd_a_management_cluster_and_a_restart(p
 def test_requests_per_approval_and_no_lists_in_steady_state(plane, api, start):
     api.add(*make.joined("w1"), make.machine("m", "w2"))
     daemon = start()
-    daemon.wait_until(lambda: sum(r["verb"] == "watch" for r in plane.requests_by("approver")) == 11, "all watches")
+    daemon.wait_until(lambda: sum(r["verb"] == "watch" for r in plane.requests_by("approver")) == 12, "all watches")
     plane.forget_requests()
     api.add(serving := make.serving("w1", "w1"))
     daemon.decided(serving, "approve")

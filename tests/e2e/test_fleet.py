@@ -107,7 +107,10 @@ def commands_see_the_whole_fleet(fleet):
 
 
 def a_name_is_revoked_in_one_cluster_only(fleet):
-    assert fleet.command("revoke", "gone", "--yes", "--cluster", B).returncode == 0
+    revoke = ("revoke", "gone", "--yes", "--cluster", B)
+    assert "You do not have the rights" in fleet.command(*revoke).stderr
+    fleet.b.api.add(objects.binding("as-cluster-api-has-it", "cluster-admin", "User", "approver"))
+    assert fleet.command(*revoke).returncode == 0
     assert f"--undo --cluster {B} gone" in fleet.asks(fleet.b, make.bootstrap("gone"), "wait", "Revoked")["hint"]
     fleet.asks(fleet.a, make.bootstrap("gone"), "wait", "UnboundCredential")
 

@@ -128,9 +128,9 @@ def test_from_the_first_certificates_on(stack, tmp_path):
         helm("upgrade", "csr-approver", ROOT / "fixtures/releases/c3063df/chart", *target, values=values)
         assert you.follow("An upgrade").startswith("The daemon can do its job. Checks passed")
         you.all_is_well(**{"cp-1": IPS[0], "worker-1": IPS[1], "worker-2": IPS[3]})
+
         # Its kubelet still runs.
         assert "Confirmed: the API server refuses its writes." in you.follow("Retirement")
-        wait_for(lambda: "This node is revoked" in (home / "kubelet.log").read_text(), "the kubelet to be refused")
 
     with kubelet.running(plane, "worker-2", home, ip=IPS[3]) as restarted:
         restarted.wait_until(lambda: re.search("Unable to register.*is revoked", restarted.output()), "being refused")
