@@ -187,7 +187,7 @@ class Client:
         while True:
             try:
                 with self._measured(), self._translated():
-                    async with await self._open(method, path, body, timeout) as response:
+                    async with _hanging_up(await self._open(method, path, body, timeout)) as response:
                         return await _read(response, min(max_bytes, self.most_bytes))
             except ApiError as error:
                 if not (retries and (error.status == 429 or (error.status >= 500 and error.retry_after))):
@@ -200,7 +200,7 @@ class Client:
         """Open a watch. Its events end early if the connection is dropped, which loses nothing."""
         with self._measured(), self._translated():
             response = await self._open("GET", f"{path}?{urlencode(query)}", None, timeout)
-        async with response:
+        async with _hanging_up(response):
             yield _Events(response.content, self)
 
     async def _open(self, method: str, path: str, body: Json | bytes | None, timeout: float) -> aiohttp.ClientResponse:
@@ -229,7 +229,7 @@ class Client:
             return response
         if response.status == 401:
             login.refused()
-        async with response:
+        async with _hanging_up(response):
             raise _refusal(response, await _read(response, _MOST_REFUSAL_BYTES))
 
     async def _send_once(self, request: aiohttp.ClientRequest, send: Any) -> aiohttp.ClientResponse:
@@ -301,6 +301,17 @@ class _Events:
         line = self._buffer[:end]
         del self._buffer[: end + 1]
         return self._client.decode(line)
+
+
+@asynccontextmanager
+async def _hanging_up(response: aiohttp.ClientResponse) -> AsyncIterator[aiohttp.ClientResponse]:
+    """Cut off an answer that we leave unread. A polite close of TLS would read on for as long as the server sends."""
+    async with response:
+        try:
+            yield response
+        finally:
+            if response.connection and response.connection.transport and not response.content.is_eof():
+                response.connection.transport.abort()
 
 
 async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
