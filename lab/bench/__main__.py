@@ -7,7 +7,20 @@ from functools import partial
 import click
 
 from lab import kubelet
-from lab.bench import admitted, audit, certificates, clouds, fleet, flood, groups, handover, revoked, scale, speed
+from lab.bench import (
+    admitted,
+    audit,
+    certificates,
+    clouds,
+    fleet,
+    flood,
+    groups,
+    handover,
+    nuisances,
+    revoked,
+    scale,
+    speed,
+)
 from lab.bench.results import Results
 
 _FEW_ROUNDS = 3
@@ -33,6 +46,7 @@ def _parts(other: str | None) -> dict[str, Callable[[Results, int], None]]:
         "audit": audit.measure,
         "certificates": certificates.measure,
         "revoked": revoked.measure,
+        "nuisances": nuisances.measure,
         "worst": _worst,
         "clouds": lambda results, _: clouds.measure(results, _FEW_ROUNDS),
         "handover": lambda results, _: handover.measure(results, _FEW_ROUNDS),
