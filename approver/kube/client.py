@@ -1,9 +1,7 @@
-"""JSON requests to one API server, with its failures put into our own words. Commands and daemon share it."""
+"""JSON requests to one API server. The commands and the daemon share this client."""
 
 import asyncio
 import json
-import os
-import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
@@ -18,22 +16,19 @@ from yarl import URL
 
 from approver import __version__
 from approver.clock import SYSTEM_CLOCK
-from approver.documents import without_deep_values
 from approver.errors import ApiError, SourceError, StalledError, TooLargeError
-from approver.kube import limits
-from approver.kube.fields import Json, text
+from approver.kube import answers, limits
+from approver.kube.fields import Json
 from approver.kube.issued import sans_of
 from approver.kube.kubeconfig import find_target
 from approver.kube.login import Login
 from approver.kube.resolver import Resolver
 from approver.model.sources import Meter, unmetered
-from approver.model.text import printable
 
 TIMEOUT = 15
 MAX_OBJECT_BYTES = 24 << 20
 """The server takes 3 MiB, which escaping can make six times as long."""
 _CONNECT_TIMEOUT = 5
-_MAX_RETRY_AFTER = 60
 _RETRIES = 10
 _MOST_REFUSAL_BYTES = 1 << 20
 PROGRAM = "csr-approver"
@@ -113,10 +108,10 @@ class Client:
 
     def decode(self, data: bytes | bytearray) -> Json:
         if self.share is None:
-            return _decode(data)
+            return answers.decode(data)
         with self.share.counting():
             limits.check_values(data)
-            return _decode(data)
+            return answers.decode(data)
 
     async def aclose(self) -> None:
         await self.pool.close()
@@ -187,8 +182,8 @@ class Client:
         while True:
             try:
                 with self._measured(), self._translated():
-                    async with _hanging_up(await self._open(method, path, body, timeout)) as response:
-                        return await _read(response, min(max_bytes, self.most_bytes))
+                    async with answers.hanging_up(await self._open(method, path, body, timeout)) as response:
+                        return await answers.read(response, min(max_bytes, self.most_bytes))
             except ApiError as error:
                 if not (retries and (error.status == 429 or (error.status >= 500 and error.retry_after))):
                     raise
@@ -200,7 +195,7 @@ class Client:
         """Open a watch. Its events end early if the connection is dropped, which loses nothing."""
         with self._measured(), self._translated():
             response = await self._open("GET", f"{path}?{urlencode(query)}", None, timeout)
-        async with _hanging_up(response):
+        async with answers.hanging_up(response):
             yield _Events(response.content, self)
 
     async def _open(self, method: str, path: str, body: Json | bytes | None, timeout: float) -> aiohttp.ClientResponse:
@@ -229,8 +224,8 @@ class Client:
             return response
         if response.status == 401:
             login.refused()
-        async with _hanging_up(response):
-            raise _refusal(response, await _read(response, _MOST_REFUSAL_BYTES))
+        async with answers.hanging_up(response):
+            raise answers.refusal(response, await answers.read(response, _MOST_REFUSAL_BYTES))
 
     async def _send_once(self, request: aiohttp.ClientRequest, send: Any) -> aiohttp.ClientResponse:
         """Keep aiohttp from repeating a write whose answer was lost, which would then look like a conflict."""
@@ -259,7 +254,7 @@ class Client:
             if isinstance(error, ssl.SSLError) or isinstance(error.__cause__, ssl.SSLError):
                 self.login.refused()
             raise SourceError(
-                f"the connection to {self.server} failed: {_cause(error, self.login.target.is_secret)}"
+                f"the connection to {self.server} failed: {answers.cause(error, self.login.target.is_secret)}"
             ) from error
 
 
@@ -301,60 +296,3 @@ class _Events:
         line = self._buffer[:end]
         del self._buffer[: end + 1]
         return self._client.decode(line)
-
-
-@asynccontextmanager
-async def _hanging_up(response: aiohttp.ClientResponse) -> AsyncIterator[aiohttp.ClientResponse]:
-    """Cut off an answer that we leave unread. A polite close of TLS would read on for as long as the server sends."""
-    async with response:
-        try:
-            yield response
-        finally:
-            if response.connection and response.connection.transport and not response.content.is_eof():
-                response.connection.transport.abort()
-
-
-async def _read(response: aiohttp.ClientResponse, max_bytes: int) -> bytes:
-    chunks, size = [], 0
-    while chunk := await response.content.readany():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > max_bytes:
-            raise TooLargeError(f"the server's answer is over {max_bytes >> 20} MiB")
-    return b"".join(chunks)
-
-
-def _decode(data: bytes | bytearray) -> Json:
-    content = data.decode(errors="replace")
-    try:
-        try:
-            value = json.loads(content)
-        except RecursionError:
-            value = json.loads(without_deep_values(content))
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
-        raise SourceError("the server's answer is not a JSON object; is this a Kubernetes API server?")
-    return value
-
-
-def _cause(error: Exception, is_secret: bool) -> str:
-    """Leave out aiohttp's own text, which can quote a proxy's password or a header."""
-    if isinstance(error, aiohttp.ClientHttpProxyError):
-        return f"the proxy answered with HTTP {error.status}"
-    inner = error.__cause__ or error
-    if isinstance(inner, socket.gaierror):
-        return "its name does not resolve"
-    if isinstance(inner, ssl.SSLError):
-        return str(inner.reason) if is_secret else printable(str(inner), 200)
-    number = inner.errno if isinstance(inner, OSError) else None
-    return os.strerror(number) if number and number > 0 else type(error).__name__
-
-
-def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:
-    try:
-        message = text(_decode(body), "message")
-    except SourceError:
-        message = ""
-    wait = response.headers.get("Retry-After", "")[:9]
-    retry_after = min(int(wait), _MAX_RETRY_AFTER) if wait.isdecimal() else 0
-    return ApiError(response.status, printable(message or response.reason or "refused", 500), retry_after)
