@@ -1,18 +1,8 @@
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from approver.cli import options
-from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError
-
-if TYPE_CHECKING:
-    from approver.commands.doctor.check import Check
-    from approver.commands.reading.inputs import Inputs
-    from approver.kube.client import Client
-    from approver.settings import Settings
-
-_SHARED = ("config", "kubeconfig", "context", "cluster", "recover")
 
 
 @click.command()
@@ -24,7 +14,7 @@ _SHARED = ("config", "kubeconfig", "context", "cluster", "recover")
 @options.duties
 @options.recover
 @options.verbose
-def doctor(user: str | None, kubelets: bool, output: str, verbose: bool, **given: Any) -> int:
+def doctor(**flags: Any) -> int:
     """Check that the daemon runs, and its settings, rights and sources.
 
     It finds an installed daemon by itself. Otherwise give it the flags that `run` gets. Exits with 1 if the
@@ -36,99 +26,6 @@ def doctor(user: str | None, kubelets: bool, output: str, verbose: bool, **given
       csr-approver doctor --kubelets
       csr-approver doctor --config config.yaml
     """
-    from approver.commands.doctor.check import Check, Status
-    from approver.commands.doctor.guards import check_guard_left_behind
-    from approver.commands.output import report
-    from approver.commands.output.terminal import emit, emit_data, progress
-    from approver.commands.reading.inputs import Inputs
+    from approver.commands.doctor.command import main
 
-    inputs, document = Inputs(**{key: given[key] for key in _SHARED}, fleet_too=True), None
-    try:
-        settings = inputs.settings()
-    except MissingSettingsError as error:
-        if not inputs.install:
-            raise
-        checks = [Check(Status.FAIL, str(error)), *check_guard_left_behind(inputs.session, inputs.client, Status.FAIL)]
-    else:
-        flags, document = inputs.daemon_flags[0] if inputs.daemon_flags else given, settings.as_document()
-        if output == "text" and verbose:
-            emit(f"# Effective settings\n{report.as_yaml(document)}\n")
-        try:
-            with progress():
-                checks = list(_checks(inputs, settings, flags, user, kubelets=kubelets))
-        except SourceError as error:
-            raise ApproverError(f"Cannot ask the API server: {error}. Check --kubeconfig and --context.") from error
-    summary = {status.lower(): sum(check.status is status for check in checks) for status in Status}
-    if output == "text":
-        headlines = "".join(f" {check.message}." for check in checks if check.is_headline)
-        _show([check for check in checks if verbose or check.status is not Status.OK], summary, headlines)
-    else:
-        emit_data({"items": [check.as_item() for check in checks], "summary": summary, "settings": document}, output)
-    return int(summary["fail"] > 0)
-
-
-def _show(checks: list["Check"], summary: dict[str, int], headlines: str) -> None:
-    from approver.commands.doctor.check import Status
-    from approver.commands.output import table
-    from approver.commands.output.terminal import emit
-    from approver.model.text import printable
-
-    colours = {Status.OK: "green", Status.WARN: "yellow", Status.FAIL: "red"}
-    for check in checks:
-        emit(click.style(f"{check.status:<5}", fg=colours[check.status]) + table.wrap(check.message, " " * 5)[5:])
-        for line in check.remedy.splitlines():
-            emit(f"       {printable(line)}")
-    verdict = f"could not do its job. Checks failed: {summary['fail']}." if summary["fail"] else "can do its job."
-    warnings = f" Warnings: {summary['warn']}." if summary["warn"] else ""
-    emit("\n" * bool(checks) + f"The daemon {verdict}{warnings} Checks passed: {summary['ok']}.{headlines}")
-
-
-def _checks(
-    inputs: "Inputs", settings: "Settings", flags: dict[str, Any], user: str | None, *, kubelets: bool
-) -> Iterator["Check"]:
-    from approver.commands.doctor import fleet, rights
-    from approver.commands.doctor.check import Check, Status
-    from approver.commands.doctor.examination import Doctor
-    from approver.commands.doctor.guards import check_guard_left_behind, check_guards_allow
-    from approver.commands.doctor.kubelets import check_kubelets
-    from approver.commands.doctor.running import check_running
-    from approver.commands.reading.daemon_flags import election_of, fleet_of
-    from approver.engine.fleet import fleet_settings, single_cluster_settings
-    from approver.kube.guard import Mode
-
-    session, install, scope = inputs.session, inputs.install, fleet_of(flags)
-    election = election_of(flags, install.namespace if install else "")
-    yield (running := check_running(session, install, election))
-    if running.status is not Status.OK:
-        yield from check_guard_left_behind(session, inputs.client, running.status)
-    daemon = _as_daemon(inputs, user)
-    if daemon is None:
-        yield Check(Status.WARN, "The daemon's rights were not checked, as you may not act as its account")
-    rules = list(rights.process_rules(election, metrics_auth=flags["metrics_auth"]))
-    if scope and not inputs.cluster:
-        rules += fleet.fleet_rules(fleet_settings(settings), scope, dry_run=flags["dry_run"])
-    yield from (rights.check_right(session, daemon, rule) for rule in rules if daemon)
-    if scope and not inputs.cluster:
-        yield from fleet.check_clusters(session, daemon or session.client, scope, Mode(flags["fleet_guard"]))
-        return
-    reader = inputs.client if inputs.cluster else daemon or session.client
-    survey = inputs.read_cluster(single_cluster_settings(settings), reader)
-    examiner = Doctor(survey, session, reader, inputs.client, knows_rights=daemon is not None)
-    yield from examiner.examine(rights.approver_rules(settings, dry_run=flags["dry_run"]))
-    if (daemon or inputs.cluster) and not flags["dry_run"]:
-        yield from check_guards_allow(session, inputs.client, reader)
-    if kubelets:
-        yield from check_kubelets(survey, session, inputs.client)
-
-
-def _as_daemon(inputs: "Inputs", user: str | None) -> "Client | None":
-    """Return a client with the daemon's rights, or None if the caller may not borrow them."""
-    caller = inputs.session.client
-    if user or not inputs.install:
-        return caller.acting_as(user) if user else caller
-    daemon = caller.acting_as(inputs.install.user)
-    try:
-        inputs.session.run(daemon.get("/version"))
-    except ApiError:
-        return None
-    return daemon
+    return main(**flags)

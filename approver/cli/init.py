@@ -10,7 +10,7 @@ from approver.cli import options
 @options.dumps
 @options.output("values", "settings")
 @options.option("--guard", is_flag=True, help="Turn the guard on, with node groups that admit new nodes.")
-def init(output: str, guard: bool, **shared: Any) -> None:
+def init(**flags: Any) -> None:
     """Look at a cluster, and print chart values for it.
 
     It writes nothing. Standard error shows what the values would do to each Node's next serving request.
@@ -21,21 +21,6 @@ def init(output: str, guard: bool, **shared: Any) -> None:
       csr-approver init --guard > values.yaml
       csr-approver init -f dump.yaml -o settings > config.yaml
     """
-    from approver.commands.init.drafter import Drafter
-    from approver.commands.output import report, table
-    from approver.commands.output.terminal import emit, note, progress
-    from approver.commands.reading.inputs import Inputs
-    from approver.settings import loading
+    from approver.commands.init.command import main
 
-    with progress() as step:
-        drafter = Drafter(Inputs(None, **shared), step)
-        draft = drafter.draft(guard=guard)
-        survey = drafter.survey(draft)
-        forecast = table.render(report.rows_of(survey.forecast()), survey.now, wide=False)
-    emit(draft.as_values() if output == "values" else draft.as_settings())
-    for warning in dict.fromkeys([*drafter.warnings, *loading.warnings(survey.settings), *survey.warnings]):
-        note(f"Warning: {warning}")
-    note("The forecast for each Node's next serving request, with these settings:")
-    click.echo(f"\n{click.unstyle(forecast)}\n", err=True)
-    for command in draft.token_commands():
-        note(f"Once this is installed, a new node joins with the line from: {command}")
+    main(**flags)

@@ -16,17 +16,7 @@ from approver.cli import options
 @options.option("--dry-run", is_flag=True, help="Show the steps and the Secrets, and change nothing.")
 @options.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 @options.output("text", "json", "yaml")
-def revoke(
-    nodes: tuple[str, ...],
-    show_list: bool,
-    undo: bool,
-    reason: str,
-    force: bool,
-    dry_run: bool,
-    yes: bool,
-    output: str,
-    **shared: Any,
-) -> int:
+def revoke(**flags: Any) -> int:
     """Take a node's identity back.
 
     The API server then refuses its writes. Its Node and pods are deleted, so that it can read no Secret. Exits with 1
@@ -38,16 +28,6 @@ def revoke(
       csr-approver revoke --list
       csr-approver revoke --undo worker-7
     """
-    from approver.commands.reading.inputs import Inputs
-    from approver.commands.revoke.dialogue import Dialogue, names_in
+    from approver.commands.revoke.command import main
 
-    if show_list == bool(nodes) or (show_list and undo):
-        raise click.UsageError("Name nodes, or give --list alone.")
-    dialogue = Dialogue(Inputs(**shared), output, dry_run, yes)
-    if show_list:
-        dialogue.show_list()
-    elif undo:
-        dialogue.undo(names_in(nodes))
-    else:
-        return dialogue.revoke(names_in(nodes), reason, force=force)
-    return 0
+    return main(**flags)

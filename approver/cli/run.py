@@ -1,19 +1,13 @@
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from approver.cli import run_flags
-from approver.commands.reading import other_approvers
-from approver.errors import ApproverError, InputError
-
-if TYPE_CHECKING:
-    from approver.daemon.options import Options
 
 
 @click.command()
 @run_flags.declare
-def run(**given: Any) -> int:
+def run(**flags: Any) -> int:
     """Watch CSRs, and approve or deny them.
 
     \b
@@ -23,85 +17,6 @@ def run(**given: Any) -> int:
       csr-approver run --fleet --fleet-namespace team-a
       csr-approver run --once --recover --node 'master-*'
     """
-    import uvloop
+    from approver.commands.run import main
 
-    from approver.clock import SYSTEM_CLOCK
-    from approver.commands.output import report
-    from approver.commands.output import verdicts as results
-    from approver.commands.reading.inputs import Inputs
-    from approver.daemon.reporting import logs
-    from approver.daemon.start import run_daemon
-    from approver.engine.judging import precedence
-    from approver.kube.kubeconfig import in_pod
-
-    foreign = other_approvers.Foreign.take_from(given)
-    output = logs.configure(given["log_format"], given["log_level"] or "info")
-    click.get_current_context().call_on_close(output.flush)
-    how = _options(given)
-    # asyncio's own loop is slower, and fills 256 KB for each TLS connection, of which a fleet has hundreds.
-    inputs = Inputs(
-        given["config"], given["kubeconfig"], given["context"], loop_factory=uvloop.new_event_loop, pod_first=True
-    )
-    if how.once and not (inputs.config or foreign.has_settings or in_pod()) and (install := inputs.install):
-        # Run by hand while the daemon is down, it must not approve what the daemon would refuse.
-        inputs.recover = given["recover"]
-        settings, origin = inputs.settings(), install.config
-        how = replace(how, withheld=inputs.withheld(settings))
-    else:
-        file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
-        settings, origin = file.validate(), file.name
-        settings = settings.with_recovery(is_one_off=how.once) if given["recover"] else settings
-    for warning in foreign.warnings:
-        logs.log.warning("risky setting", message=warning)
-    judgements, fault = inputs.session.run(run_daemon(settings, origin, how, inputs.client, output))
-    if not how.once:
-        return 0
-    judgements.sort(key=lambda judgement: precedence(judgement.request))
-    empty = "No request was judged." if fault else "No request is pending."
-    status = results.show(
-        report.rows_of(judgements), SYSTEM_CLOCK.now() + inputs.client.skew, given["output"] or "table", empty=empty
-    )
-    if fault:
-        raise ApproverError(fault)
-    return status
-
-
-def _options(given: dict[str, Any]) -> "Options":
-    from approver.commands.reading.daemon_flags import election_of, fleet_guard_of, fleet_of
-    from approver.daemon.options import Options
-
-    if given["fleet"] and given["once"]:
-        raise InputError("--once settles one cluster, so it does not go with --fleet.")
-    if given["fleet"] and given["certificate_interval"]:
-        raise InputError(
-            "A fleet's daemon dials no node, so --certificate-interval does not go with --fleet. "
-            "Run `csr-approver certificates --all-clusters` instead."
-        )
-    tls = given["metrics_cert_file"], given["metrics_key_file"]
-    if any(tls) and not all(tls):
-        raise InputError("--metrics-cert-file and --metrics-key-file go together.")
-    return Options(
-        dry_run=given["dry_run"],
-        once=given["once"],
-        timeout=given["timeout"],
-        nodes=given["nodes"],
-        workers=given["workers"] or Options.workers,
-        certificate_interval=0 if given["once"] else given["certificate_interval"] or 0,
-        election=election_of(given),
-        fleet=fleet_of(given),
-        fleet_guard=fleet_guard_of(given),
-        health_address=_address(given["health_probe_bind_address"] or ("0" if given["once"] else ":8081")),
-        metrics_address=_address(given["metrics_bind_address"] or ("0" if given["once"] else ":8080")),
-        metrics_tls=tls if all(tls) else None,
-        metrics_tls_1_3=given["metrics_tls_1_3"],
-        metrics_auth=given["metrics_auth"],
-    )
-
-
-def _address(text: str) -> tuple[str, int] | None:
-    if text == "0":
-        return None
-    host, colon, port = text.rpartition(":")
-    if not (colon and port.isdecimal() and int(port) < 65536):
-        raise InputError(f"The bind address {text} should be like :8080 or 127.0.0.1:8080, or 0 for none.")
-    return host.strip("[]"), int(port)
+    return main(**flags)

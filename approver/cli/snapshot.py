@@ -10,7 +10,7 @@ from approver.cli import options
 @click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @options.cluster
 @options.workload
-def snapshot(file: Path | None, **shared: Any) -> None:
+def snapshot(**flags: Any) -> None:
     """Save all evidence as one file for -f, free of credentials.
 
     It goes to FILE, or else to standard output.
@@ -19,19 +19,6 @@ def snapshot(file: Path | None, **shared: Any) -> None:
     Example:
       csr-approver snapshot --config config.yaml > snapshot.json
     """
-    import json
+    from approver.commands.snapshot import main
 
-    from approver.commands.output.terminal import emit
-    from approver.commands.reading.inputs import Inputs
-    from approver.commands.snapshot import Capture
-    from approver.errors import InputError
-
-    inputs, capture = Inputs(**shared), Capture()
-    text = json.dumps(capture.finish(inputs.survey(tap=capture.keep), inputs.session, inputs.client), indent=1)
-    if file is None or str(file) == "-":
-        emit(text)
-        return
-    try:
-        file.write_text(text + "\n", encoding="ascii")
-    except OSError as error:
-        raise InputError(f"{file}: cannot be written: {error.strerror}.") from error
+    main(**flags)

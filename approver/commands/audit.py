@@ -1,11 +1,18 @@
-"""`audit --all`: look again at the requests that are already approved."""
+"""`csr-approver audit`: judge what is pending, and with --all look again at what is approved."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from approver.clock import SYSTEM_CLOCK
+from approver.commands.output import report
+from approver.commands.output.terminal import note
+from approver.commands.output.verdicts import select, show_verdicts
+from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
 from approver.engine.judging import Judgement, precedence
+from approver.errors import InputError
 from approver.model.decision import APPROVE_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.request import SERVING_SIGNER, Request, State
 from approver.model.times import format_time
@@ -20,6 +27,43 @@ _HELD_REASONS = {
     Reason.GROUP_FULL,
 }
 _UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND}
+
+
+def main(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approved_too: bool, **shared: Any) -> int:
+
+    inputs, rows, counts, now = Inputs(**shared), [], Counter[str](), SYSTEM_CLOCK.now()
+    for reading in inputs.surveys():
+        if (survey := reading.survey) is None:
+            rows.append(report.unread_row(reading.cluster, reading.fault, now))
+            continue
+        rows += select(report.rows_of(survey.audit(), reading.cluster), nodes, verdicts)
+        now = survey.now
+        if approved_too:
+            review = review_approved(survey)._asdict()
+            parts = {
+                key: select(report.rows_of(part, reading.cluster), nodes, verdicts) for key, part in review.items()
+            }
+            rows += parts["flagged"] + parts["overtaken"]
+            counts.update(
+                {key: len(part) for key, part in parts.items()}, approved=len(survey.in_state(State.APPROVED))
+            )
+    if inputs.has_only_fleet and not rows:
+        raise InputError("No workload cluster was audited. Add --all-clusters, or --cluster NAMESPACE/NAME.")
+
+    closing = []
+    can_settle = any(row.request.state is State.PENDING and row.decision.verdict is Verdict.APPROVE for row in rows)
+    if can_settle and not (inputs.cluster or inputs.all_clusters):
+        flags = {"--recover": inputs.recover, f"--config {inputs.settings_name}": inputs.is_remote}
+        command = " ".join(["csr-approver run --once", *(flag for flag, wanted in flags.items() if wanted)])
+        closing.append(
+            f"To carry these verdicts out: `{command}`, with the same settings. It judges each request again first."
+        )
+    if approved_too:
+        closing.append(summary(counts))
+    if approved_too and not counts["approved"] and output in ("json", "yaml"):
+        note(closing[-1])
+    empty = "No request matches." if nodes or verdicts else "No request is pending."
+    return show_verdicts(rows, now, output, empty=empty, closing=closing)
 
 
 class Approvals(NamedTuple):

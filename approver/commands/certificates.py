@@ -1,20 +1,26 @@
-"""What each kubelet serves now, for the `certificates` command."""
+"""`csr-approver certificates`: what each kubelet serves now."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import replace
+from typing import Any
 
 from approver.commands.output.table import columns, with_clusters, wrap
+from approver.commands.output.terminal import emit, emit_data, note, progress
+from approver.commands.reading.fleet import for_each_cluster
+from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Reading, Survey
 from approver.engine.certificates import Authority, configured_authority, connection_authority, look_at
-from approver.errors import ApiError
+from approver.errors import ApiError, ApproverError, SourceError
 from approver.kube.client import Client
 from approver.kube.fields import Json, text
 from approver.kube.resources import CONFIG_MAPS
 from approver.model.certificates import Assessment, NotServed, Served, Status
-from approver.model.inventory import Node
+from approver.model.inventory import Family, Node
+from approver.model.names import matches
+from approver.model.text import listing, shell_word
 from approver.model.times import format_time
 from approver.policy.review.live_certificates import assess
 from approver.sources.probes.handshake import AT_ONCE
@@ -36,6 +42,65 @@ _HINTS = {
     Status.EXPIRING: f"{_ASK_WHY}, and check that serverTLSBootstrap is still on.",
     Status.UNREACHABLE: f"A kubelet shows nothing until it has a certificate. {_ASK_WHY}, and check that it runs.",
 }
+
+
+def main(output: str, nodes: tuple[str, ...], **shared: Any) -> int:
+
+    inputs = Inputs(**shared)
+    readings = list(inputs.surveys(requests=False))
+    with progress() as step:
+        items = worst_first(inputs.session.run(_examine(inputs, readings, nodes, step)))
+    if output in ("json", "yaml"):
+        emit_data({"items": items, "summary": summarise(items)}, output)
+    else:
+        emit(render(items, wide=output == "wide") if items else "No Node matches.")
+    return int(any(item["status"] != Status.VALID for item in items))
+
+
+async def _examine(
+    inputs: Inputs, readings: list[Reading], globs: tuple[str, ...], step: Callable[[str], None]
+) -> list[Json]:
+
+    examiner, origins, cut_off = Examiner(step), set(), []
+
+    async def examine(reading: Reading) -> list[Json]:
+        if (survey := reading.survey) is None or survey.client is None:
+            return [unread_item(reading)]
+        try:
+            if error := survey.index.health(Family.NODES).error:
+                raise SourceError(error)
+            async with aclosing(survey.client) as client:
+                authority = await find_authority(survey, client)
+            origins.add(authority.origin)
+            nodes = [node for node in survey.index.nodes() if not globs or matches(node.name, globs)]
+            found = await examiner.examine(survey, nodes, authority)
+        except SourceError as error:
+            if not inputs.all_clusters:
+                raise ApproverError(f"Cannot check the kubelets: {error}.") from error
+            return [unread_item(reading._replace(error=str(error)))]
+        if none_answers := is_cut_off(found):
+            cut_off.append(reading.cluster)
+        return [as_item(assessment, reading.cluster, is_cut_off=none_answers) for assessment in found]
+
+    items = [item for found in await for_each_cluster(readings, examine) for item in found]
+    for origin in sorted(origins):
+        note(f"Trusting {origin}.")
+    if cut_off:
+        note(_how_to_get_closer(inputs, cut_off))
+    return items
+
+
+def _how_to_get_closer(inputs: Inputs, clusters: list[str]) -> str:
+
+    if inputs.cluster or inputs.all_clusters:
+        where = f" of {listing(sorted(clusters))}" if inputs.all_clusters else ""
+        return f"No kubelet{where} can be reached from this computer. Run this on one that is in the nodes' network."
+    namespace, name = (inputs.install.namespace, inputs.install.name) if inputs.install else ("csr-approver",) * 2
+    return (
+        "No kubelet can be reached from this computer. To ask from inside the cluster: "
+        f"kubectl exec -n {shell_word(namespace)} deploy/{shell_word(name)} -- "
+        "csr-approver certificates --config /etc/csr-approver/config.yaml"
+    )
 
 
 async def find_authority(survey: Survey, client: Client) -> Authority:

@@ -1,12 +1,16 @@
-"""One request in full: what it asks, each check, who vouched for what, and what nearly matched."""
+"""`csr-approver explain`: how one node is doing, or one request in full."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches
+from typing import Any
 
 import click
 
+from approver.commands.output import report
 from approver.commands.output.report import as_yaml
 from approver.commands.output.table import COLOURS, wrap
+from approver.commands.output.terminal import emit, emit_data
+from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
 from approver.engine.judging import Judgement
 from approver.errors import InputError
@@ -19,8 +23,32 @@ from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.merging import explain_joins
-from approver.policy.review.diagnosis import Diagnosis
+from approver.policy.review.diagnosis import Condition, Diagnosis
+from approver.policy.review.forecast import is_given_up
 from approver.policy.rules.checks import CHECKS, SCREENING
+
+
+def main(name: str, output: str, verbose: bool, **shared: Any) -> int:
+
+    survey = Inputs(**shared).survey(explaining=True)
+    judgements = look_up(survey, name)
+    node = node_named(survey, name)
+    diagnosis = survey.diagnoses(only=node)[0] if node else None
+    if output == "text":
+        details = [render(survey, one, verbose=verbose) for one in judgements if verbose or not diagnosis]
+        emit(f"\n\n{'-' * 40}\n\n".join([render_diagnosis(diagnosis), *details] if diagnosis else details))
+    else:
+        data = report.as_report(report.rows_of(judgements))
+        for item, judgement in zip(data["items"], judgements, strict=True):
+            item["checks"] = {reason.value: outcome for reason, outcome in checks(judgement).items()}
+            item["nearMisses"] = near_misses(survey, judgement)
+            item["joinedBy"] = joins(survey, judgement)
+        emit_data(data | ({"diagnosis": as_item(diagnosis)} if diagnosis else {}), output)
+    waits = (
+        j for j in judgements if j.request.state is not State.APPROVED and not is_given_up(survey.inquiry(), j.request)
+    )
+    gets_none = diagnosis is not None and diagnosis.condition in (Condition.UNSIGNED, Condition.REVOKED)
+    return int(report.exit_status(waits) or gets_none)
 
 
 def node_named(survey: Survey, name: str) -> str | None:

@@ -1,7 +1,13 @@
-"""Every host, as all sources together know it, for the `hosts` command."""
+"""`csr-approver hosts`: every host, as all sources together know it."""
+
+from typing import Any
+
+import click
 
 from approver.commands.output.report import as_yaml
 from approver.commands.output.table import columns, with_clusters, wrap
+from approver.commands.output.terminal import emit, emit_data, note
+from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Reading, Survey
 from approver.errors import ApproverError
 from approver.kube.fields import Json
@@ -15,6 +21,32 @@ from approver.policy.hosts.merging import explain_joins
 from approver.sources import admitted
 from approver.sources.interface import Feed
 from approver.sources.static import StaticHost
+
+
+def main(output: str, **shared: Any) -> int:
+
+    inputs, items, remarks, is_whole = Inputs(**shared), [], [], True
+    if output == "hosts":
+        if inputs.all_clusters:
+            raise click.UsageError("A host list is for one cluster, so -o hosts does not go with --all-clusters.")
+        admitted = AdmittedForGit()
+        emit(admitted.render(inputs.survey(requests=False, tap=admitted.keep)))
+        return 0
+    for reading in inputs.surveys(requests=False):
+        survey, prefix = reading.survey, reading.cluster and f"{reading.cluster}: "
+        found = list_hosts(survey) if survey else [unread_item(reading)]
+        items += [({"cluster": reading.cluster} if reading.cluster else {}) | item for item in found]
+        about = (upkeep, awaited, revoked)
+        notes = [remark for find in about for remark in find(survey)] if survey else [f"{reading.fault}."]
+        remarks += [prefix + remark for remark in notes]
+        is_whole &= survey is not None and not unread_sources(survey)
+    if output in ("json", "yaml"):
+        emit_data({"items": items}, output)
+    else:
+        emit(render(items))
+    for remark in remarks:
+        note(remark)
+    return int(not is_whole)
 
 
 def list_hosts(survey: Survey) -> list[Json]:

@@ -1,23 +1,44 @@
-"""Take a fleet's guards out of its workload clusters, before the fleet is uninstalled."""
+"""`csr-approver remove-guards`: take a fleet's guards out of its workload clusters, before it is uninstalled."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any
 
 from approver.clock import SYSTEM_CLOCK
+from approver.commands.output.terminal import emit
+from approver.commands.reading.daemon_flags import election_of, fleet_guard_of, fleet_of
 from approver.commands.reading.fleet import for_each_cluster
+from approver.commands.reading.inputs import Inputs
 from approver.engine.fleet import ClusterName, NoKubeconfigError, Scope, read_kubeconfig, workload_client
-from approver.errors import ApiError, ApproverError, SourceError, cause_of
+from approver.errors import ApiError, ApproverError, InputError, SourceError, cause_of
 from approver.kube import guard
 from approver.kube.client import Client
 from approver.kube.fields import Json, text
 from approver.kube.lease import Election
 from approver.kube.listing import list_all
+from approver.model.text import printable
 from approver.model.times import format_time
 
 HOLD_SECONDS = 60
 """Long enough for Helm to delete the daemon afterwards."""
 _HOLDER = "csr-approver remove-guards"
+
+
+def main(config: str | None, kubeconfig: str | None, context: str | None, **given: Any) -> int:
+
+    inputs, flags, namespace = Inputs(config, kubeconfig, context, all_clusters=True), given, ""
+    if not given["fleet"] and inputs.install and inputs.daemon_flags:
+        flags, namespace = inputs.daemon_flags[0], inputs.install.namespace
+    if (scope := fleet_of(flags)) is None:
+        raise InputError("No fleet is installed here. Give --fleet and the other flags that `run` gets.")
+    if given["dry_run"]:
+        raise InputError("remove-guards has no dry run. `csr-approver doctor` shows which clusters are guarded.")
+    name, election = fleet_guard_of(flags, namespace).name, election_of(flags, namespace)
+    work = remove_guards(inputs.session.client, scope, name, election, lambda line: emit(printable(line)))
+    left = inputs.session.run(work)
+    emit(f"Clusters that may still have the guard: {left}." if left else f"No cluster has the guard {name}.")
+    return int(left > 0)
 
 
 async def remove_guards(

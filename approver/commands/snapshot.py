@@ -1,16 +1,21 @@
-"""Take a snapshot. Only listed fields are copied, so no credential, Secret or provider spec can get in."""
+"""`csr-approver snapshot`. Only listed fields are copied, so no credential, Secret or provider spec can get in."""
 
 import binascii
+import json
 import re
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
+from approver.commands.output.terminal import emit
 from approver.commands.reading import snapshot_format
+from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.session import Session
 from approver.commands.reading.survey import Survey
 from approver.engine import catalog
-from approver.errors import SourceError
+from approver.errors import InputError, SourceError
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name, text
 from approver.kube.resources import NODE_LEASES
@@ -25,6 +30,19 @@ _CSR_FIELDS = paths(
 )
 _KEY_BLOCK = re.compile(rb"PRIVATE KEY-----.*?(?=-----END|\Z)", re.DOTALL)
 _REMOVED = b"removed"
+
+
+def main(file: Path | None, **shared: Any) -> None:
+
+    inputs, capture = Inputs(**shared), Capture()
+    text = json.dumps(capture.finish(inputs.survey(tap=capture.keep), inputs.session, inputs.client), indent=1)
+    if file is None or str(file) == "-":
+        emit(text)
+        return
+    try:
+        file.write_text(text + "\n", encoding="ascii")
+    except OSError as error:
+        raise InputError(f"{file}: cannot be written: {error.strerror}.") from error
 
 
 class Capture:

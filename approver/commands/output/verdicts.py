@@ -16,7 +16,7 @@ def select(rows: Iterable[Row], nodes: tuple[str, ...], verdicts: tuple[str, ...
     ]
 
 
-def show(rows: Sequence[Row], now: float, output: str, *, empty: str, closing: Sequence[str] = ()) -> int:
+def show_verdicts(rows: Sequence[Row], now: float, output: str, *, empty: str, closing: Sequence[str] = ()) -> int:
     """Print the verdicts, and return the exit status."""
     if output in ("json", "yaml"):
         emit_data(report.as_report(rows), output)

@@ -1,12 +1,16 @@
-"""Show, write and remove admitted hosts, for `admit` and `token --address`."""
+"""`csr-approver admit`: show what each node asks for, and write or remove its entry."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import click
 
 from approver.commands.admit import config_map, planning
 from approver.commands.admit.planning import Proposal
 from approver.commands.output import report
-from approver.commands.output.terminal import emit, note
+from approver.commands.output.terminal import confirm, emit, note
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
 from approver.errors import ApproverError, InputError, SourceError
@@ -22,6 +26,56 @@ from approver.sources.admitted import StoredEntry
 from approver.sources.static import StaticHost
 
 _STILL_WORKS = "A certificate that it has goes on working and renewing. To end that, use `csr-approver revoke`."
+
+
+def main(
+    nodes: tuple[str, ...],
+    every_node: bool,
+    addresses: tuple[str, ...],
+    join_for: float | None,
+    same_as: str | None,
+    reason: str | None,
+    remove: bool,
+    dry_run: bool,
+    yes: bool,
+    **shared: Any,
+) -> int:
+
+    if bool(nodes) == every_node or (remove and every_node) or ((addresses or same_as) and (remove or len(nodes) != 1)):
+        raise click.UsageError(
+            "Name nodes, or give --all. --remove needs names, and --address or --same-as exactly one."
+        )
+    inputs = Inputs(**shared)
+    names = list(dict.fromkeys(normalise(name.removeprefix("node/")) for name in nodes))
+    if inputs.install is None and inputs.has_only_fleet:
+        raise InputError("Only a fleet is installed here. Say which of its clusters, with --cluster NAMESPACE/NAME.")
+    survey = inputs.survey(requests=not remove)
+    where = config_map_of(survey)
+    if remove:
+        remove_entries(inputs, where, names, dry_run=dry_run)
+        return 0
+    require_sources(survey)
+    names = names or planning.nodes_without_host(survey)
+    others = planning.left_waiting(survey, names) if every_node else {}
+    wishes = [replace(planning.wish_of(survey, name, addresses, join_for), same_as=same_as or "") for name in names]
+    proposals = planning.propose(survey, wishes)
+    if proposals or not others:
+        emit("\n".join(describe(proposal, survey.now) for proposal in proposals) or "Every Node has a host.")
+    if others:
+        waiting = listing((f"{show(node)} ({reason})" for node, reason in sorted(others.items())), limit=20)
+        emit(f"These wait, and --all takes only Nodes that have no host: {waiting}.")
+        emit("See why with `csr-approver explain NODE`, and vouch for one with `csr-approver admit NODE`.")
+    for blocked in (proposal for proposal in proposals if proposal.is_blocked_by_node):
+        note(f"Warning: {planning.old_node_warning(blocked.node)}")
+    planned = [proposal for proposal in proposals if proposal.plan]
+    if planned and dry_run:
+        emit(f"\n# Nothing was written. The entries would be:\n{entries_as_yaml(planned)}")
+    elif planned:
+        emit("\nA kubelet can ask for any address. Confirm only if these are really these nodes' addresses.")
+        if not (yes or confirm(f"Admit {len(planned)} of them?")):
+            raise ApproverError("Not confirmed, so nothing was written. In a script, give --yes.")
+        emit(write(inputs, survey, planned, reason))
+    return int(len(planned) < len(proposals))
 
 
 def config_map_of(survey: Survey) -> Resource:
@@ -88,7 +142,7 @@ def write(inputs: Inputs, survey: Survey, planned: list[Proposal], reason: str |
     return f"Admitted {len(planned)}, in the ConfigMap {where.namespace}/{where.name}."
 
 
-def remove(inputs: Inputs, where: Resource, names: list[str], *, dry_run: bool) -> None:
+def remove_entries(inputs: Inputs, where: Resource, names: list[str], *, dry_run: bool) -> None:
     """Take out the nodes' entries and their own tokens, with either of which they could join again."""
     try:
         own_tokens = inputs.session.run(tokens.bound_to(inputs.client, names))

@@ -1,12 +1,16 @@
-"""The steps of `token`. All that can fail comes before the Secret is created, so no token is left that nobody saw."""
+"""`csr-approver token`. All that can fail comes before the Secret is made, so no token is left that nobody saw."""
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
+
+import click
 
 from approver.clock import SYSTEM_CLOCK
-from approver.commands.admit import dialogue, planning
+from approver.commands.admit import planning
+from approver.commands.admit.command import config_map_of, require_sources, write
 from approver.commands.output import report
-from approver.commands.output.terminal import note
+from approver.commands.output.terminal import emit, note
 from approver.commands.reading import bypasses
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
@@ -14,10 +18,45 @@ from approver.commands.token import joining
 from approver.errors import ApproverError, InputError, SourceError, is_forbidden
 from approver.kube import revoked, tokens
 from approver.kube.resources import NODES
+from approver.kube.tokens import new_token
+from approver.model.names import is_localhost, is_node_name, normalise
 from approver.model.request import GROUP_TOKEN_GROUP, node_token_group
 from approver.model.text import listing, show
 from approver.policy.advice import hints
-from approver.settings import Settings
+from approver.settings import Settings, loading
+
+_LONGEST = 366 * 86400
+
+
+def main(
+    node: str | None, group: str | None, addresses: tuple[str, ...], ttl: float, output: str, **shared: Any
+) -> int:
+
+    if (node is None) == (group is None) or (group and addresses):
+        raise click.UsageError("Name one node, or give --group. --address needs a node.")
+    name = None if node is None else normalise(node)
+    if name is not None and (not is_node_name(name) or is_localhost(name)):
+        raise InputError(f"{show(node or '')} cannot be a node's name.")
+    if not (1 <= ttl <= _LONGEST or (group and ttl == 0)):
+        raise InputError("--ttl should be between 1s and 366d. Only a node group's token may never expire, with 0.")
+    inputs, made = Inputs(**shared), new_token()
+    survey = inputs.survey(requests=False) if addresses else None
+    settings = survey.settings if survey else inputs.settings()
+    bound_by, purpose = binding(settings, name, group or "")
+    printed = spelled(inputs, made, name, output)
+    if name and is_revoked(inputs, settings, name):
+        return 1
+    if name and survey and not admit_first(inputs, survey, name, addresses):
+        return 1
+    # A survey has warned of the settings already.
+    cautions = [*(() if survey else loading.warnings(settings)), *warnings(inputs, settings, name, output)]
+    create(inputs, made, bound_by, purpose, ttl)
+    for warning in cautions:
+        note(f"Warning: {warning}")
+    emit(printed)
+    if obstacle := inputs.session.run(joining.obstacle_to_token(inputs.client, made)):
+        note(f"Warning: {obstacle}")
+    return 0
 
 
 def binding(settings: Settings, node: str | None, group_name: str) -> tuple[str, str]:
@@ -61,13 +100,13 @@ def is_revoked(inputs: Inputs, settings: Settings, node: str) -> bool:
 
 def admit_first(inputs: Inputs, survey: Survey, node: str, addresses: tuple[str, ...]) -> bool:
     """Say whether the node was admitted. The entry opens no join window, so only the node's own token gets it in."""
-    dialogue.config_map_of(survey)
-    dialogue.require_sources(survey)
+    config_map_of(survey)
+    require_sources(survey)
     (proposal,) = planning.propose(survey, [planning.wish_of(survey, node, addresses, join_for=0)])
     if proposal.refusal:
         note(f"{node} was refused, and no token was created: {proposal.refusal}.")
         return False
-    note(dialogue.write(inputs, survey, [proposal], None))
+    note(write(inputs, survey, [proposal], None))
     return True
 
 

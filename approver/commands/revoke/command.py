@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import click
 
 from approver.commands.output.table import columns
 from approver.commands.output.terminal import confirm, emit, emit_data, note
@@ -24,6 +27,30 @@ Left for you to do:
   - Rotate the Secrets above, if there are any.
   - Withdraw any lasting token that its disk may hold, such as a node group's.
   - Give its successor another name: the old certificate could read the Secrets of a new Node of this name."""
+
+
+def main(
+    nodes: tuple[str, ...],
+    show_list: bool,
+    undo: bool,
+    reason: str,
+    force: bool,
+    dry_run: bool,
+    yes: bool,
+    output: str,
+    **shared: Any,
+) -> int:
+
+    if show_list == bool(nodes) or (show_list and undo):
+        raise click.UsageError("Name nodes, or give --list alone.")
+    dialogue = Dialogue(Inputs(**shared), output, dry_run, yes)
+    if show_list:
+        dialogue.show_list()
+    elif undo:
+        dialogue.undo(names_in(nodes))
+    else:
+        return dialogue.revoke(names_in(nodes), reason, force=force)
+    return 0
 
 
 def names_in(arguments: Sequence[str]) -> list[str]:
