@@ -12,7 +12,7 @@ from approver.commands.output.terminal import emit, emit_data, note, progress
 from approver.commands.reading.fleet import for_each_cluster
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Reading, Survey
-from approver.engine.certificates import Authority, configured_authority, connection_authority, look_at
+from approver.engine.kubelets import Authority, configured_authority, connection_authority, look_at
 from approver.errors import ApiError, ApproverError, SourceError
 from approver.kube.client import Client
 from approver.kube.fields import Json, text

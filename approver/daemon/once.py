@@ -1,8 +1,8 @@
 """When `run --once` has finished, and what it has to show."""
 
+from approver.daemon.pending import Pending
 from approver.daemon.reconciler import Reconciler
 from approver.daemon.reporting.logs import log
-from approver.daemon.requests.pending import Pending
 from approver.engine.judging import Judgement
 from approver.errors import ApproverError
 from approver.model.decision import Reason, Verdict

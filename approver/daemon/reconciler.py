@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from approver.clock import Clock, ServerClock
-from approver.daemon.certificates import CertificateChecks
+from approver.daemon.certificate_checks import CertificateChecks
 from approver.daemon.leadership import Leadership
 from approver.daemon.options import Options
+from approver.daemon.pending import Pending
 from approver.daemon.reporting.events import EventRecorder
 from approver.daemon.reporting.gauges import ClusterState
 from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.reporting.metrics import Metrics
+from approver.daemon.reporting.news import News
 from approver.daemon.reporting.reporter import Reporter
 from approver.daemon.reporting.returns import Returns
 from approver.daemon.reporting.risk import RiskForecast
-from approver.daemon.requests.news import News
-from approver.daemon.requests.pending import Pending
 from approver.daemon.requests.questions import Questions
 from approver.daemon.requests.queue import Queue
 from approver.daemon.requests.rivals import Rivals

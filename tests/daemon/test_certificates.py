@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from approver.engine import certificates
+from approver.engine import kubelets
 from approver.model.certificates import Served, Trust
 from tests.replicas import ELECTION, Replica, until
 from tests.virtual import CLOCK, in_virtual_time
@@ -23,8 +23,8 @@ def looks(monkeypatch):
         trust = Trust.OWN_ROOT if node.name == "w0" else Trust.TRUSTED
         return Served(f"system:node:{node.name}", (node.name,), NOW, NOW + lifetime, "1", trust)
 
-    monkeypatch.setattr(certificates, "look_at", look_at)
-    monkeypatch.setattr(certificates, "connection_authority", lambda _: None)
+    monkeypatch.setattr(kubelets, "look_at", look_at)
+    monkeypatch.setattr(kubelets, "connection_authority", lambda _: None)
     return looks
 
 

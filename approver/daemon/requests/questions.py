@@ -5,7 +5,7 @@ from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import nullcontext
 
 from approver.clock import Clock
-from approver.daemon.requests.pending import Priority
+from approver.daemon.pending import Priority
 from approver.daemon.requests.queue import Queue
 from approver.daemon.requests.silence import Silences
 from approver.engine.fetching import Fetcher

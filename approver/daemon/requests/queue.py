@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Iterable
 
 from approver.clock import Clock
-from approver.daemon.requests.pending import Pending, Priority, Stage
+from approver.daemon.pending import Pending, Priority, Stage
 from approver.daemon.requests.wakeups import Wakeups
 from approver.engine.judging import precedence
 from approver.model.decision import Decision, Key

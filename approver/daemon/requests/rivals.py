@@ -8,7 +8,7 @@ import asyncio
 from dataclasses import replace
 
 from approver.clock import Clock
-from approver.daemon.requests.pending import Pending, Priority
+from approver.daemon.pending import Pending, Priority
 from approver.daemon.requests.queue import Queue
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index

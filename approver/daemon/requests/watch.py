@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, Callable
 from dataclasses import replace
 
-from approver.daemon.requests.pending import Settled
+from approver.daemon.pending import Settled
 from approver.daemon.requests.worker import Worker
 from approver.errors import InputError, SourceError
 from approver.kube import limits

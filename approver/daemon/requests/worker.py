@@ -13,9 +13,9 @@ from typing import NamedTuple
 from approver.clock import Clock
 from approver.daemon.leadership import Leadership
 from approver.daemon.options import Options
+from approver.daemon.pending import Pending, Priority, Settled, Stage
 from approver.daemon.reporting.logs import log
-from approver.daemon.requests.news import News
-from approver.daemon.requests.pending import Pending, Priority, Settled, Stage
+from approver.daemon.reporting.news import News
 from approver.daemon.requests.questions import Questions
 from approver.daemon.requests.queue import Queue
 from approver.daemon.requests.rivals import Rivals, read_again

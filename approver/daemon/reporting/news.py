@@ -7,8 +7,8 @@ log it, and a line twice is better than none.
 from dataclasses import replace
 
 from approver.clock import Clock
+from approver.daemon.pending import Pending, Settled
 from approver.daemon.reporting.reporter import Reporter
-from approver.daemon.requests.pending import Pending, Settled
 from approver.engine.index import Index
 from approver.kube.client import PROGRAM
 from approver.kube.issued import read_issued

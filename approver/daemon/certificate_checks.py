@@ -12,7 +12,7 @@ from prometheus_client import Metric
 from approver.clock import Clock
 from approver.daemon.reporting.gauges import gauge
 from approver.daemon.reporting.logs import log
-from approver.engine import certificates
+from approver.engine import kubelets
 from approver.engine.index import Index
 from approver.errors import cause_or_bug
 from approver.kube.client import Client
@@ -87,8 +87,8 @@ class CertificateChecks:
             self._fault = fault
 
     async def _assess(self, node: Node) -> None:
-        authority = certificates.configured_authority(self.settings, self.index)
-        served = await certificates.look_at(node, authority or certificates.connection_authority(self.client))
+        authority = kubelets.configured_authority(self.settings, self.index)
+        served = await kubelets.look_at(node, authority or kubelets.connection_authority(self.client))
         found = assess(Inquiry(self.index, self.settings, self.clock.now(), waive_age=True), node, served)
         if found.status is not self._found.get(node.name, _Found(Status.VALID)).status:
             log.info("certificate", node=node.name, status=found.status, message=found.message)
