@@ -22,7 +22,7 @@ from approver.model.request import Request, State
 from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
 from approver.policy.hosts.assembly import Hosts
-from approver.policy.hosts.merging import explain_joins
+from approver.policy.hosts.merging import explain_merges
 from approver.policy.review.diagnosis import Condition, Diagnosis
 from approver.policy.review.forecast import is_given_up
 from approver.policy.rules.checks import CHECKS, SCREENING
@@ -42,7 +42,7 @@ def main(name: str, output: str, verbose: bool, **shared: Any) -> int:
         for item, judgement in zip(data["items"], judgements, strict=True):
             item["checks"] = {reason.value: outcome for reason, outcome in checks(judgement).items()}
             item["nearMisses"] = near_misses(survey, judgement)
-            item["joinedBy"] = joins(survey, judgement)
+            item["joinedBy"] = merges(survey, judgement)
         emit_data(data | ({"diagnosis": as_item(diagnosis)} if diagnosis else {}), output)
     waits = (
         j for j in judgements if j.request.state is not State.APPROVED and not is_given_up(survey.inquiry(), j.request)
@@ -109,11 +109,11 @@ def near_misses(survey: Survey, judgement: Judgement) -> list[str]:
     return misses[:20]
 
 
-def joins(survey: Survey, judgement: Judgement) -> list[str]:
+def merges(survey: Survey, judgement: Judgement) -> list[str]:
     """Say why the records of the node's host are taken for one computer."""
     inquiry = survey.inquiry()
     found = Hosts(inquiry).candidates(judgement.request.node or "") if judgement.decision.hosts else []
-    return [join for host in found for join in explain_joins(inquiry, host.records)]
+    return [why for host in found for why in explain_merges(inquiry, host.records)]
 
 
 def _resemblance(value: str, record: Record) -> str:
@@ -140,7 +140,7 @@ def render(survey: Survey, judgement: Judgement, *, verbose: bool) -> str:
     aside = "" if request.state is State.PENDING else ", if it were pending now"
     sections = {
         "Request": [wrap(value, f"  {key + ':':<11}") for key, value in _fields(request, decision, survey.now)],
-        "One computer": [wrap(join, "  - ") for join in joins(survey, judgement)],
+        "One computer": [wrap(why, "  - ") for why in merges(survey, judgement)],
         "Names and addresses": list(_vouching(request, decision)),
         "Checks": list(_check_lines(judgement, verbose=verbose)),
         "Near misses": [wrap(miss, "  - ") for miss in near_misses(survey, judgement)],

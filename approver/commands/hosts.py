@@ -17,7 +17,7 @@ from approver.model.sources import Source
 from approver.model.text import listing, shell_word, show
 from approver.model.times import format_time
 from approver.policy.hosts.assembly import Host, Hosts
-from approver.policy.hosts.merging import explain_joins
+from approver.policy.hosts.merging import explain_merges
 from approver.sources import admitted
 from approver.sources.interface import Feed
 from approver.sources.static import StaticHost
@@ -57,7 +57,7 @@ def list_hosts(survey: Survey) -> list[Json]:
             nodes[host].append(node.name)
     items: list[Json] = [
         _item(host, sorted(names), survey.now, is_retired=hosts.is_retired(host))
-        | {"joinedBy": explain_joins(inquiry, host.records)}
+        | {"joinedBy": explain_merges(inquiry, host.records)}
         for host, names in nodes.items()
     ]
     for item in items:
@@ -149,8 +149,8 @@ def render(items: list[Json]) -> str:
     if not rows:
         return "No source lists any host."
     headings = ["HOST", "NODE", "STATE", "SOURCES", "ADDRESSES"]
-    joins = "\n".join(wrap(join, rest="    ") for item in items for join in item["joinedBy"])
-    return "\n\n".join(filter(None, [columns(with_clusters([headings, *rows], items)), joins]))
+    merges = "\n".join(wrap(why, rest="    ") for item in items for why in item["joinedBy"])
+    return "\n\n".join(filter(None, [columns(with_clusters([headings, *rows], items)), merges]))
 
 
 class AdmittedForGit:

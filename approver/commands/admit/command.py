@@ -96,8 +96,8 @@ def require_sources(survey: Survey) -> None:
 
 def describe(proposal: Proposal, now: float) -> str:
     lines = [f"  asks for {', '.join(map(show, proposal.asks)) or 'its name alone'} ({proposal.origin})"]
-    if proposal.plan and proposal.plan.joins:
-        lines.append(f"  is {proposal.plan.joins}")
+    if proposal.plan and proposal.plan.merged_with:
+        lines.append(f"  is {proposal.plan.merged_with}")
     if proposal.obstacle:
         lines.append(f"  cannot join yet: {proposal.obstacle}")
     elif proposal.plan and proposal.join_until and proposal.join_until > now:

@@ -22,7 +22,7 @@ JOIN_SECONDS = 30 * 60
 
 class Plan(NamedTuple):
     entry: HostEntry
-    joins: str
+    merged_with: str
     """The Machine or instance with which the entry makes one host, if there is any."""
     outcome: Trial
     """The cluster with the entry in place."""
@@ -50,20 +50,20 @@ def plan_entry(
     inquiry, name = trial.inquiry, wanted.name
     hosts, old = Hosts(inquiry), existing_entry(inquiry, source, name)
     own = list(dict.fromkeys([*_own_hosts(inquiry, hosts, name), *map(hosts.of_record, suspects)]))
-    joined = [record for host in own for record in host.records if record is not old]
+    records = [record for host in own for record in host.records if record is not old]
     firm = {value for host in own for value, listers in host.listed.items() if any(r is not old for r in listers)}
     for value in (name, *wanted.addresses):
         _check_free(inquiry, Owners(hosts, name, own), name, value)
     entry = replace(wanted, addresses=tuple(value for value in wanted.addresses if value not in firm and value != name))
     serving = request_for(name, (name, *wanted.addresses), trial.now)
-    for candidate in _ways_to_join(entry, joined):
-        spelled = next((r.identities[:1] for r in joined if r.provider_id == candidate.provider_id), ())
+    for candidate in _ways_to_merge(entry, records):
+        spelled = next((r.identities[:1] for r in records if r.provider_id == candidate.provider_id), ())
         record = replace(candidate.as_record(source, old.key if old else name), respelled=spelled)
         outcome = trial.with_record(source, record, in_place_of=old)
         fault = _refusal(outcome.with_node(name), serving) or (_refusal(outcome, request) if request else "")
-        if not (fault := fault or _left_out(outcome, record, joined) or outcome.exposes_api_server(name, trial)):
-            joins = listing(dict.fromkeys(record.label for record in joined)) if joined else ""
-            return Plan(candidate, joins, outcome, suspects[0].label if suspects else "")
+        if not (fault := fault or _left_out(outcome, record, records) or outcome.exposes_api_server(name, trial)):
+            labels = listing(dict.fromkeys(record.label for record in records)) if records else ""
+            return Plan(candidate, labels, outcome, suspects[0].label if suspects else "")
     raise NoEntryError(fault)
 
 
@@ -111,10 +111,10 @@ def _check_free(inquiry: Inquiry, owners: Owners, name: str, value: str) -> None
         raise NoEntryError(inquiry.outages[0][0])
 
 
-def _ways_to_join(entry: HostEntry, joined: list[Record]) -> list[HostEntry]:
+def _ways_to_merge(entry: HostEntry, records: list[Record]) -> list[HostEntry]:
     """A provider ID comes first: the entry then ends with its instance."""
-    first = replace(entry, provider_id=next((r.provider_id for r in joined if r.instance), entry.provider_id))
-    return [first, *(replace(first, same_as=record.label) for record in joined if not record.entry_name)]
+    first = replace(entry, provider_id=next((r.provider_id for r in records if r.instance), entry.provider_id))
+    return [first, *(replace(first, same_as=record.label) for record in records if not record.entry_name)]
 
 
 def _refusal(trial: Trial, request: Request) -> str:
@@ -122,10 +122,10 @@ def _refusal(trial: Trial, request: Request) -> str:
     return "" if would_approve(decision) else decision.message
 
 
-def _left_out(trial: Trial, entry: Record, joined: list[Record]) -> str:
+def _left_out(trial: Trial, entry: Record, records: list[Record]) -> str:
     host = Hosts(trial.inquiry).of_record(entry)
-    # A shared name joins entries of two lists, so this one could swallow another node's.
-    if others := [record.label for record in host.records if record.entry_name and record not in (entry, *joined)]:
+    # A shared name merges entries of two lists, so this one could swallow another node's.
+    if others := [record.label for record in host.records if record.entry_name and record not in (entry, *records)]:
         return f"one of its names belongs to {listing(others)}"
-    missing = [record.label for record in joined if record not in host.records]
-    return f"an entry cannot be joined to {listing(missing)}" if missing else ""
+    missing = [record.label for record in records if record not in host.records]
+    return f"an entry cannot be merged with {listing(missing)}" if missing else ""

@@ -94,7 +94,7 @@ def _admit_command(case: _Case, plan: Plan) -> str:
 
 def _entry_fix(case: _Case, plan: Plan) -> Fix | None:
     inquiry, command = case.trial.inquiry, _admit_command(case, plan)
-    entry, condition = plan.entry.as_setting(), f"If you know that {case.name} is {plan.joins or 'yours'}"
+    entry, condition = plan.entry.as_setting(), f"If you know that {case.name} is {plan.merged_with or 'yours'}"
     ways = [f"run `{command}`"] if inquiry.sources(Family.ADMITTED) else []
     # A fleet's settings hold no hosts, which would vouch in every cluster.
     if not (is_fleet := bool(inquiry.settings.workload_cluster)):
@@ -123,7 +123,7 @@ def _domain_fix(case: _Case, plan: Plan | None) -> Fix | None:
     hosts = changed.judge(case.request).hosts
     whose = f"{case.name} is {listing(hosts)}, and that " if hosts else ""
     condition = f"If you know that {whose}{domain} is your nodes' domain"
-    return _policy_fix(condition, "domains", domain, _admit_command(case, plan) if plan and plan.joins else "")
+    return _policy_fix(condition, "domains", domain, _admit_command(case, plan) if plan and plan.merged_with else "")
 
 
 def _floating_fix(case: _Case) -> Fix | None:

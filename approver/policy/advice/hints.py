@@ -91,7 +91,7 @@ def ambiguous(found: list[Host]) -> str:
     )
 
 
-def not_joined_to(host: Host | None, machines: tuple[Record, ...]) -> str:
+def not_merged_with(host: Host | None, machines: tuple[Record, ...]) -> str:
     """Return a hint if a token's Machine expects this host's name, and nothing yet shows them to be one computer."""
     for machine in machines:
         if host and not (host.machines or machine.has_own_names) and host.names.intersection(machine.provisional):

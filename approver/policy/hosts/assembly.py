@@ -1,4 +1,4 @@
-"""Join the sources' records into hosts, and find a node's host.
+"""Merge the sources' records into hosts, and find a node's host.
 
 Hosts are put together on demand, by following index keys from one record. So they cannot depend on the order
 of events, and a decision is woken by exactly the records that could change them.

@@ -60,7 +60,7 @@ _REASONS: tuple[Callable[[Inquiry, Record, Record], str], ...] = (
 
 
 def _may_be_one(one: Record, other: Record) -> bool:
-    """Names get reused, so a shared name joins only records of different sources, of which at most one has a provider
+    """Names get reused, so a shared name merges only records of different sources, of which at most one has a provider
     ID.
     """
     return one.family != other.family and not (one.instance and other.instance)
@@ -78,7 +78,7 @@ def why_one_computer(inquiry: Inquiry, one: Record, other: Record) -> str:
 
 
 def _lookup_keys(record: Record) -> Iterator[str]:
-    """Yield the index keys under which any record is found that one of the reasons could join to this one."""
+    """Yield the index keys under which any record is found that one of the reasons could merge with this one."""
     yield from map(keys.address, record.names)
     yield from map(keys.instance, record.identities)
     yield from map(keys.referrer, filter(None, (record.label, record.infrastructure)))
@@ -93,17 +93,17 @@ def _lookup_keys(record: Record) -> Iterator[str]:
 
 
 def records_of_computer(inquiry: Inquiry, start: Record) -> tuple[list[Record], list[str]]:
-    """Return every record that is joined to this one, and a sentence on each join."""
-    group, members, joins = [start], {id(start)}, []
+    """Return every record that is merged with this one, and a sentence on why."""
+    group, members, reasons = [start], {id(start)}, []
     for record in group:
         for other in (other for key in _lookup_keys(record) for other in inquiry.read(key, Record)):
             if id(other) not in members and (reason := why_one_computer(inquiry, record, other)):
                 members.add(id(other))
                 group.append(other)
-                joins.append(f"{record.label} is {other.label}: {reason}")
-    return group, joins
+                reasons.append(f"{record.label} is {other.label}: {reason}")
+    return group, reasons
 
 
-def explain_joins(inquiry: Inquiry, records: Sequence[Record]) -> list[str]:
+def explain_merges(inquiry: Inquiry, records: Sequence[Record]) -> list[str]:
     """Say why these records are one host, the same way whichever of them was found first."""
     return records_of_computer(inquiry, records[0])[1]

@@ -99,7 +99,7 @@ def require_pools(inquiry: Inquiry, machines: list[Record]) -> None:
 
 
 def bound_to_another(case: "Join") -> Iterator[Objection]:
-    hint = hints.not_joined_to(case.host, case.binding.machines) or _WRONG_ONE
+    hint = hints.not_merged_with(case.host, case.binding.machines) or _WRONG_ONE
     for other in case.bound_elsewhere:
         yield f"{show(case.request.username)} asks as {case.name}, but its credential is for {other}", hint
 
