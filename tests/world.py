@@ -83,7 +83,7 @@ class World:
             self.index.apply(static.listed(self.settings.hosts))
         for entry in self.settings.aws:
             regional = [one for one in instances if ec2.in_region(one, entry)]
-            found = ec2.records(ec2.source_of(entry), regional, {"vpc-1": ("dhcp.example",)})
+            found = ec2.records(entry.source, regional, {"vpc-1": ("dhcp.example",)})
             self.index.apply(Listed(entry.source_name, found, as_of=NOW))
         for entry in self.settings.vsphere:
             found = {f"vm-{n}": read_vm(entry, f"vm-{n}", properties) for n, properties in enumerate(vms)}

@@ -25,7 +25,7 @@ from approver.model.names import usable
 from approver.model.sources import Listed, Meter
 from approver.model.times import format_time
 from approver.sources.aws import instances
-from approver.sources.aws.entry import Aws
+from approver.sources.aws.settings import AwsSettings
 from approver.sources.budget import TIMEOUT, Budget, interval_for
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ _REMEDIES = {
 
 
 class _AssumedRole(CredentialProvider):
-    def __init__(self, base: botocore.session.Session, entry: Aws) -> None:
+    def __init__(self, base: botocore.session.Session, entry: AwsSettings) -> None:
         credentials = base.get_credentials()
         if credentials is None:
             raise NoCredentialsError
@@ -64,7 +64,7 @@ class _AssumedRole(CredentialProvider):
 
 
 class Ec2:
-    def __init__(self, entry: Aws, meter: Meter) -> None:
+    def __init__(self, entry: AwsSettings, meter: Meter) -> None:
         self.source = entry.source
         self.interval = interval_for(1)
         self._entry = entry

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from approver.errors import InputError
 from approver.kube.fields import Json, dig, entries, moment, text
@@ -10,29 +10,23 @@ from approver.model.inventory import Family, Item, Record
 from approver.model.names import usable
 from approver.model.sources import Source
 from approver.model.text import show
+from approver.sources.aws.settings import AwsSettings
 from approver.sources.interface import Export, Items
-
-if TYPE_CHECKING:
-    from approver.sources.aws.entry import Aws
 
 LEGACY_TAG = "KubernetesCluster"
 UNSCOPED_DUMP = Source("aws/dump", Family.AWS, "the EC2 instances in the dump")
-
-
-def source_of(entry: "Aws") -> Source:
-    return entry.source
 
 
 def instances_of(page: object) -> list[Json]:
     return [instance for reservation in entries(page, "Reservations") for instance in entries(reservation, "Instances")]
 
 
-def in_region(instance: Json, entry: "Aws") -> bool:
+def in_region(instance: Json, entry: AwsSettings) -> bool:
     zone = text(instance, "Placement", "AvailabilityZone")
     return not zone or (zone.startswith(entry.region) and not zone.removeprefix(entry.region)[:1].isdigit())
 
 
-def in_scope(instance: Json, entry: "Aws") -> bool:
+def in_scope(instance: Json, entry: AwsSettings) -> bool:
     """Compare exactly, whatever the server's filters let through."""
     tags = {text(tag, "Key"): text(tag, "Value") for tag in entries(instance, "Tags")}
     in_cluster = not entry.cluster_name or entry.cluster_tag in tags or tags.get(LEGACY_TAG) == entry.cluster_name
@@ -94,7 +88,7 @@ def _inspect(document: Any) -> list[str] | None:
     return None
 
 
-def _replay(settings: Sequence["Aws"], documents: Sequence[Json]) -> dict[Source, Items]:
+def _replay(settings: Sequence[AwsSettings], documents: Sequence[Json]) -> dict[Source, Items]:
     by_launch = sorted(
         (instance for d in documents for instance in instances_of(d)), key=lambda i: moment(i, "LaunchTime") or 0
     )

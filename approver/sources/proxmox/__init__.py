@@ -1,5 +1,17 @@
 """Proxmox VE virtual machines. `entry` has the settings; `client` calls the API and loads proxmoxer."""
 
-from approver.sources.proxmox.entry import Proxmox
+from collections.abc import Iterable
 
-__all__ = ["Proxmox"]
+from approver.model.sources import Meter
+from approver.sources.interface import Cloud, Inventory, Sweep
+from approver.sources.proxmox.settings import ProxmoxSettings
+
+
+class Proxmox(ProxmoxSettings):
+    def inventories(self) -> Iterable[Inventory]:
+        return [Sweep(self.source, self._connect)]
+
+    def _connect(self, meter: Meter) -> Cloud:
+        from approver.sources.proxmox.client import ProxmoxCluster
+
+        return ProxmoxCluster(self, meter)

@@ -10,9 +10,9 @@ from pydantic import PrivateAttr
 from approver.kube.fields import Json
 from approver.model.inventory import Role
 from approver.model.names import is_localhost
-from approver.model.sources import Meter, Source
+from approver.model.sources import Source
 from approver.sections.values import File, Text, shaped
-from approver.sources.interface import Cloud, Entry, Inventory, Sweep
+from approver.sources.interface import Entry
 
 
 def _instance_of(provider_id: str) -> str | None:
@@ -20,7 +20,7 @@ def _instance_of(provider_id: str) -> str | None:
     return match[1] if (match := re.fullmatch(r"hcloud://([0-9]+)", provider_id)) else None
 
 
-class Hetzner(Entry):
+class HetznerSettings(Entry):
     label_selector: Text
     token_file: File
     endpoint: Annotated[str, shaped(r"https?://[^\s@?#]+", "https://api.hetzner.cloud/v1")] = (
@@ -32,8 +32,10 @@ class Hetzner(Entry):
 
     def numbered(self, earlier: Sequence[Entry]) -> Self:
         """A token is for one project, so another token file means another scope."""
-        alike: list[Hetzner] = [
-            entry for entry in earlier if isinstance(entry, Hetzner) and entry.label_selector == self.label_selector
+        alike: list[HetznerSettings] = [
+            entry
+            for entry in earlier
+            if isinstance(entry, HetznerSettings) and entry.label_selector == self.label_selector
         ]
         alike.append(self)
         projects = list(dict.fromkeys((entry.token_file, entry.endpoint) for entry in alike))
@@ -58,15 +60,7 @@ class Hetzner(Entry):
         entry = {"labelSelector": "cluster=prod", "tokenFile": "/etc/hetzner/token"}
         return entry if provider_id.startswith("hcloud://") else None
 
-    def inventories(self) -> Iterable[Inventory]:
-        return [Sweep(self.source, self._connect, time_limit=300)]
-
     def warnings(self, key: str) -> Iterable[str]:
         address = urlsplit(self.endpoint)
         is_exposed = address.scheme == "http" and not is_localhost(address.hostname or "")
         return [f"{key}.endpoint is not https, so the token travels in the clear."] if is_exposed else []
-
-    def _connect(self, meter: Meter) -> Cloud:
-        from approver.sources.hetzner.client import Project
-
-        return Project(self, meter)

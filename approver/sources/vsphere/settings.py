@@ -7,13 +7,12 @@ from pydantic import Field
 
 from approver.kube.fields import Json
 from approver.model.inventory import Family, Role
-from approver.model.sources import GuestPlatform, Meter, Source
+from approver.model.sources import GuestPlatform, Source
 from approver.sections.values import File, Network, accepts_every_address, shaped
-from approver.sources.interface import Cloud, Inventory, Sweep
 from approver.sources.servers import ServerEntry
 
 
-class VSphere(ServerEntry):
+class VSphereSettings(ServerEntry):
     guest_platform = GuestPlatform(Family.VSPHERE, "vsphere", "VSphereMachine")
 
     folders: tuple[Annotated[str, shaped(r"/.+", "/dc1/vm/prod")], ...] = Field(min_length=1)
@@ -33,8 +32,9 @@ class VSphere(ServerEntry):
         entry = {"server": "vcenter.example.com", "folders": ["/dc1/vm/prod"], "networks": ["192.0.2.0/24"], **files}
         return entry if provider_id.startswith("vsphere://") else None
 
-    def inventories(self) -> Iterable[Inventory]:
-        source = Source(
+    @property
+    def source(self) -> Source:
+        return Source(
             self.source_name,
             Family.VSPHERE,
             f"VMs in {' and '.join(self.folders)} on {self.server}",
@@ -44,12 +44,6 @@ class VSphere(ServerEntry):
             networks_setting="vsphere.networks",
             reports_hostnames=True,
         )
-        return [Sweep(source, self._connect)]
 
     def warnings(self, key: str) -> Iterable[str]:
         return [*super().warnings(key), *accepts_every_address(f"{key}.networks", self.networks)]
-
-    def _connect(self, meter: Meter) -> Cloud:
-        from approver.sources.vsphere.client import VCenter
-
-        return VCenter(self, meter)

@@ -8,15 +8,14 @@ from pydantic import ConfigDict, model_validator
 
 from approver.kube.fields import Json
 from approver.model.inventory import Role, canonical_uuid
-from approver.model.sources import Meter, Source
+from approver.model.sources import Source
 from approver.sections.values import File, Network, Text, accepts_every_address
-from approver.sources.interface import Cloud, Inventory, Sweep
 from approver.sources.servers import ONE_WAY_TO_TRUST, ServerEntry
 
 _PROVIDER_ID = re.compile(r"proxmox://(?:(?P<region>[^/]*)/(?P<vmid>[0-9]+)|(?P<uuid>[0-9a-fA-F-]{32,36}))")
 
 
-class Proxmox(ServerEntry):
+class ProxmoxSettings(ServerEntry):
     model_config = ConfigDict(
         json_schema_extra=ONE_WAY_TO_TRUST | {"anyOf": [{"required": ["pool"]}, {"required": ["tag"]}]}
     )
@@ -61,13 +60,5 @@ class Proxmox(ServerEntry):
         entry = {"server": "pve.example.com:8006", "pool": "k8s", "tokenFile": "/etc/proxmox/token"}
         return entry if provider_id.startswith("proxmox://") else None
 
-    def inventories(self) -> Iterable[Inventory]:
-        return [Sweep(self.source, self._connect)]
-
     def warnings(self, key: str) -> Iterable[str]:
         return [*super().warnings(key), *accepts_every_address(f"{key}.networks", self.networks)]
-
-    def _connect(self, meter: Meter) -> Cloud:
-        from approver.sources.proxmox.client import ProxmoxCluster
-
-        return ProxmoxCluster(self, meter)

@@ -1,25 +1,22 @@
 """The `aws` settings, and the source that they describe."""
 
 import re
-from collections.abc import Iterable
 from typing import Annotated, Self
 
 from pydantic import ConfigDict, model_validator
 
 from approver.kube.fields import Json
 from approver.model.inventory import Family, Role
-from approver.model.sources import Meter, Source
+from approver.model.sources import Source
 from approver.sections.values import Text, shaped
-from approver.sources.aws import instances
-from approver.sources.interface import Cloud, Entry, Inventory, Sweep
+from approver.sources.interface import Entry
 
 _RoleArn = Annotated[str, shaped(r"arn:[\w-]+:iam::[0-9]+:role/\S+", "arn:aws:iam::123456789012:role/x")]
 _ClusterName = Annotated[str, shaped(r"[\w.:+=@-]+", "prod, the end of the tag kubernetes.io/cluster/prod")]
 
 
-class Aws(Entry):
+class AwsSettings(Entry):
     model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": ["clusterName"]}, {"required": ["tags"]}]})
-    export = instances.EXPORT
 
     region: Annotated[str, shaped(r"[a-z]+(-[a-z]+)+-[0-9]+", "us-east-2")]
     cluster_name: _ClusterName | None = None
@@ -66,11 +63,3 @@ class Aws(Entry):
         scope += f" and {self.vpc_id}" if self.vpc_id else ""
         scope += f" as {self.role_arn}" if self.role_arn else ""
         return Source(self.source_name, Family.AWS, scope, Role.INSTANCE, guest_reported=False)
-
-    def inventories(self) -> Iterable[Inventory]:
-        return [Sweep(self.source, self._connect)]
-
-    def _connect(self, meter: Meter) -> Cloud:
-        from approver.sources.aws.client import Ec2
-
-        return Ec2(self, meter)
