@@ -9,15 +9,17 @@ from approver.kube.limits import MOST_OBJECTS
 from approver.model.inventory import HAND_WRITTEN
 from approver.model.sources import Meter, Source, unmetered
 from approver.settings import Settings
-from approver.sources.cluster import api_server, egress, kubelet_ca, nodes, revoked, service
+from approver.sources.cluster import api_server, egress, kubelet_ca, nodes, revoked
 from approver.sources.interface import Cloud, Feed, Inventory, Sweep
 
 if TYPE_CHECKING:
     from approver.kube.client import Client
 
+__all__ = ["cloud_sources", "clouds", "connection_for", "feeds", "ignoring", "inventories", "sources", "sweeps"]
+
 
 def inventories(settings: Settings) -> list[Inventory]:
-    facts: list[Inventory] = [nodes.FEED, service.FEED, revoked.FEED, *egress.FEEDS]
+    facts: list[Inventory] = [nodes.FEED, api_server.SERVICE_FEED, revoked.FEED, *egress.FEEDS]
     # An install with RBAC of its own may lack these rights. Only a node group cannot do without them.
     facts += (
         replace(feed, source=replace(feed.source, may_be_forbidden=not settings.node_groups))

@@ -6,12 +6,26 @@ from collections.abc import Awaitable, Callable, Iterable
 from approver.clock import SYSTEM_CLOCK
 from approver.errors import cause_or_bug
 from approver.kube.client import Client
-from approver.model.evidence import Failure, Handshake, Lookup, NodeRead, ObjectRead, Question, Reread, Result
+from approver.kube.fields import moment
+from approver.kube.resources import NODE_LEASES, NODES
+from approver.model.evidence import (
+    Failure,
+    Handshake,
+    Lookup,
+    NodeRead,
+    NodeStatus,
+    ObjectRead,
+    Question,
+    Reread,
+    Result,
+)
 from approver.model.inventory import Family, Item
 from approver.model.sources import Meter, unmetered
 from approver.settings import Settings
-from approver.sources.probes import handshake, reads
+from approver.sources.cluster.nodes import read_node
+from approver.sources.probes import handshake
 
+_READ_SECONDS = 10
 Rereader = Callable[[ObjectRead], Awaitable[Item | None]]
 
 _AT_ONCE = 16
@@ -56,7 +70,7 @@ class Fetcher:
     async def _fetch(self, question: Question) -> Result:
         match question:
             case NodeRead():
-                return await reads.fetch_node(self._client, question)
+                return await _fetch_node(self._client, question)
             case ObjectRead():
                 return Reread(await self._reread(question))
             case Handshake():
@@ -65,3 +79,10 @@ class Fetcher:
                 from approver.sources.probes import dns
 
                 return await dns.resolve(self._nameservers, question)
+
+
+async def _fetch_node(client: Client, question: NodeRead) -> NodeStatus:
+    """Read a Node and its Lease past the watch, which may lag."""
+    node = await client.find(NODES.path(question.node), _READ_SECONDS)
+    lease = await client.find(NODE_LEASES.path(question.node), _READ_SECONDS) if question.with_lease else None
+    return NodeStatus(read_node(node) if node else None, moment(lease, "spec", "renewTime"))

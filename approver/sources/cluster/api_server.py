@@ -9,7 +9,7 @@ from approver import documents
 from approver.errors import InputError
 from approver.kube.fields import Json, entries, text, texts
 from approver.kube.resources import CONFIG_MAPS, Resource
-from approver.model.inventory import ApiServerAddresses, Family
+from approver.model.inventory import ApiServerAddresses, ApiService, Family
 from approver.model.names import is_ip, usable
 from approver.model.sources import Source
 from approver.sources.interface import Feed, FieldPath, paths
@@ -95,4 +95,17 @@ FEEDS = (
         _control_plane_endpoint,
         lambda endpoints: {"controlPlaneEndpoint": endpoints[0]},
     ),
+)
+
+
+def _read_service(obj: Json) -> ApiService:
+    _, ips = usable([text(obj, "spec", "clusterIP"), *texts(obj, "spec", "clusterIPs")])
+    return ApiService(ips)
+
+
+SERVICE_FEED = Feed(
+    Source(Family.SERVICE.value, Family.SERVICE, "the Service default/kubernetes"),
+    Resource("", "v1", "services", "Service", namespace="default", name="kubernetes"),
+    _read_service,
+    fields=paths("spec.clusterIP", "spec.clusterIPs"),
 )
