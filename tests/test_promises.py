@@ -5,7 +5,7 @@ import json
 import pytest
 
 from approver.settings import loading
-from lab.promises.inside import parameters
+from lab.promises.inside import names, parameters
 from lab.promises.offers import offered, plant_story
 from tests.world import ROOT
 
@@ -52,6 +52,13 @@ def test_every_exported_name_is_there_and_takes_the_same_arguments(release):
         ):
             broken.append(f"{name}{old} is now {new}")
     assert broken == []
+
+
+def test_a_later_release_would_promise_all_that_these_did_and_no_new_helper():
+    promised = {name for release in RELEASES for name in json.loads((release / "names.json").read_text())}
+    today = names()
+    assert [name for name in promised if name not in today and "." not in name.partition(":")[2]] == []
+    assert ("approver.model.keys:node" in today, "approver.model.keys:revoked" in today) == (True, False)
 
 
 @each_release

@@ -30,6 +30,8 @@ from approver.model.inventory import (
 from approver.model.names import within
 from approver.model.sources import Changed, Confirmed, Failed, Health, Listed, Loading, Rejected, Source, Update
 
+__all__ = ["REPLACED_TOKEN_SECONDS", "Index", "health_after"]
+
 REPLACED_TOKEN_SECONDS = 15 * 60
 
 

@@ -9,6 +9,8 @@ from approver.model.sources import Source
 from approver.model.text import show
 from approver.model.times import format_time
 
+__all__ = ["ADMITTED", "STATIC", "HostEntry"]
+
 STATIC = Source(Family.STATIC.value, Family.STATIC, "the static host list")
 ADMITTED = Source(Family.ADMITTED.value, Family.ADMITTED, "the admitted hosts")
 

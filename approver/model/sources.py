@@ -7,6 +7,21 @@ from approver.model.inventory import CLOUDS, Family, Item, Record, Role, usual_r
 from approver.model.names import Network
 from approver.model.times import TIMELESS
 
+__all__ = [
+    "Changed",
+    "Confirmed",
+    "Failed",
+    "GuestPlatform",
+    "Health",
+    "Listed",
+    "Loading",
+    "Meter",
+    "Rejected",
+    "Source",
+    "Update",
+    "unmetered",
+]
+
 _BUILT_IN = frozenset(Family)
 
 

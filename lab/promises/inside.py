@@ -63,7 +63,10 @@ def names() -> dict[str, list[str] | None]:
     root, found = Path(approver.__file__).parent, list(_SINGLE)
     for file in (file for pattern in _PUBLIC for file in sorted(root.glob(pattern))):
         module = ".".join(("approver", *file.relative_to(root).with_suffix("").parts)).removesuffix(".__init__")
-        defined = _defined(ast.parse(file.read_text()).body)
+        defined, public = list(_defined(ast.parse(file.read_text()).body)), vars(import_module(module)).get("__all__")
+        # The releases before 0.4 had no __all__, and promised every name.
+        if public is not None:
+            defined = [*public, *(name for name in defined if "." in name and name.partition(".")[0] in public)]
         found += [f"{module}:{name}" for name in defined if not (name.startswith("_") or "._" in name)]
     return {name: parameters(name) for name in found}
 
