@@ -1,8 +1,9 @@
 """Run the product as its users do: as a process."""
 
 import json
+import os
 import subprocess
-import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -10,10 +11,9 @@ from typing import Any, Self
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
+from lab.forking import Forked
 from lab.objects import Json
-from lab.processes import Process, free_port, isolated_environment
-
-COMMAND = (sys.executable, "-m", "approver")
+from lab.processes import COMMAND, Process, can_fork, free_port, isolated_environment
 
 
 def run_command(
@@ -23,7 +23,14 @@ def run_command(
     **more: Any,
 ) -> subprocess.CompletedProcess[str]:
     environment = isolated_environment() | dict(env or {})
-    return subprocess.run([*program, *arguments], env=environment, capture_output=True, text=True, timeout=200, **more)
+    if more or not can_fork(program, env):
+        return subprocess.run(
+            [*program, *arguments], env=environment, capture_output=True, text=True, timeout=200, **more
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        out, err = Path(folder, "out"), Path(folder, "err")
+        status = Forked(arguments, environment, (os.devnull, out, err)).wait(200)
+        return subprocess.CompletedProcess(arguments, status, out.read_text(), err.read_text())
 
 
 def save_settings(folder: Path, settings: Json) -> Path:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from lab import pki, story, tools
 from lab.api import path_of
-from lab.daemon import COMMAND, Daemon, run_command, save_settings
+from lab.daemon import Daemon, run_command, save_settings
 from lab.objects import Json, Objects
 from lab.plane import ControlPlane
+from lab.processes import COMMAND
 from lab.servers import tls_server
 
 _SETTINGS = {"nodeGroups": [{"name": "edge", "nodes": ["edge-*"], "networks": ["198.51.100.0/24"]}]}

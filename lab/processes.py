@@ -12,7 +12,10 @@ from pathlib import Path
 from socketserver import BaseServer
 from typing import Self, TypeVar
 
+from lab.forking import Forked
+
 T = TypeVar("T")
+COMMAND = (sys.executable, "-m", "approver")
 _reserved: list[socket.socket] = []
 
 
@@ -58,17 +61,21 @@ def isolated_environment() -> dict[str, str]:
     }
 
 
+def can_fork(command: Sequence[str | Path], env: Mapping[str, str] | None) -> bool:
+    """Python reads its own variables only as it starts."""
+    return tuple(command[: len(COMMAND)]) == COMMAND and not any(name.startswith("PYTHON") for name in env or ())
+
+
 class Process:
     def __init__(self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None) -> None:
-        self.log = log
+        self.log, environment = log, isolated_environment() | dict(env or {})
+        self.child: Forked | subprocess.Popen[bytes]
         with log.open("ab") as output:
-            self.child = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                env=isolated_environment() | dict(env or {}),
-            )
+            if can_fork(command, env):
+                self.child = Forked(command[len(COMMAND) :], environment, (os.devnull, log, log))
+            else:
+                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+                self.child = subprocess.Popen(command, env=environment, **streams)
 
     def __enter__(self) -> Self:
         return self

@@ -5,11 +5,11 @@ from typing import Self
 
 from lab import objects
 from lab.api import RefusedError, path_of
-from lab.daemon import COMMAND, Daemon
+from lab.daemon import Daemon
 from lab.deploy import CHART, helm
 from lab.objects import Json
 from lab.plane import ControlPlane
-from lab.processes import wait_for
+from lab.processes import COMMAND, wait_for
 
 
 def pod_spec(plane: ControlPlane, namespace: str) -> Json:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from lab.bench import big_cluster
 from lab.bench.results import Results, spread
-from lab.daemon import COMMAND, run_command
+from lab.daemon import run_command
+from lab.processes import COMMAND
 
 NODES = 5000
 _FLOOR = """

@@ -8,7 +8,8 @@ import pytest
 
 from approver import __version__
 from approver.cli.main import cli as group
-from lab.daemon import COMMAND, run_command
+from lab.daemon import run_command
+from lab.processes import COMMAND
 from tests.world import EXAMPLE
 
 

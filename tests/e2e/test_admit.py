@@ -9,8 +9,8 @@ import yaml
 
 from lab import objects
 from lab.api import Api, RefusedError, in_parallel, path_of
-from lab.daemon import COMMAND
 from lab.objects import Objects
+from lab.processes import COMMAND
 from lab.release import Release
 
 make = Objects()

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from lab.daemon import COMMAND, Daemon
+from lab.daemon import Daemon
 from lab.objects import Objects
-from lab.processes import free_port
+from lab.processes import COMMAND, free_port
 
 make = Objects()
 OURS_UNSET = {"CSR_APPROVER_METRICS_BIND_ADDRESS": ""}

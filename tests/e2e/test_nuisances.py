@@ -13,9 +13,8 @@ import urllib3
 
 from lab import pki
 from lab.api import CSRS, in_parallel, path_of, verdict_of
-from lab.daemon import COMMAND
 from lab.objects import Objects
-from lab.processes import free_port, isolated_environment, wait_for
+from lab.processes import COMMAND, free_port, isolated_environment, wait_for
 
 make = Objects()
 

@@ -8,9 +8,8 @@ import pytest
 
 from lab import objects
 from lab.api import CSRS, RefusedError, in_parallel, path_of
-from lab.daemon import COMMAND
 from lab.objects import Objects, plain
-from lab.processes import isolated_environment, wait_for
+from lab.processes import COMMAND, isolated_environment, wait_for
 from lab.proxy import Refuse
 
 make = Objects()
