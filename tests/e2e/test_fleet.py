@@ -112,7 +112,7 @@ def a_name_is_revoked_in_one_cluster_only(fleet):
     fleet.b.api.add(objects.binding("as-cluster-api-has-it", "cluster-admin", "User", "approver"))
     assert fleet.command(*revoke).returncode == 0
     assert f"--undo --cluster {B} gone" in fleet.asks(fleet.b, make.bootstrap("gone"), "wait", "Revoked")["hint"]
-    fleet.asks(fleet.a, make.bootstrap("gone"), "wait", "UnboundCredential")
+    fleet.asks(fleet.a, make.with_token("gone", "dddddd"), "wait", "NoHost")
 
 
 def the_account_reads_no_other_secret(fleet):
