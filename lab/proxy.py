@@ -4,9 +4,10 @@ import http.client
 import json
 import socket
 import ssl
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ class Call:
     method: str
     path: str
     body: bytes
+    at: float = field(default_factory=time.monotonic, compare=False)
 
     @property
     def is_watch(self) -> bool:

@@ -62,7 +62,7 @@ def test_case(case, plane, api, live, cli, request, monkeypatch):
     for name, value in env.items():
         monkeypatch.setenv(name, value)
     audit = cli("audit", *flags, "--kubeconfig", plane.kubeconfig("auditor"))
-    daemon = live("run", "--once", "--timeout=60s", *flags, user="approver", env=env)
+    daemon = live("run", "--once", "--timeout=45s", *flags, user="approver", env=env)
 
     judged = [
         {item["name"]: (item["verdict"], item["reason"]) for item in json.loads(r.out)["items"]}

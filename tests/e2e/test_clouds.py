@@ -98,7 +98,7 @@ def test_a_request_that_comes_before_its_instance_is_approved_and_shapes_no_call
     daemon.reaches("csr_approver_pending_csrs", 1001, reason="NoHost")
     moto.launch("10.0.0.5")
     daemon.decided(early, "approve")
-    assert len(relay.calls) <= 20
+    assert 2 <= len(relay.calls) <= 20
     assert not [call for call in relay.calls if b"junk" in call.body or b"10-0-0-5" in call.body]
 
 

@@ -56,10 +56,22 @@ def daemon(proxy, start, load):
     assert daemon.probe("/healthz") == 200
 
 
-def calls_during(proxy, seconds):
+def assert_backs_off(proxy, daemon, is_attempt):
+    """Wait for four more attempts at one call. The three shortest pauses of a back-off add up to 1.2 s."""
     before = len(proxy.calls)
-    time.sleep(seconds)
-    return proxy.calls[before:]
+
+    def four_attempts():
+        by_path = {}
+        for call in filter(is_attempt, proxy.calls[before:]):
+            by_path.setdefault(call.path, []).append(call.at)
+        return next((times for times in by_path.values() if len(times) >= 4), None)
+
+    times = daemon.wait_until(four_attempts, "trying again")
+    assert times[3] - times[0] > 1
+
+
+def lists_requests(call):
+    return call.path.startswith(f"{CSRS}?limit=")
 
 
 def test_a_dropped_watch_resumes_without_a_list(proxy, daemon, load):
@@ -82,8 +94,10 @@ def test_a_silently_stalled_watch_is_noticed(proxy, daemon, load):
 )
 def test_broken_watch_events(proxy, daemon, load, mangle):
     proxy.mangle = lambda _, data: mangle(data)
+    proxy.calls.clear()
     load.file("during")
-    assert len(calls_during(proxy, 4)) < 100
+    daemon.wait_until(lambda: load.is_settled() and any(map(lists_requests, proxy.calls)), "listing them instead")
+    assert len(proxy.calls) < 100
     proxy.mangle = lambda _, data: data
     load.file("after")
     daemon.wait_until(load.is_settled, "settling")
@@ -94,7 +108,7 @@ def test_every_call_failing(proxy, daemon, load, status):
     proxy.fault = lambda _: Refuse(status)
     proxy.drop_watches()
     load.file("during")
-    assert len(calls_during(proxy, 4)) < 100
+    assert_backs_off(proxy, daemon, lists_requests)
     assert (daemon.probe("/healthz"), daemon.probe("/readyz")) == (200, 503)
     proxy.fault = lambda _: None
     daemon.wait_until(load.is_settled, "settling")
@@ -149,7 +163,7 @@ def test_a_throttled_command_tries_again(proxy, live):
 def test_failing_writes_back_off_and_show_as_stuck(proxy, daemon, load):
     proxy.fault = lambda call: Refuse(500) if call.is_verdict else None
     load.file("during")
-    assert len(calls_during(proxy, 4)) < 40
+    assert_backs_off(proxy, daemon, lambda call: call.is_verdict)
     daemon.reaches("csr_approver_pending_csrs", 3, reason="WriteFailed")
     proxy.fault = lambda _: None
     daemon.wait_until(load.is_settled, "settling")
@@ -172,7 +186,7 @@ def test_permissions_withdrawn_and_restored(api, proxy, daemon, load, stack):
     api.patch(APPROVER_ROLE, {"rules": []})
     daemon.wait_until(lambda: proxy.drop_watches() or daemon.probe("/readyz") == 503, "becoming unready")
     load.file("during")
-    assert len(calls_during(proxy, 4)) < 100
+    assert_backs_off(proxy, daemon, lists_requests)
     daemon.wait_until(lambda: "is forbidden" in daemon.output(), "logging the refusal")
     api.patch(APPROVER_ROLE, {"rules": APPROVER_ROLE["rules"]})
     daemon.wait_until(load.is_settled, "settling")

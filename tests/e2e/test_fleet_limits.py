@@ -47,7 +47,7 @@ def test_each_is_refused_by_name_and_the_healthy_cluster_is_served(stack, tmp_pa
     assert refusals("healthy") == []
 
     seconds = time.monotonic() - started
-    assert servers["endless"].calls < 30 + 10 * seconds
-    assert len(daemon.lines("object set aside")) <= 101 + seconds / 30
+    assert 50 < servers["endless"].calls < 30 + 10 * seconds
+    assert 100 <= len(daemon.lines("object set aside")) <= 101 + seconds / 30
     assert "Traceback" not in daemon.output()
     assert REFUSALS["names"] in run_command("hosts", "--cluster", "other/names", *flags).stderr

@@ -66,4 +66,4 @@ def test_a_flood_of_requests_causes_no_more_calls(plane, start, pve, project):
     daemon = start(settings={"proxmox": [pve.settings()], "hetzner": [project.settings()]})
     daemon.reaches("csr_approver_pending_csrs", 300, reason="NoHost")
     daemon.wait_until(lambda: len(project.calls) >= 2, "a second sweep")
-    assert (len(project.calls) < 10, len(pve.pve.requests) < 20) == (True, True)
+    assert (len(project.calls) < 10, 0 < len(pve.pve.requests) < 20) == (True, True)

@@ -103,7 +103,7 @@ def test_a_log_that_nobody_reads_fails_the_health_check_and_loses_no_approval(pl
     api.add(make.serving("w1", "w1"))
     in_the_pipe = os.read(reader, 4096).decode()
     written = sum(verdict_of(csr) is not None for csr in before_reading)
-    assert written - in_the_pipe.count('"approve"') <= 8
+    assert 0 < written <= in_the_pipe.count('"approve"') + 8
     lines = map(json.loads, chain(in_the_pipe.splitlines(), stack.enter_context(os.fdopen(reader))))
     approvals = (line["csr"] for line in lines if line.get("verdict") == "approve")
     assert {next(approvals) for _ in range(61)} == {
