@@ -166,3 +166,12 @@ def test_allowed_networks_include_floating_ones(ip, outcome):
 def test_keys(new_key, outcome):
     pem = pki.request_pem(pki.node_subject("w1"), ["w1"], new_key())
     assert World(HOST).outcome(make.serving("w1", pem=pem)) == outcome
+
+
+def test_a_request_that_we_cannot_verify_is_neither_approved_nor_ever_denied():
+    world = World(make.joined("w1"), policy={"denyAfter": "1m"})
+    decision = world.decide(
+        make.serving("w1", "w1", age=3600), content=None, defect="unknown", unverifiable="ML-DSA-65"
+    )
+    assert (decision.verdict, decision.reason, decision.needs) == ("wait", "SourceUnavailable", ())
+    assert ("ML-DSA-65" in decision.message, decision.hint.startswith("Upgrade")) == (True, True)
