@@ -284,5 +284,6 @@ async def test_our_own_approvals_are_not_logged_as_anothers_when_the_watch_is_fa
     server.add([model | {"metadata": {"name": f"r{n}", "uid": f"u{n}"}} for n in range(2100)])
     replica.link.lag = 10
     await until(lambda: len(replica.lines("decision")) == 2100)
-    await asyncio.sleep(15)
-    assert replica.lines("settled") == []
+    server.add(anothers := make.bootstrap("stranger"))
+    server.settle(anothers)
+    assert [await replica.logged("settled", anothers)] == replica.lines("settled")
