@@ -8,10 +8,13 @@ BUILDAH ?= buildah
 PLATFORMS ?= linux/amd64,linux/arm64
 IMAGE = localhost/csr-approver:$(VERSION)
 
-.PHONY: test e2e simulation demo bench fuzz mutation generate lock promise image-test pod-test image dist
+.PHONY: test quick release release-test e2e simulation demo bench fuzz mutation generate lock promise image-test pod-test image dist
 
 test: $(TOX)
 	$(LAB_TOX) run-parallel --parallel all --parallel-live
+
+quick: $(TOX)
+	$(LAB_TOX) run-parallel --parallel all --parallel-live -e ruff,imports,mypy,quick
 
 demo: $(TOX)
 	@echo "Setting up; the first run installs the package and fetches the control plane."

@@ -24,6 +24,7 @@ from lab.vcenter import Simulator
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+SERVERS = {"shared_plane", "shared_moto", "vcenter", "pve", "project"}
 Result = namedtuple("Result", "status out err")
 
 
@@ -31,6 +32,17 @@ def pytest_configure():
     isolated = isolated_environment()
     os.environ.clear()
     os.environ.update(isolated)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Mark the tests that `make quick` leaves out, so that none can be forgotten."""
+    for item in items:
+        is_generated = getattr(item.obj, "is_hypothesis_test", False)
+        if is_generated or item.path.parent.name in ("e2e", "deploy") or SERVERS & set(item.fixturenames):
+            item.add_marker("slow")
+        if item.path.parent.name == "policy":
+            item.add_marker("policy")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -20,6 +20,7 @@ from tests.virtual import CLOCK, in_virtual_time
 from tests.virtual_api import CSRS, Link, Server
 from tests.world import make
 
+pytestmark = pytest.mark.slow
 SEEDS = range(*map(int, os.environ.get("SIMULATION_SEEDS", "0:300").split(":")))
 MACHINES, NODES = ("machine.openshift.io", "machines"), ("", "nodes")
 HOSTS = range(4)

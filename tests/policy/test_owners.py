@@ -8,6 +8,7 @@ import pytest
 
 from tests.generated import IPS, NAMES, generate, judged
 
+pytestmark = pytest.mark.slow
 SEEDS = range(250)
 
 
