@@ -1,6 +1,6 @@
 #!/bin/sh
 # Build the Containerfile on a local Debian base, and try the image. Needs root, buildah and debootstrap.
-# Given a Python that has the lab, it goes on to run the chart's pod.
+# Given a Python that has the lab and `pod`, it goes on to run the chart's pod. With `release`, it tries a release instead.
 set -eu
 for program in buildah debootstrap; do
     command -v $program >/dev/null || { echo "$program is missing: apt-get install buildah debootstrap" >&2; exit 2; }
@@ -20,6 +20,10 @@ base=$(buildah from scratch)
 buildah add --quiet "$base" "$work/base" /
 buildah commit --quiet --rm "$base" localhost/lab-base
 
+if [ "${2:-}" = release ]; then
+    "$1" -m lab.registry "$work" BUILDAH="$own_buildah" BASE_IMAGE=localhost/lab-base PLATFORMS="linux/$(dpkg --print-architecture)"
+    exit
+fi
 make image BUILDAH="$own_buildah" BASE_IMAGE=localhost/lab-base PLATFORMS="linux/$(dpkg --print-architecture)" DIST="$work"
 buildah tag "$(buildah pull --quiet "oci-archive:$(echo "$work"/*-image.tar)")" localhost/csr-approver
 container=$(buildah from localhost/csr-approver)

@@ -33,7 +33,12 @@ _CONDA = {
     "jq": "jq=1",
     "go": "go-nocgo=1",
 }
-_DEBIAN = {"prometheus": ("prometheus",), "promtool": ("prometheus",), "containerd": ("containerd", "runc")}
+_DEBIAN = {
+    "prometheus": ("prometheus",),
+    "promtool": ("prometheus",),
+    "containerd": ("containerd", "runc"),
+    "docker-registry": ("docker-registry",),
+}
 
 
 class UnavailableError(Exception):

@@ -37,12 +37,16 @@ jobs:
     runs-on: ubuntu-24.04
     permissions:
       contents: write
+      packages: write
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - run: sudo apt-get update && sudo apt-get install --yes buildah qemu-user-static
-      - run: make image
-      - run: make dist TAG="$GITHUB_REF_NAME"
+      # buildah and Helm both read Docker's logins.
+      - run: docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+        env:
+          TOKEN: ${{ github.token }}
+      - run: make release TAG="$GITHUB_REF_NAME" REGISTRY="ghcr.io/${GITHUB_REPOSITORY,,}"
       - run: gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file CHANGELOG.md dist/*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -1,4 +1,4 @@
-# No image is published: build and push one first (docs/installing.md).
+# A released chart runs its own release's image, by digest. From a clone, build and push one (docs/installing.md).
 image:
   repository: localhost/csr-approver
   tag: ""  # By default the chart's appVersion.

@@ -107,8 +107,10 @@ labels:
 {{- end }}
 
 {{- define "csr-approver.image" -}}
-{{- with .Values.image -}}
-image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
+{{- $released := index .Chart.Annotations "csr-approver/image" | splitList "@" }}
+{{- with .Values.image }}
+{{- $digest := .digest | default (ternary (last $released) "" (and (eq .repository (first $released)) (not .tag))) -}}
+image: "{{ .repository }}{{ if $digest }}@{{ $digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
 imagePullPolicy: {{ .pullPolicy }}
 {{- end }}
 {{- end }}
