@@ -10,7 +10,7 @@ from approver.cli.main import cli as group
 from approver.cli.run import run
 from approver.commands.reading import other_approvers
 from approver.errors import InputError
-from approver.model.decision import Reason
+from approver.model.decision import APPROVE_REASONS, Reason
 from approver.settings import loading
 from approver.settings.schema import json_schema
 from lab.deploy import render
@@ -73,7 +73,8 @@ def reasons(manual):
     sections = dict(section.split("\n", 1) for section in manual["docs/reasons.md"].split("\n### ")[1:])
     if list(sections) != list(Reason):
         return ["the sections are not the reasons, in order"]
-    return [name for name, body in sections.items() if "**Confirm:**" not in body or "**Fix:**" not in body]
+    refusals = {name: body for name, body in sections.items() if name not in APPROVE_REASONS}
+    return [name for name, body in refusals.items() if "**Confirm:**" not in body or "**Fix:**" not in body]
 
 
 def settings(manual):
@@ -156,7 +157,7 @@ def links(manual):
 
 BREAKS = [
     (reasons, "docs/reasons.md", "### GroupFull", "### GroupIsFull"),
-    (reasons, "docs/reasons.md", "- **Fix:** let the Machine", "- Let the Machine"),
+    (reasons, "docs/reasons.md", "**Fix:** let the Machine", "Let the Machine"),
     (settings, "docs/settings.md", "## nodeGroups", "## Groups"),
     (settings, "docs/settings.md", "| `networks` | required", "| | required"),
     (settings, "docs/settings.md", "`silentFor: 5m`", "5m"),
@@ -169,7 +170,7 @@ BREAKS = [
     (commands_and_flags, "docs/joining.md", "token --group`", "token --pool`"),
     (commands_and_flags, "docs/commands.md", "| `--same-as` |", "| `--alias` |"),
     (threats, "docs/threat-model.md", "`e2e/test_rivals.py`", "`e2e/test_gone.py`"),
-    (threats, "docs/threat-model.md", "`e2e/test_rivals.py`", ""),
+    (threats, "docs/threat-model.md", "`e2e/test_revoke.py`", ""),
     (metrics, "docs/monitoring.md", "| `csr_approver_stuck_nodes` |", "| |"),
     (metrics, "docs/monitoring.md", "| `csr_approver_leader` |", "| `csr_approver_leader`, `csr_approver_boss` |"),
     (other_approvers_flags, "docs/migrating.md", "`--skip-deny-step`", ""),
