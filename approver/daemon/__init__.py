@@ -1,1 +1,1 @@
-"""The daemon: one event loop, with a reconciler for each cluster. docs/development.md shows a request's path."""
+"""The daemon: one event loop, with a reconciler for each cluster. docs/architecture.md shows a request's path."""

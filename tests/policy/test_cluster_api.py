@@ -7,6 +7,8 @@ import pytest
 from approver.engine import catalog
 from approver.model.evidence import ObjectRead, Reread
 from approver.model.sources import Listed
+from approver.policy.inquiry import Inquiry
+from approver.policy.rules.credentials import require_pools
 from lab import cluster_api as capi
 from lab import records
 from tests.world import NOW, World, belongs_to, make
@@ -177,3 +179,28 @@ def test_the_fix_for_a_join_with_a_machines_token_ties_the_name_to_that_machine(
     fix = world_of(objects).decide(join).fix
     assert (fix.settings["hosts"][0]["sameAs"], "--same-as" in fix.command) == ("Machine other/m", True)
     assert world_of(objects, **fix.settings).outcome(join) == APPROVED
+
+
+def test_a_replaced_token_stops_counting_on_the_second():
+    world = world_of(pool("a", "aaaaaa", "a0"))
+    change(world, capi.config("a", "cccccc", of_pool=True))
+    assert world.outcome(make.with_token("a0", "aaaaaa"), NOW + 900) == "wait UnboundCredential"
+
+
+def test_a_pools_token_admits_no_other_host_while_the_pools_cannot_be_read():
+    world = world_of(pool("a", "aaaaaa", "a0"), hosts=[{"name": "other"}]).fail(f"{SOURCE}/machinepools")
+    assert world.outcome(make.with_token("other", "aaaaaa")) == "wait SourceUnavailable"
+
+
+def test_the_message_says_whose_token_is_wanted_or_was_used():
+    world = world_of(pool("a", "aaaaaa", "a0"), machine("m", "m"), capi.config("m", "mmmmmm"))
+    assert world.decide(make.bootstrap("a0")).message.endswith("has the token of its MachinePool")
+    assert world.decide(make.bootstrap("m")).message.endswith("has a token of its own")
+    assert world.decide(make.with_token("a0", "mmmmmm")).message.endswith("is for Machine other/m")
+
+
+def test_a_missing_pool_is_noticed_behind_a_machine_that_has_none():
+    world = world_of(machine("a-own", "w1"), machine("b-pooled", "w1", pool="gone"))
+    inquiry = Inquiry(world.index, world.settings, NOW)
+    require_pools(inquiry, world.index.items("address w1"))
+    assert [hint for _, hint in inquiry.outages] == ["If this is a dump, add the MachinePools to it."]

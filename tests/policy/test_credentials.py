@@ -177,3 +177,11 @@ def test_a_bound_credential_never_yields_a_name_outside_its_binding(machines, ho
         assert name == "a.x" or "approve" not in (by_group.verdict, by_user.verdict)
         assert by_token.verdict != "approve" or not holders or any(label in by_token.hosts[0] for label in holders)
         assert by_instance.verdict != "approve" or any(label in by_instance.hosts[0] for label in on_instance)
+
+
+def test_an_instance_is_told_by_the_end_of_a_provider_id_even_with_a_final_slash():
+    world = World(
+        make.machine("m", "w1", provider_id="metal://rack/i-1/"), policy={"credentials": [r"(?P<instance>i-.)"]}
+    )
+    assert world.outcome(make.bootstrap_as("w1", "i-1")) == "approve CredentialVerified"
+    assert world.decide(make.bootstrap_as("w1", "i-2")).message.endswith("is for the instance i-2")

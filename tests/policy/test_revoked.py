@@ -63,3 +63,9 @@ def test_it_is_neither_stuck_nor_at_risk(is_revoked):
     assert bool(list(stuck_nodes(waiting, History(world.settings), Departures(0), inquiry))) is not is_revoked
     assert is_at_risk(world.index.node("w1"), cluster) is not is_revoked
     assert (diagnose("w1", [], {}, cluster).condition is Condition.REVOKED) is is_revoked
+
+
+def test_in_a_fleet_the_hint_names_the_cluster():
+    world = World(revoked("w1"))
+    world.settings = world.settings.for_workload_cluster("team/prod")
+    assert "revoke --undo --cluster team/prod w1" in world.decide(make.renewal("w1")).hint

@@ -175,3 +175,14 @@ def test_a_request_that_we_cannot_verify_is_neither_approved_nor_ever_denied():
     )
     assert (decision.verdict, decision.reason, decision.needs) == ("wait", "SourceUnavailable", ())
     assert ("ML-DSA-65" in decision.message, decision.hint.startswith("Upgrade")) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("san", "policy", "message"),
+    [
+        ("192.0.2.1", {"reservedNetworks": ["192.0.2.1"]}, "192.0.2.1 is in policy.reservedNetworks"),
+        ("api", {"reservedNames": ["api"], "apiServerAddresses": ["api"]}, "api is in policy.reservedNames"),
+    ],
+)
+def test_only_the_api_servers_reserved_ip_is_called_virtual(san, policy, message):
+    assert World(policy=policy).decide(make.serving("w1", san)).message == message

@@ -3,7 +3,10 @@
 import pytest
 
 from approver.model.evidence import Addresses, Certificate, Handshake, Lookup
-from approver.model.sources import Failed
+from approver.model.sources import Changed, Failed
+from approver.policy.hosts.assembly import Hosts
+from approver.policy.hosts.owners import Owners
+from approver.policy.inquiry import Inquiry
 from lab.objects import api_endpoints, as_control_plane, egress_ip, kubeadm_config, kubelet_ca, plain
 from tests.world import NOW, World, make, vm
 
@@ -178,3 +181,75 @@ def test_no_fix_brings_an_api_servers_address_within_a_workers_reach(objects, cs
 
 def test_no_entry_is_offered_while_the_api_servers_addresses_are_unknown():
     assert World(NODE).fail("cluster-info").decide(SERVING).fix is None
+
+
+def test_a_derived_name_that_a_namesake_could_have_too_names_it_and_not_a_retired_one():
+    settings = {"nodeGroups": [GROUP], "policy": {"domains": ["a.example", "b.example"]}}
+    node, csr = make.node("w1.a.example"), make.serving("w1.a.example", "w1")
+    decision = World(node, make.node("w1.b.example"), **settings).decide(csr)
+    assert (decision.message.endswith("to Node w1.b.example"), "a first label" in decision.hint) == (True, True)
+    assert World(node, make.machine("old", "w1.b.example", phase="Failed"), **settings).decide(csr).verdict == "approve"
+
+
+def test_a_join_under_an_ip_is_told_who_lists_it():
+    world = World(make.node("other", IP), nodeGroups=[GROUP | {"nodes": ["192.*"], "join": "any", "maxNodes": 9}])
+    assert world.decide(make.bootstrap(IP)).message == f"{IP} should belong to {IP} alone, but belongs to Node other"
+    world = World(make.node(IP, IP), nodeGroups=[GROUP | {"nodes": ["192.*"], "join": "any", "maxNodes": 9}])
+    assert world.reasons(make.bootstrap(IP)) == ["NodeExists"]
+
+
+@pytest.mark.parametrize(
+    ("objects", "policy", "hint"),
+    [
+        ([], {"apiServerAddresses": [IP]}, "name all of those in policy.controlPlaneNodes"),
+        (
+            [],
+            {"floatingNetworks": [{"network": IP, "nodes": ["x"]}]},
+            f"Keep {IP} out of this Node's addresses",
+        ),
+        ([make.node(IP)], {}, f"If Node {IP} is out of date"),
+    ],
+)
+def test_each_kind_of_owner_has_its_own_hint(objects, policy, hint):
+    beyond_any_fix = make.serving("w1", IP, "unknown.example")
+    assert hint in World(NODE, objects, nodeGroups=[GROUP], policy=policy).decide(beyond_any_fix).hint
+
+
+def test_of_many_nodes_that_list_an_ip_three_are_named():
+    world = World(NODE, [make.node(f"n{number}", IP) for number in range(5)], nodeGroups=[GROUP])
+    assert world.decide(SERVING).message.endswith("belongs to Node n0, Node n1, Node n2")
+
+
+def test_an_entry_lets_go_of_its_lease_only_against_a_weak_proof():
+    entry = plain("v1", "ConfigMap", "b", "a", data={"hosts.yaml": f"- {{name: moved, addresses: [{IP}]}}"})
+    objects, settings = [NODE, entry, make.node("moved", "192.0.2.2")], {"nodeGroups": [GROUP], "hostsConfigMap": "a/b"}
+    assert World(objects, **settings).outcome(SERVING) == "approve GroupVerified"
+    assert World(objects, make.machine("m", "w1", IP), **settings).outcome(SERVING) == CONFLICT
+
+
+def test_an_unreadable_address_of_the_api_server_is_named():
+    decision = World(NODE, kubeadm_config("[: not yaml"), nodeGroups=[GROUP]).decide(SERVING)
+    assert (decision.reason, decision.hint) == ("SourceUnavailable", "Correct that object.")
+    assert "from the ConfigMap kube-system/kubeadm-config" in decision.message
+
+
+def test_a_virtual_ip_is_the_api_servers_and_no_single_servers():
+    addresses = {"apiServerAddresses": ["192.0.2.100", IP]}
+    world = World(CONTROL_PLANE, make.machine("m", "w1", IP), api_endpoints("192.0.2.7"), policy=addresses)
+    owners = Owners(Hosts(Inquiry(world.index, world.settings, NOW)), "w1")
+    assert list(filter(owners.is_virtual_ip, [IP, "192.0.2.7", "192.0.2.8", "192.0.2.100"])) == ["192.0.2.100"]
+
+
+def test_the_last_control_plane_node_going_wakes_what_its_endpoint_held():
+    world = World(
+        NODE, make.node("cp"), api_endpoints(IP), dns=DNS | {"resolve": False}, policy={"controlPlaneNodes": ["cp"]}
+    )
+    decision = world.decide(SERVING)
+    assert decision.reason == "AddressConflict"
+    assert world.index.apply(Changed("nodes", "cp", None)) & set(decision.keys)
+
+
+def test_a_node_that_is_named_by_an_ip_derives_no_name_and_a_caller_can_set_its_hosts_aside():
+    world = World(make.machine("m", "w1", IP), policy={"domains": ["example"]})
+    hosts = Hosts(Inquiry(world.index, world.settings, NOW))
+    assert (Owners(hosts, IP, []).reach(), "w1" in Owners(hosts, IP).reach()) == ({IP}, True)

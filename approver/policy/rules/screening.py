@@ -86,7 +86,7 @@ def unverifiable(case: Case) -> Iterator[Objection]:
 
 
 def _name_and_sans(case: Case) -> dict[str, None]:
-    return dict.fromkeys((case.name, *case.content.sans) if case.name else case.content.sans)
+    return dict.fromkeys(filter(None, (case.name, *case.content.sans)))
 
 
 def localhost(case: Case) -> Iterator[Objection]:

@@ -29,4 +29,4 @@ def address_conflicts(case: Serving) -> Iterator[Objection]:
 
 def name_conflicts(case: Case) -> Iterator[Objection]:
     """A node that is named by an IP would get that IP, so it must be free."""
-    return _vetoes(case, Owners(case.hosts, case.name, []), case.name, Strength.WEAK)
+    return _vetoes(case, Owners(case.hosts, case.name), case.name, Strength.WEAK)
