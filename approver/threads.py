@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def in_thread(call: Callable[[], T]) -> "asyncio.Future[T]":
-    """Unlike asyncio.to_thread, a call that hangs does not hold up the exit."""
+    """Run a blocking call in a thread. Unlike with asyncio.to_thread, one that hangs does not hold up the exit."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 

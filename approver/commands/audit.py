@@ -105,7 +105,7 @@ def review_approved(survey: Survey) -> Approvals:
 
 
 def _overtaken(survey: Survey, request: Request, decision: Decision, *, is_newest: bool) -> Decision:
-    """A kubelet that runs serves the newest certificate that it got. Only that one still needs attention."""
+    """Mark an approval whose address has moved on as waiting, but only if its kubelet still serves that certificate."""
     node, issued = survey.index.node(request.node or ""), survey.issued(request)
     is_served = is_newest and node is not None and node.ready
     until = f"until {format_time(issued.not_after)} " if issued else ""

@@ -53,7 +53,7 @@ class Capture:
         self._fields: dict[tuple[str, str, str], tuple[FieldPath, ...]] = defaultdict(tuple)
 
     def keep(self, feed: Feed | None, obj: Json) -> None:
-        """Without a feed, the object is a request."""
+        """Keep the needed fields of an object that was read. `feed` is None for a CSR."""
         key = obj["kind"], qualified_name(obj), obj["apiVersion"]
         if feed is None:
             kept = self._items[key] = cut_down(obj, _CSR_FIELDS)

@@ -12,7 +12,7 @@ _SLICE_SECONDS = 0.0001
 
 
 async def paced(items: Iterable[T]) -> AsyncIterator[T]:
-    """Other tasks run between the items, so give it a copy of whatever they can change."""
+    """Yield the items, and let other tasks run now and then. Pass a copy of anything that those could change."""
     deadline = SYSTEM_CLOCK.elapsed() + _SLICE_SECONDS
     for item in items:
         yield item

@@ -112,7 +112,10 @@ class Request:
         return self.content is not None or bool(self.defect)
 
     def approved_at(self, now: float) -> float:
-        """The time on an approval is by its approver's clock. It cannot be before the request, or after now."""
+        """Return when it was approved.
+
+        The approver's clock may be wrong, so this is kept between its creation and now.
+        """
         return min(max(self.settled_at, self.created), now)
 
     @property

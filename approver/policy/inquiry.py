@@ -90,7 +90,7 @@ class Inquiry:
         results = [self._require(source) for source in sources]
         return all(results)
 
-    def require_unless_unread(self, sources: list[Source]) -> None:
+    def require_if_failed(self, sources: list[Source]) -> None:
         """Hold the request back only for a source that was tried, and failed."""
         self.keys.update(keys.source(source.name) for source in sources)
         self.require([source for source in sources if self.facts.health(source.name).error])

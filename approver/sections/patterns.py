@@ -36,10 +36,10 @@ BUILT_IN_OF_ANY_VERSION = r"^\s*[^.]*(\.v[0-9][^.]*)?(\.[^.]*)?$|\.k8s\.io\s*$"
 
 
 def any_case(*words: str) -> str:
-    """JSON Schema has no flag for that."""
+    """Return a pattern for these words in any letter case, for which JSON Schema has no flag."""
     return "|".join("".join(f"[{c.upper()}{c.lower()}]" if c.isalpha() else c for c in word) for word in words)
 
 
 def keyword_schema(*words: str) -> dict[str, object]:
-    """The examples are what an editor offers."""
+    """Return the schema of a keyword. Its `examples` are what an editor offers for completion."""
     return {"type": "string", "pattern": whole(any_case(*words)), "examples": list(words)}

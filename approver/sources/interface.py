@@ -35,7 +35,7 @@ def cut_down(obj: Json, fields: Iterable[FieldPath]) -> Json:
 
 
 def unreported(obj: Json, error: Exception) -> None:
-    """The OnOdd of callers that have nobody to tell."""
+    """Ignore an object that could not be read, for a caller that has nowhere to report it."""
 
 
 @dataclass(frozen=True)

@@ -221,7 +221,7 @@ def _label(reference: Any, obj: Json) -> str:
 
 
 class _ExpressionError(Exception):
-    """The text is the expression."""
+    """A JMESPath expression failed on an object. The error's text is that expression."""
 
 
 def _search(expression: str | None, obj: Json) -> Any:

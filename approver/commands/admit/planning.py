@@ -45,7 +45,7 @@ class Proposal:
 
 
 def nodes_without_host(survey: Survey) -> list[str]:
-    """Leave out those that a node group serves, as an entry would only pin their addresses."""
+    """Return the Nodes that `admit --all` takes. One that a node group serves needs no entry."""
     hosts, ignored = Hosts(survey.inquiry()), survey.settings.policy.ignore_nodes
     nodes = [node for node in survey.index.nodes() if not (hosts.of_node(node.name) or matches(node.name, ignored))]
     nodes = [node for node in nodes if not survey.inquiry().revocation(node.name)]

@@ -73,7 +73,7 @@ def _check_role_label(session: Session, caller: Client) -> Iterator[Check]:
 
 
 def _check_name(survey: Survey, session: Session, owners: Owners, name: str) -> Check:
-    """The daemon resolves no name of the API server, so it does not know the IPs behind one."""
+    """Resolve a name of the API server, which the daemon never does, and warn if a worker could get one of its IPs."""
     try:
         ips = session.run(_resolve(name))
     except (OSError, UnicodeError):

@@ -141,7 +141,7 @@ def _evidence(survey: Survey) -> Check:
 
 
 def _signing(survey: Survey) -> Check:
-    """List all that the alert counts. A node's diagnosis looks only at its newest requests."""
+    """Warn of every approved request that has no certificate, as the alert counts all of them."""
     ours = (request for request in survey.requests.values() if request.signer in (CLIENT_SIGNER, SERVING_SIGNER))
     unsigned = [show(r.name) for r in ours if (overdue := signing_overdue_at(r)) is not None and overdue < survey.now]
     if unsigned:

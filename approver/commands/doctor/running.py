@@ -11,7 +11,7 @@ from approver.model.text import show
 
 
 def check_running(session: Session, install: Install | None, election: Election | None) -> Check:
-    """A replica that renews the Lease runs, whatever its Deployment's status says."""
+    """Check that a replica renews the Lease, which tells more than its Deployment's status."""
     ready = install and number(install.deployment, "status", "readyReplicas")
     look = f"kubectl -n {install.namespace} describe pods -l app.kubernetes.io/name=csr-approver" if install else ""
     if election is None:

@@ -15,7 +15,7 @@ def _listed(survey: Survey, *, endpoints: bool) -> set[str]:
 
 
 def propose_control_plane(draft: Draft, survey: Survey) -> None:
-    """Write exact names: with the guard off, anyone with a token could join under a glob."""
+    """Propose policy.controlPlaneNodes. It gets exact names, since anyone with a token might join under a glob."""
     names = {node.name for node in survey.index.nodes() if node.is_control_plane}
     unlabelled = set()
     for ip in sorted(_listed(survey, endpoints=True)):

@@ -23,7 +23,7 @@ _ROOM = 10
 
 
 class GroupFinder:
-    """`join` is what the groups get for that key, if they are to admit new nodes."""
+    """Proposes node groups for the Nodes that no source knows. With `join`, the groups also admit new nodes."""
 
     def __init__(self, draft: Draft, survey: Survey, join: str) -> None:
         self._draft, self._join = draft, join

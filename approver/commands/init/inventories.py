@@ -53,7 +53,7 @@ class Finder:
         return [(obj, item) for obj in self._list(feed.resource) if isinstance(item := feed.read(obj), Record)]
 
     def _node_of(self, record: Record) -> Node | None:
-        """Two clusters may use the same node names, so provider IDs decide where both sides have one."""
+        """Find a record's Node. Two clusters may use the same names, so provider IDs decide where both have one."""
         if record.instance in self._by_instance:
             return self._by_instance[record.instance]
         named = (self._by_name.get(name) for name in (record.link, *record.names))

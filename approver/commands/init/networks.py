@@ -24,7 +24,10 @@ def spelled(networks: Iterable[Network]) -> list[str]:
 
 
 def _around(ip: IP) -> Network:
-    """A public IPv4 address's neighbours are strangers, so it stands alone."""
+    """Return the network to propose for an IP.
+
+    A public IPv4 address gets none wider, as its neighbours are strangers.
+    """
     length = 64 if ip.version == 6 else 32 if ip.is_global else 24
     return next((network for network in TAILNET if ip in network), ip_network((ip, length), strict=False))
 

@@ -33,7 +33,7 @@ class _Installed(NamedTuple):
 
 
 def carry_over(draft: Draft, list_objects: Lister) -> None:
-    """Anyone with a namespace can make a look-alike. So each origin is named, and with several none is believed."""
+    """Add another approver's settings to the draft. Anyone can make a look-alike Deployment, so its name is shown."""
     found = list(_installed(list_objects(DEPLOYMENTS)))
     for installed in found:
         try:

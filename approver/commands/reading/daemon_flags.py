@@ -18,7 +18,7 @@ def _own_namespace() -> str:
 
 
 def election_of(flags: dict[str, Any], namespace: str = "") -> Election | None:
-    """`namespace` is the daemon's, if it is not this process."""
+    """Return the Lease that these flags ask for. Give `namespace` if they are an installed daemon's, and not ours."""
     # A dry run must not take the Lease from the real approver, and --once must work beside a dead one.
     if not flags["leader_elect"] or flags["dry_run"] or flags.get("once"):
         return None

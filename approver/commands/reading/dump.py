@@ -28,7 +28,7 @@ _LOG_START = re.compile(r"\n==== START (logs for container .*====)")
 
 
 class _ExportError(InputError):
-    """Advice on kubectl would not help with this."""
+    """A fault in a cloud's own export. Unlike other faults in a dump, it gets no advice on using kubectl."""
 
 
 class Dump:

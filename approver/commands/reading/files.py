@@ -112,7 +112,10 @@ class Finder:
         return self._if_relevant(name, member, documents.read_stream(content, name))
 
     def _may_matter(self, member: str) -> bool:
-        """Tell by its path alone, which spares reading nearly all of a must-gather."""
+        """Say whether a file may hold what we look for, by its path alone.
+
+        That spares reading most of a must-gather.
+        """
         if not member.lower().endswith(_SUFFIXES) or PurePosixPath(member).name.startswith("._"):
             return False
         inside = _NAMESPACED.search(member)

@@ -66,7 +66,7 @@ class FleetReader:
         self._errors: dict[tuple[str, str], str] = {}
 
     def read(self, step: Callable[[str], None], *, requests: bool) -> Iterator[Reading]:
-        """A survey can fetch more evidence until the next is taken. Raises SourceError."""
+        """Yield each cluster in turn. Its connection stays open until the caller takes the next. Raises SourceError."""
         session, finished = self._session, 0
         clusters = list_clusters(session, session.client, self._scope)
         self._list_shared()

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Session:
-    """Closes every client that it has handed out."""
+    """Runs a command's API calls on one event loop, and closes its clients at the end."""
 
     def __init__(self, client: Client, loop_factory: Callable[[], asyncio.AbstractEventLoop] | None = None) -> None:
         self.client = client

@@ -47,7 +47,7 @@ class PresentedCertificate(_Part):
 
 
 class Probe(_Part):
-    """One of these is set. A lookup that worked in only one address family has addresses and a failure."""
+    """The recorded result of a handshake or a DNS lookup. A lookup that half worked has addresses and a failure."""
 
     certificate: PresentedCertificate | None = None
     addresses: tuple[str, ...] | None = None

@@ -85,7 +85,7 @@ def spelled(inputs: Inputs, token: str, node: str | None, output: str) -> str:
 
 
 def is_revoked(inputs: Inputs, settings: Settings, node: str) -> bool:
-    """If it is, say so. Whoever makes tokens need not be allowed to read the list: the daemon holds the node anyway."""
+    """Say whether the node is revoked, and print why. A caller who may not read the list gets False."""
     try:
         revocation = inputs.session.run(revoked.fetch(inputs.client)).get(node)
     except SourceError as error:

@@ -20,7 +20,7 @@ _LOOKS = 15
 
 
 def server_and_ca(session: Session, client: Client) -> tuple[str, bytes]:
-    """Prefer cluster-info, which `kubeadm join` reads: the operator's own kubeconfig may go through a proxy."""
+    """Return the address and CA for a join line. cluster-info comes first, as our kubeconfig may use a proxy."""
     with suppress(ApproverError, ValueError):
         published = session.run(client.find(CLUSTER_INFO.path(CLUSTER_INFO.name))) or {}
         for entry in entries(document_in(published, "kubeconfig"), "clusters"):

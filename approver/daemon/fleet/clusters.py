@@ -63,10 +63,10 @@ class _ClusterWatch:
         return Standing.PAUSED if is_paused(cluster) else Standing.IN_FLEET
 
     def confirmed(self, as_of: float, skew: float) -> None:
-        """No verdict rests on the age of this list."""
+        """Do nothing: no verdict depends on how old the list of Clusters is."""
 
     def loading(self) -> None:
-        """The members carry on."""
+        """Do nothing: the clusters that we know are served on while the list is read again."""
 
     def failed(self, error: str) -> None:
         if error != self._error:
@@ -80,7 +80,7 @@ def _reference(cluster: Json) -> Json:
 
 
 class Fleet:
-    """Is ready as long as the management cluster can be read, whatever state the workload clusters are in."""
+    """Serves all workload clusters. It is ready while the management cluster can be read, whatever their state."""
 
     def __init__(self, settings: Settings, scope: Scope, management: Client, process: Process) -> None:
         self._settings = settings

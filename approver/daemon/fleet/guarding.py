@@ -24,7 +24,7 @@ _MAY_APPROVE = Rule(CSRS.group, f"{CSRS.plural}/approval", ("update",))
 
 
 class _Stored:
-    """The sink for the policy, or for its binding."""
+    """Holds what a watch shows of the guard's policy, or of its binding."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.obj: Json | None = None
@@ -44,7 +44,7 @@ class _Stored:
         self._on_change()
 
     def confirmed(self, as_of: float, skew: float) -> None:
-        """No verdict rests on its age."""
+        """Do nothing: no verdict depends on how old this object is."""
 
     def loading(self) -> None:
         self.is_current = False
@@ -79,7 +79,7 @@ class GuardKeeper:
 
     @property
     def is_denying(self) -> bool:
-        """A guard that still names an earlier user of ours keeps strangers out too."""
+        """Say whether our denying guard is in place. One that still names our earlier user counts too."""
         users, _ = guard.allowed_by(self._stored[POLICIES].obj) or ((), ())
         if self._guard.mode is not Mode.DENY or not users:
             return False
@@ -87,7 +87,7 @@ class GuardKeeper:
         return all(self._is_in_place(resource, specs[resource]) for resource in self._stored)
 
     def credential_changed(self) -> None:
-        """The guard names our user, who may now be another."""
+        """Ask again who we are, since the guard must allow our new user."""
         self._must_ask_name = True
         self._changed.set()
 

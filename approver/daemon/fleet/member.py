@@ -47,7 +47,7 @@ class _Running:
 
 
 class Member:
-    """Polls its Secret, since a watch would need the right to list every Secret in the namespace."""
+    """Serves one workload cluster. Its Secret is polled, since a watch would need the right to list all Secrets."""
 
     def __init__(
         self, name: ClusterName, management: Client, process: Process, make: Callable[[Client], Reconciler]
@@ -183,7 +183,7 @@ class Member:
                 await self._stop()
 
     def _goes_on_with(self, kubeconfig: str) -> bool:
-        """A new credential for the same server needs no restart. EKS writes one every few minutes."""
+        """Say whether the running reconciler can take this kubeconfig over. EKS writes a new one every few minutes."""
         running = self._running
         if running is None or running.reconciler.is_stopping:
             return False
@@ -212,7 +212,7 @@ class Member:
             reconciler.free_memory()
 
     async def _stop(self) -> None:
-        """Wait for the answers to writes that were sent, so that each gets its log line. They all time out."""
+        """Stop the reconciler once its writes are answered or have timed out, so that each gets its log line."""
         if running := self._running:
             running.reconciler.is_stopping = True
             while running.reconciler.writes_in_flight:

@@ -31,7 +31,7 @@ def _certificate(request: Request, decision: Decision) -> dict[str, Any]:
 
 
 class Reporter:
-    """Without an event recorder, this is a dry run."""
+    """Writes log lines, metrics and Events. In a dry run it has no event recorder."""
 
     def __init__(self, metrics: Metrics, events: EventRecorder | None, server_clock: Clock) -> None:
         self.on_written: Callable[[Judgement], None] = lambda _: None
@@ -89,7 +89,7 @@ class Reporter:
         )
 
     def issued(self, request: Request, kind: Kind | None, issued: Issued) -> None:
-        """The node is the one that the certificate names, whoever asked for it."""
+        """Log a signed certificate, under the node that it names, whoever asked for it."""
         log.info(
             "issued",
             csr=request.name,

@@ -35,7 +35,7 @@ class Queue:
         self.enqueue(pending)
 
     def oldest(self) -> Pending:
-        """Go by creation time, since a list comes in the order of names."""
+        """Return the request that was created first. A list comes in the order of names, so arrival does not tell."""
         while True:
             created, _, name = self._by_age[0]
             if (pending := self.pending.get(name)) and pending.request.created == created:

@@ -112,7 +112,7 @@ def _check_free(inquiry: Inquiry, owners: Owners, name: str, value: str) -> None
 
 
 def _ways_to_merge(entry: HostEntry, records: list[Record]) -> list[HostEntry]:
-    """A provider ID comes first: the entry then ends with its instance."""
+    """Return the entries to try. Prefer the provider ID, so that the entry stops counting when its instance is gone."""
     first = replace(entry, provider_id=next((r.provider_id for r in records if r.instance), entry.provider_id))
     return [first, *(replace(first, same_as=record.label) for record in records if not record.entry_name)]
 

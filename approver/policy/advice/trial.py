@@ -21,7 +21,7 @@ from approver.sections.rules import Rules
 
 
 def would_approve(decision: Decision) -> bool:
-    """A join that lacks only its last fresh reads counts too."""
+    """Say whether it is approved, or is a join that only waits for its last fresh reads."""
     return decision.verdict is Verdict.APPROVE or decision.admission is not None
 
 
@@ -66,7 +66,7 @@ class _WithNode(_Changed):
 
 
 class _WithDomain(_Changed):
-    """Finds under LABEL.DOMAIN what the index has under LABEL, as it would had it been built with the domain."""
+    """The facts as they would be with one more domain in policy.domains."""
 
     def __init__(self, facts: Facts, domain: str) -> None:
         super().__init__(facts)

@@ -38,7 +38,7 @@ def _shared_name(_: Inquiry, one: Record, other: Record) -> str:
 
 
 def _link_and_ip(inquiry: Inquiry, one: Record, other: Record) -> str:
-    """A link follows what a kubelet wrote, so it takes an IP too that no other Machine has."""
+    """Match an entry to its node's linked Machine. A kubelet can steer that link, so they must share an IP too."""
     entry, machine = (one, other) if other.is_machine else (other, one)
     if not (machine.is_machine and entry.entry_name and entry.entry_name == machine.link) or entry.instance:
         return ""

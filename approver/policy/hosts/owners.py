@@ -83,7 +83,7 @@ class Owners:
         return bool(families) and not (families == {Family.ADMITTED} and within(value, networks))
 
     def floating(self, ips: Sequence[str]) -> dict[str, str]:
-        """Map each of these IPs that floats for this node, and so needs no owner, to what says so."""
+        """Return those of the IPs that float for this node, each with the setting or object that lets it."""
         name, entries = self._name, self._policy.floating_networks
         grants = [(entry.network, FLOATING_SETTING) for entry in entries if matches(name, entry.nodes)]
         for egress in sorted(self._inquiry.read(keys.egress(name), Egress), key=lambda egress: egress.label):
@@ -149,7 +149,10 @@ class Owners:
         return bool(self._inquiry.read(keys.CONTROL_PLANE, Node))
 
     def api_server(self, value: str) -> str:
-        """Name what says that a value is the API server's. The request waits unless all that could say so is read."""
+        """Return the source that lists a value as the API server's, or nothing.
+
+        If one cannot be read, the request waits.
+        """
         inquiry = self._inquiry
         if not self._has_required_api_sources:
             self._has_required_api_sources = True
@@ -162,7 +165,7 @@ class Owners:
         return self.api_server_by(value)
 
     def api_server_by(self, value: str) -> str:
-        """The same from what is known now, for a hint."""
+        """Like `api_server`, but it never makes the request wait. Use it for hints."""
         inquiry = self._inquiry
         if is_service_name(value):
             return "the Service default/kubernetes"
@@ -181,7 +184,7 @@ class Owners:
         return bool(self.api_server_by(ip)) and not is_a_servers
 
     def api_server_against(self, value: str) -> str:
-        """Name what says that a value is the API server's, unless this node may have it nonetheless."""
+        """Like `api_server`, but it returns nothing if this node may have the value all the same."""
         hosts, name = self._hosts, self._name
         if any(self._lists_firmly(host, value) and hosts.has_name(host, name) for host in self._own):
             return ""

@@ -23,7 +23,7 @@ _TURN_IT_ON = "serverTLSBootstrap: true on its kubelet, and restart that"
 
 
 class Condition(StrEnum):
-    """Worst first."""
+    """How a node is doing, from worst to best."""
 
     STUCK = "stuck"
     UNSIGNED = "unsigned"
@@ -54,7 +54,7 @@ def if_filed_at_all(request: Request, decision: Decision) -> Decision:
 
 
 def _would_fail(decision: Decision) -> bool:
-    """Evidence that nobody has fetched yet is no fault of the node's."""
+    """Say whether a request would not be approved. One that only lacks evidence that is yet to be fetched passes."""
     return decision.verdict in (Verdict.WAIT, Verdict.DENY) and not decision.needs
 
 

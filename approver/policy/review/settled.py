@@ -38,7 +38,7 @@ class Review(NamedTuple):
 
 
 def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = False) -> Review:
-    """`is_ours` if some csr-approver wrote the verdict, and `just_now` if we saw that happen."""
+    """Judge a settled request again. `is_ours` if some csr-approver settled it, `just_now` if we saw that happen."""
     if request.poses_as:
         message = f"It gives the identity of node {show(request.poses_as)} through the signer {request.signer}"
         hint = "No kubelet asks there. Run `csr-approver doctor` to see who may approve for that signer."
@@ -72,7 +72,7 @@ def _as_it_was(request: Request, cluster: Trial) -> Trial:
 
 
 def _without_own_traces(inquiry: Inquiry, request: Request, today: Decision) -> Review:
-    """Leave out the link that an approved join led to, and its name's place among the host's other names."""
+    """Drop the HostTaken that an approved join causes itself: once the node has joined, its host looks taken."""
     node = inquiry.node(request.node or "")
     has_joined = today.kind is Kind.BOOTSTRAP and node and node.created >= request.approved_at(inquiry.server_now)
     left = [finding for finding in today.findings if not (has_joined and finding.reason is Reason.HOST_TAKEN)]

@@ -54,7 +54,7 @@ class HostCase(Case):
 
 
 class Renewal(HostCase):
-    """Reads as little as possible, so that a fault in an inventory cannot cost a working node its identity."""
+    """A client renewal. It reads as little as possible, so that a broken inventory cannot cost a node its identity."""
 
     def __init__(self, inquiry: Inquiry, request: Request) -> None:
         super().__init__(inquiry, request, Kind.RENEWAL)

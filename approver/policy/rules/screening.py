@@ -177,6 +177,6 @@ def too_long(case: Case) -> Iterator[Objection]:
 
 def revoked(case: Case) -> Iterator[Objection]:
     # A program that calls `decide` with sources of its own choice has never read this one.
-    case.inquiry.require_unless_unread(case.inquiry.sources(Family.REVOKED))
+    case.inquiry.require_if_failed(case.inquiry.sources(Family.REVOKED))
     if revocation := case.inquiry.revocation(case.name):
         yield hints.revoked(revocation, case.inquiry.settings.workload_cluster)

@@ -16,7 +16,7 @@ from approver.sources.interface import Entry
 
 
 def _instance_of(provider_id: str) -> str | None:
-    """Dedicated servers, hrobot://N and hcloud://bm-N, are in another API."""
+    """Return a cloud server's ID. Dedicated servers (hrobot://N, hcloud://bm-N) are in another API, and get None."""
     return match[1] if (match := re.fullmatch(r"hcloud://([0-9]+)", provider_id)) else None
 
 

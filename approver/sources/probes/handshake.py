@@ -28,7 +28,7 @@ class HandshakeError(SourceError):
 
 @lru_cache(maxsize=4)
 def _context(ca: str | None, *, at_any_time: bool = False) -> ssl.SSLContext:
-    """With no CA, it verifies nothing. Raises SourceError."""
+    """Return a TLS context that trusts the CA, or with none verifies nothing. Raises SourceError."""
     context = BoundedContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False  # The rules compare the CN and SANs.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # OpenShift's bundle holds intermediate signers.

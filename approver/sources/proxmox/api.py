@@ -49,7 +49,7 @@ class Api:
         self._api: Any = None
 
     def log_in(self) -> None:
-        """Follow the token file."""
+        """Read the token file again, so that a new token is picked up."""
         entry = self._entry
         if (token := read_secret(entry.token_file).strip()) == self._token and self._api:
             return
