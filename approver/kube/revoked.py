@@ -9,7 +9,6 @@ quoted user to a line. A comment line says who revoked the names below it, when 
 Annotations could not hold that for 5,000 names, and one object lets one write change all of it.
 """
 
-import asyncio
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +18,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from approver.errors import ApiError, ApproverError
-from approver.kube.backoff import pause
+from approver.kube.editing import edit_object
 from approver.kube.fields import Json, entries, text, texts
 from approver.kube.resources import BINDINGS, POLICIES
 from approver.model.inventory import Revocation
@@ -39,7 +38,6 @@ _MOST_BYTES = 1_450_000
 """etcd stores objects of up to 1.5 MiB."""
 _BYTES_PER_CONDITION = 60_000
 """The API server compiles expressions of up to 100,000 characters."""
-_ATTEMPTS = 30
 _USER = re.compile(f'"{NODE_PREFIX}([^"]+)"')
 _BINDING_SPEC: Json = {"policyName": NAME, "validationActions": ["Deny"]}
 _USERNAME = "request.userInfo.username"
@@ -144,31 +142,18 @@ def is_enforcing(bindings: Iterable[Json]) -> bool:
 
 async def bind(client: "Client") -> None:
     """Create or repair the binding. It does nothing until the policy exists, so it can come first."""
-    await _store(client, BINDING.path(), lambda _: _BINDING_SPEC)
+    await edit_object(client, BINDING, lambda binding: binding | {"spec": _BINDING_SPEC})
 
 
 async def edit(client: "Client", change: Callable[[Revoked], Revoked]) -> None:
-    """Change the newest list, and again if someone else wrote first. Raises ApproverError."""
+    """Change the newest list. Raises ApproverError."""
 
-    def changed(policy: Json | None) -> Json:
-        if (stored := text(policy, "metadata", "annotations", _FORMAT_KEY)) not in ("", _FORMAT):
+    def changed(policy: Json) -> Json:
+        # It gets none of the chart's labels, so that nothing which prunes by them takes it along.
+        annotations = {_FORMAT_KEY: _FORMAT} | (policy["metadata"].get("annotations") or {})
+        if (stored := annotations[_FORMAT_KEY]) != _FORMAT:
             raise ApproverError(f"A later release wrote the list {NAME}, in format {stored!a}. Upgrade csr-approver.")
-        return policy_spec(change(read(policy)))
+        metadata = policy["metadata"] | {"annotations": annotations}
+        return policy | {"metadata": metadata, "spec": policy_spec(change(read(policy)))}
 
-    await _store(client, POLICY.path(), changed)
-
-
-async def _store(client: "Client", collection: str, spec_of: Callable[[Json | None], Json]) -> None:
-    # It has none of the chart's labels, so that nothing which prunes by them takes it along.
-    new = {"metadata": {"name": NAME, "annotations": {_FORMAT_KEY: _FORMAT}}}
-    for attempt in range(_ATTEMPTS):
-        current = await client.find(f"{collection}/{NAME}")
-        body = (current or new) | {"spec": spec_of(current)}
-        try:
-            await (client.send("PUT", f"{collection}/{NAME}", body) if current else client.post(collection, body))
-        except ApiError as error:
-            if error.status != 409 or attempt == _ATTEMPTS - 1:
-                raise
-            await asyncio.sleep(pause(attempt, first=0.05, longest=1))
-        else:
-            return
+    await edit_object(client, POLICY, changed)

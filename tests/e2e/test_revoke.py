@@ -156,6 +156,13 @@ def test_several_at_once_lose_no_name(live, admin):
     assert [item["node"] for item in listed(admin)] == names
 
 
+def test_a_list_in_a_later_format_is_not_overwritten(plane, admin):
+    assert admin("revoke", "first", "--yes").status == 0
+    plane.api.send("PATCH", POLICY, {"metadata": {"annotations": {"csr-approver/format": "2"}}}, MERGE)
+    refused = admin("revoke", "second", "--yes")
+    assert (refused.status, "Upgrade csr-approver" in refused.err, len(listed(admin))) == (2, True, 1)
+
+
 def test_a_full_list_of_the_longest_names_refuses_each_of_them_and_nobody_else(plane, admin):
     def name(number):
         return f"{number:05}.{'.'.join(['x' * 61] * 4)}"
