@@ -253,3 +253,10 @@ def test_a_node_that_is_named_by_an_ip_derives_no_name_and_a_caller_can_set_its_
     world = World(make.machine("m", "w1", IP), policy={"domains": ["example"]})
     hosts = Hosts(Inquiry(world.index, world.settings, NOW))
     assert (Owners(hosts, IP, []).reach(), "w1" in Owners(hosts, IP).reach()) == ({IP}, True)
+
+
+def test_a_namesake_is_another_host_that_is_in_service():
+    phases = {"own": "Running", "other": "Running", "retired": "Failed"}
+    world = World([make.machine(name, f"w1.{name}.example", phase=phase) for name, phase in phases.items()])
+    owners = Owners(Hosts(Inquiry(world.index, world.settings, NOW)), "w1.own.example")
+    assert owners.namesakes("w1") == ["Machine openshift-machine-api/other"]
