@@ -87,7 +87,7 @@ def listed(hosts: tuple[StaticHost, ...], warning: str = "", source: Source = ST
         seen[host.name] += 1
         key = f"{host.name} #{seen[host.name]}"
         # `admit` closes the join window of a node that has joined, by dating it back to the Node's creation.
-        had_node = bool(host.join_until and host.admitted_at and host.join_until < host.admitted_at)
+        had_node = bool(host.join_until and host.admitted_at and 0 < host.join_until < host.admitted_at)
         entry = HostEntry(host.name, host.addresses, host.provider_id, host.join_until, host.same_as or "", had_node)
         items[key] = entry.as_record(source, key)
     return Listed(source.name, items, warning=warning)

@@ -90,8 +90,8 @@ def test_removing_a_node_deletes_its_tokens_or_says_that_it_may_not(api, command
 
 
 def test_a_token_with_an_address_leads_to_both_certificates_and_opens_nothing_to_others(api, command, start):
-    token, daemon = command("token", "w1", "--address", "192.0.2.1").out, start(settings=LIST)
     api.add(shared := make.bootstrap("w1"))
+    token, daemon = command("token", "w1", "--address", "192.0.2.1").out, start(settings=LIST)
     daemon.decided(shared, "wait", "OutsideJoinWindow")
     api.add(own := make.with_token("w1", token[:6], "w1"))
     daemon.decided(own, "approve")

@@ -137,3 +137,8 @@ class TestRecovery:
         world = World(make.node("w1"), make.machine("m", "w1", "w2", **machine), policy=RECOVERY)
         world.leases = {"w1": NOW - 999}
         assert world.outcome(make.bootstrap("w1")) == f"wait {reason}"
+
+
+def test_an_entry_with_no_join_window_admits_no_request_however_early():
+    decision = World(hosts=[{"name": "w1", "joinUntil": "0001-01-02T00:00:00Z"}]).decide(make.bootstrap("w1", age=600))
+    assert (decision.reason, decision.message.endswith("has no join window")) == ("OutsideJoinWindow", True)

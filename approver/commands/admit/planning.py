@@ -14,6 +14,7 @@ from approver.model.names import is_ip, matches, normalise, parse_network, usabl
 from approver.model.request import SERVING_SIGNER, Kind, State
 from approver.model.sources import Changed, Listed
 from approver.model.text import show
+from approver.model.times import FIRST_SECOND
 from approver.policy import decide
 from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
 from approver.policy.advice.trial import would_approve
@@ -97,6 +98,9 @@ def wish_of(survey: Survey, name: str, addresses: Sequence[str], join_for: float
         asks, origin = (), "from its request to join" if asks_to_join else "no Node or request was found"
     if join_for is None and node:
         join_until = min(node.created, survey.now - 1)
+    elif join_for == 0:
+        # A window that ended now would still admit every request that is pending already.
+        join_until = FIRST_SECOND
     else:
         join_until = survey.now + (JOIN_SECONDS if join_for is None else join_for)
     is_blocked = node is not None and (asks_to_join or bool(join_for) or not node.ready)

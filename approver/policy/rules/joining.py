@@ -8,7 +8,7 @@ from approver.model.evidence import Failure, NodeRead, NodeStatus, ObjectRead, R
 from approver.model.inventory import Family, InfrastructureMachine, Item, Record
 from approver.model.request import Kind, Request
 from approver.model.text import listing, show
-from approver.model.times import TIMELESS, format_age, format_duration, format_time
+from approver.model.times import FIRST_SECOND, TIMELESS, format_age, format_duration, format_time
 from approver.policy.advice import hints
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules.case import Objection
@@ -170,6 +170,8 @@ def _admits(record: Record, created: float, window: float) -> bool:
 
 
 def _describe_window(record: Record, window: float) -> str:
+    if record.join_until == FIRST_SECOND:
+        return f"{record.label} has no join window"
     if record.join_until is not None:
         return f"{record.label} admits until {format_time(record.join_until)}"
     if record.started is None:
