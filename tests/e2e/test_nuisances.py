@@ -87,7 +87,7 @@ def test_idle_clients_starve_no_probe_scrape_or_approval(api, start, stack):
 def test_a_log_that_nobody_reads_fails_the_health_check_and_loses_no_approval(plane, api, stack):
     port, (reader, writer) = free_port(), os.pipe()
     fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
-    flags = ("--kubeconfig", plane.kubeconfig("approver"), "--metrics-bind-address=0")
+    flags = ("--kubeconfig", plane.kubeconfig("approver"), "--metrics-bind-address=0", "--workers=8")
     command = [*COMMAND, "run", *flags, f"--health-probe-bind-address=127.0.0.1:{port}"]
     child = stack.enter_context(subprocess.Popen(command, stderr=writer, env=isolated_environment()))
     stack.callback(child.kill)

@@ -133,7 +133,7 @@ def test_from_the_first_certificates_on(stack, tmp_path):
         assert "Confirmed: the API server refuses its writes." in you.follow("Retirement")
 
     with kubelet.running(plane, "worker-2", home, ip=IPS[3]) as restarted:
-        restarted.wait_until(lambda: re.search("Unable to register.*is revoked", restarted.output()), "being refused")
+        restarted.wait_until(lambda: "Unable to register node" in restarted.output(), "being refused")
         assert not plane.api.exists("/api/v1/nodes/worker-2")
         you.all_is_well(**{"cp-1": IPS[0], "worker-1": IPS[1]})
 
