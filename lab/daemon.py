@@ -1,7 +1,6 @@
 """Run the product as its users do: as a process."""
 
 import json
-import os
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -23,13 +22,14 @@ def run_command(
     **more: Any,
 ) -> subprocess.CompletedProcess[str]:
     environment = isolated_environment() | dict(env or {})
-    if more or not can_fork(program, env):
+    if more.keys() - {"cwd", "input"} or not can_fork(program, env):
         return subprocess.run(
             [*program, *arguments], env=environment, capture_output=True, text=True, timeout=200, **more
         )
     with tempfile.TemporaryDirectory() as folder:
-        out, err = Path(folder, "out"), Path(folder, "err")
-        status = Forked(arguments, environment, (os.devnull, out, err)).wait(200)
+        typed, out, err = (Path(folder, name) for name in ("in", "out", "err"))
+        typed.write_text(more.get("input") or "")
+        status = Forked(arguments, environment, (typed, out, err), more.get("cwd", ".")).wait(200)
         return subprocess.CompletedProcess(arguments, status, out.read_text(), err.read_text())
 
 

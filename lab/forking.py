@@ -16,12 +16,13 @@ _FORKING = get_context("forkserver")
 _FORKING.set_forkserver_preload(["lab.forking", "lab.preloaded"])
 
 
-def _run(arguments: list[str], env: dict[str, str], streams: list[str]) -> None:
+def _run(arguments: list[str], env: dict[str, str], streams: list[str], folder: str) -> None:
     from approver.cli.main import main
 
     for descriptor, path in enumerate(streams):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT if descriptor else os.O_RDONLY), descriptor)
     sys.stdin = open(0)  # noqa: SIM115 - multiprocessing has closed the first
+    os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
     sys.argv = ["csr-approver", *arguments]
@@ -31,8 +32,14 @@ def _run(arguments: list[str], env: dict[str, str], streams: list[str]) -> None:
 class Forked:
     """Has the part of Popen that the lab uses. `streams` are the files for standard input, output and error."""
 
-    def __init__(self, arguments: Sequence[str | Path], env: Mapping[str, str], streams: Sequence[str | Path]) -> None:
-        plain = (list(map(str, arguments)), dict(env), list(map(str, streams)))
+    def __init__(
+        self,
+        arguments: Sequence[str | Path],
+        env: Mapping[str, str],
+        streams: Sequence[str | Path],
+        cwd: str | Path = ".",
+    ) -> None:
+        plain = (list(map(str, arguments)), dict(env), list(map(str, streams)), str(cwd))
         self._process = _FORKING.Process(target=_run, args=plain, daemon=True)
         self._process.start()
         self.pid = self._process.pid or 0

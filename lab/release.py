@@ -54,7 +54,7 @@ class Release:
         return self
 
     def __exit__(self, *_: object) -> None:
-        helm("uninstall", self._name, "--ignore-not-found", *self._target)
+        helm("uninstall", self._name, "--ignore-not-found", "--no-hooks", *self._target)
 
     def upgrade(self, values: Json, *flags: str) -> None:
         helm("upgrade", self._name, CHART, *self._target, *flags, values=values)

@@ -36,13 +36,15 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Mark the tests that `make quick` leaves out, so that none can be forgotten."""
+    """Mark the tests that `make quick` leaves out, so that none can be forgotten, and put all in order."""
     for item in items:
         is_generated = getattr(item.obj, "is_hypothesis_test", False)
         if is_generated or item.path.parent.name in ("e2e", "deploy") or SERVERS & set(item.fixturenames):
             item.add_marker("slow")
         if item.path.parent.name == "policy":
             item.add_marker("policy")
+    # The long tests start first, so that the short ones fill the gaps at the end.
+    items.sort(key=lambda item: (not item.get_closest_marker("sandboxed"), item.path.parent.name != "e2e"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -3,10 +3,11 @@
 import json
 import signal
 
+import pytest
 import yaml
 
 from lab import clusters, objects
-from lab.api import CSRS, in_parallel, path_of
+from lab.api import CSRS, path_of
 from lab.daemon import Daemon, run_command
 from lab.deploy import helm, render
 from lab.objects import Objects
@@ -14,6 +15,7 @@ from lab.plane import ControlPlane
 from lab.processes import wait_for
 from lab.release import Release, guard_refusal, wait_for_the_guard
 
+pytestmark = pytest.mark.xdist_group("fleet-guard")
 make = Objects()
 API = "/apis/admissionregistration.k8s.io/v1"
 NAME, PROD = "csr-approver-fleet.csr-approver.csr-approver", "other/prod"
@@ -26,12 +28,32 @@ def values(guard, selector="shard!=b"):
     return {"fleet": {"enabled": True, "namespaces": ["other"], "selector": selector, "guard": guard}}
 
 
-def two_planes(stack):
-    planes = ControlPlane((*objects.MACHINE_CRDS, clusters.CRD)), ControlPlane(crds=())
-    management, workload = in_parallel(stack.enter_context, planes)
-    workload.api.add(objects.binding("daemon", "cluster-admin", "User", "approver", "nobody"))
-    management.api.add(clusters.cluster("other", "prod"), clusters.secret("other", "prod", workload))
-    return management, workload
+@pytest.fixture(scope="module")
+def shared_workload():
+    with ControlPlane(crds=()) as workload:
+        workload.api.add(objects.binding("daemon", "cluster-admin", "User", "approver", "nobody"))
+        yield workload
+
+
+@pytest.fixture(scope="module")
+def shared_management():
+    with ControlPlane((*objects.MACHINE_CRDS, clusters.CRD)) as management:
+        yield management
+
+
+@pytest.fixture
+def planes(shared_management, shared_workload):
+    """A management cluster, and the one workload cluster in it."""
+    management, workload = shared_management, shared_workload
+    own = (clusters.cluster("other", "prod"), clusters.secret("other", "prod", workload))
+    management.api.add(*own)
+    yield management, workload
+    for obj in (obj for obj in own if management.api.exists(path_of(obj))):
+        management.api.delete(obj)
+    for kind in ("policybindings", "policies"):
+        workload.api.send("DELETE", f"{API}/validatingadmission{kind}")
+    management.clear()
+    workload.clear()
 
 
 def guards(plane):
@@ -41,11 +63,14 @@ def guards(plane):
     return sorted(obj["metadata"]["name"] for obj in found)
 
 
-def test_a_stranger_stays_out_and_the_guard_comes_back_and_goes_when_it_should(stack, tmp_path):
-    management, workload = two_planes(stack)
+def test_a_stranger_stays_out_and_the_guard_comes_back_and_goes_when_it_should(planes, stack, tmp_path):
+    management, workload = planes
     workload.api.add(objects.binding("kubeadm", NODE_CLIENT, "Group", "system:bootstrappers"))
     management.api.add(make.machine("m", "worker-1", cluster="prod", namespace="other"))
-    manager, release = workload.signer(approving=True), Release(management, values("Deny"))
+    manager, release = (
+        stack.enter_context(workload.signer(approving=True)),
+        stack.enter_context(Release(management, values("Deny"))),
+    )
 
     def command(*arguments):
         return run_command(*arguments, "--kubeconfig", management.kubeconfig("admin"))
@@ -110,12 +135,12 @@ def test_a_stranger_stays_out_and_the_guard_comes_back_and_goes_when_it_should(s
         assert "is Open" in states()[1]
 
 
-def test_shards_hand_a_cluster_over_and_leave_each_others_guards_alone(stack, tmp_path):
-    management, workload = two_planes(stack)
+def test_shards_hand_a_cluster_over_and_leave_each_others_guards_alone(planes, stack, tmp_path):
+    management, workload = planes
     shards = {}
     for name, selector in (("a", "shard!=b"), ("b", "shard=b")):
         (tmp_path / name).mkdir()
-        shards[name] = Release(management, values("Deny", selector), name)
+        shards[name] = stack.enter_context(Release(management, values("Deny", selector), name))
     of_a, of_b = ([f"csr-approver-fleet.{name}.csr-approver"] * 2 for name in "ab")
 
     def move_to(shard):
@@ -142,8 +167,8 @@ def test_shards_hand_a_cluster_over_and_leave_each_others_guards_alone(stack, tm
         assert guards(workload) == of_a
 
 
-def test_a_guard_that_a_new_user_may_not_touch_is_neither_taken_for_none_nor_left_unsaid(stack, tmp_path):
-    management, workload = two_planes(stack)
+def test_a_guard_that_a_new_user_may_not_touch_is_neither_taken_for_none_nor_left_unsaid(planes, stack, tmp_path):
+    management, workload = planes
     management.api.add(make.machine("m", "worker-1", cluster="prod", namespace="other"))
     rights = objects.role("no-policies", (",certificates.k8s.io,discovery.k8s.io", "*", "*"))
     workload.api.add(rights, objects.binding("no-policies", "no-policies", "User", "auditor"))
@@ -165,8 +190,8 @@ def test_a_guard_that_a_new_user_may_not_touch_is_neither_taken_for_none_nor_lef
     assert run_command("remove-guards", *flags).returncode == 1
 
 
-def test_no_denying_guard_goes_in_while_nobody_would_approve(stack, tmp_path):
-    management, workload = two_planes(stack)
+def test_no_denying_guard_goes_in_while_nobody_would_approve(planes, stack, tmp_path):
+    management, workload = planes
     blind = objects.role("blind", ("cluster.x-k8s.io", "clusters", "list,watch"), ("", "secrets,events", "get,create"))
     management.api.add(blind, objects.binding("blind", "blind", "User", "nobody"))
     (no_clients := tmp_path / "settings").write_text("nodeClientCert: {disabled: true}")

@@ -8,7 +8,8 @@ import pytest
 
 from tests.generated import IPS, NAMES, generate, judged
 
-pytestmark = pytest.mark.slow
+# One worker runs them all, as they share the judged clusters.
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("owners")]
 SEEDS = range(250)
 
 
