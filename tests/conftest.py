@@ -29,6 +29,8 @@ Result = namedtuple("Result", "status out err")
 
 
 def pytest_configure():
+    # Generated cases make millions of objects and hardly any cycles, so looking for those as often only costs time.
+    gc.set_threshold(50_000)
     isolated = isolated_environment()
     os.environ.clear()
     os.environ.update(isolated)
