@@ -22,7 +22,7 @@ def run_command(
     **more: Any,
 ) -> subprocess.CompletedProcess[str]:
     environment = isolated_environment() | dict(env or {})
-    if more.keys() - {"cwd", "input"} or not can_fork(program, env):
+    if more.keys() - {"cwd", "input"} or tuple(program) != COMMAND or not can_fork(program, env):
         return subprocess.run(
             [*program, *arguments], env=environment, capture_output=True, text=True, timeout=200, **more
         )
