@@ -30,7 +30,6 @@ _UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND}
 
 
 def main(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approved_too: bool, **shared: Any) -> int:
-
     inputs, rows, counts, now = Inputs(**shared), [], Counter[str](), SYSTEM_CLOCK.now()
     for reading in inputs.surveys():
         if (survey := reading.survey) is None:

@@ -45,7 +45,6 @@ _HINTS = {
 
 
 def main(output: str, nodes: tuple[str, ...], **shared: Any) -> int:
-
     inputs = Inputs(**shared)
     readings = list(inputs.surveys(requests=False))
     with progress() as step:
@@ -60,7 +59,6 @@ def main(output: str, nodes: tuple[str, ...], **shared: Any) -> int:
 async def _examine(
     inputs: Inputs, readings: list[Reading], globs: tuple[str, ...], step: Callable[[str], None]
 ) -> list[Json]:
-
     examiner, origins, cut_off = Examiner(step), set(), []
 
     async def examine(reading: Reading) -> list[Json]:
@@ -91,7 +89,6 @@ async def _examine(
 
 
 def _how_to_get_closer(inputs: Inputs, clusters: list[str]) -> str:
-
     if inputs.cluster or inputs.all_clusters:
         where = f" of {listing(sorted(clusters))}" if inputs.all_clusters else ""
         return f"No kubelet{where} can be reached from this computer. Run this on one that is in the nodes' network."

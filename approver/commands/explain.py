@@ -29,7 +29,6 @@ from approver.policy.rules.checks import CHECKS, SCREENING
 
 
 def main(name: str, output: str, verbose: bool, **shared: Any) -> int:
-
     survey = Inputs(**shared).survey(explaining=True)
     judgements = look_up(survey, name)
     node = node_named(survey, name)

@@ -15,7 +15,6 @@ from approver.model.inventory import Family
 
 
 def main(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], **shared: Any) -> int:
-
     inputs, rows, now = Inputs(**shared), [], SYSTEM_CLOCK.now()
     if inputs.all_clusters and output == "hosts":
         raise click.UsageError("A host list is for one cluster, so -o hosts does not go with --all-clusters.")

@@ -24,7 +24,6 @@ from approver.sources.static import StaticHost
 
 
 def main(output: str, **shared: Any) -> int:
-
     inputs, items, remarks, is_whole = Inputs(**shared), [], [], True
     if output == "hosts":
         if inputs.all_clusters:

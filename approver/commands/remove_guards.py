@@ -26,7 +26,6 @@ _HOLDER = "csr-approver remove-guards"
 
 
 def main(config: str | None, kubeconfig: str | None, context: str | None, **given: Any) -> int:
-
     inputs, flags, namespace = Inputs(config, kubeconfig, context, all_clusters=True), given, ""
     if not given["fleet"] and inputs.install and inputs.daemon_flags:
         flags, namespace = inputs.daemon_flags[0], inputs.install.namespace

@@ -21,7 +21,6 @@ from approver.kube.kubeconfig import in_pod
 
 
 def main(**given: Any) -> int:
-
     foreign = other_approvers.Foreign.take_from(given)
     output = logs.configure(given["log_format"], given["log_level"] or "info")
     click.get_current_context().call_on_close(output.flush)
@@ -55,7 +54,6 @@ def main(**given: Any) -> int:
 
 
 def _options(given: dict[str, Any]) -> Options:
-
     if given["fleet"] and given["once"]:
         raise InputError("--once settles one cluster, so it does not go with --fleet.")
     if given["fleet"] and given["certificate_interval"]:

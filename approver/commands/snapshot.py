@@ -33,7 +33,6 @@ _REMOVED = b"removed"
 
 
 def main(file: Path | None, **shared: Any) -> None:
-
     inputs, capture = Inputs(**shared), Capture()
     text = json.dumps(capture.finish(inputs.survey(tap=capture.keep), inputs.session, inputs.client), indent=1)
     if file is None or str(file) == "-":

@@ -40,7 +40,6 @@ def main(
     yes: bool,
     **shared: Any,
 ) -> int:
-
     if bool(nodes) == every_node or (remove and every_node) or ((addresses or same_as) and (remove or len(nodes) != 1)):
         raise click.UsageError(
             "Name nodes, or give --all. --remove needs names, and --address or --same-as exactly one."

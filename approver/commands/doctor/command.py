@@ -26,7 +26,6 @@ _SHARED = ("config", "kubeconfig", "context", "cluster", "recover")
 
 
 def main(user: str | None, kubelets: bool, output: str, verbose: bool, **given: Any) -> int:
-
     inputs, document = Inputs(**{key: given[key] for key in _SHARED}, fleet_too=True), None
     try:
         settings = inputs.settings()
@@ -53,7 +52,6 @@ def main(user: str | None, kubelets: bool, output: str, verbose: bool, **given: 
 
 
 def _show(checks: list[Check], summary: dict[str, int], headlines: str) -> None:
-
     colours = {Status.OK: "green", Status.WARN: "yellow", Status.FAIL: "red"}
     for check in checks:
         emit(click.style(f"{check.status:<5}", fg=colours[check.status]) + table.wrap(check.message, " " * 5)[5:])
@@ -67,7 +65,6 @@ def _show(checks: list[Check], summary: dict[str, int], headlines: str) -> None:
 def _checks(
     inputs: Inputs, settings: Settings, flags: dict[str, Any], user: str | None, *, kubelets: bool
 ) -> Iterator[Check]:
-
     session, install, scope = inputs.session, inputs.install, fleet_of(flags)
     election = election_of(flags, install.namespace if install else "")
     yield (running := check_running(session, install, election))

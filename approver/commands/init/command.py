@@ -12,7 +12,6 @@ from approver.settings import loading
 
 
 def main(output: str, guard: bool, **shared: Any) -> None:
-
     with progress() as step:
         drafter = Drafter(Inputs(None, **shared), step)
         draft = drafter.draft(guard=guard)

@@ -40,7 +40,6 @@ def main(
     output: str,
     **shared: Any,
 ) -> int:
-
     if show_list == bool(nodes) or (show_list and undo):
         raise click.UsageError("Name nodes, or give --list alone.")
     dialogue = Dialogue(Inputs(**shared), output, dry_run, yes)

@@ -31,7 +31,6 @@ _LONGEST = 366 * 86400
 def main(
     node: str | None, group: str | None, addresses: tuple[str, ...], ttl: float, output: str, **shared: Any
 ) -> int:
-
     if (node is None) == (group is None) or (group and addresses):
         raise click.UsageError("Name one node, or give --group. --address needs a node.")
     name = None if node is None else normalise(node)
