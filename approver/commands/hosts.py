@@ -14,7 +14,7 @@ from approver.kube.fields import Json
 from approver.model.entries import ADMITTED
 from approver.model.inventory import HAND_WRITTEN, Family, Record, Role
 from approver.model.sources import Source
-from approver.model.text import listing, shell_word, show
+from approver.model.text import cluster_flag, listing, shell_word, show
 from approver.model.times import format_time
 from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.hosts.merging import explain_merges
@@ -120,7 +120,7 @@ def upkeep(survey: Survey) -> list[str]:
         if found := sorted(entry.label for entry in unused if entry.had_node == had_node):
             notes.append(f"Entries {label}, which still vouch: {listing(found, limit=20)}.")
     if removable := sorted(entry.entry_name for entry in unused if entry.family is Family.ADMITTED and entry.had_node):
-        where = f"--cluster {cluster} " if (cluster := survey.settings.workload_cluster) else ""
+        where = cluster_flag(survey.settings.workload_cluster)
         notes.append(f"To retire them: csr-approver admit {where}--remove {' '.join(map(shell_word, removable[:20]))}")
     in_settings = {entry.entry_name: entry for entry in index.records(Family.STATIC)}
     for entry in index.records(Family.ADMITTED):

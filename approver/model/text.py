@@ -32,3 +32,8 @@ def listing(values: Iterable[str], limit: int = 6) -> str:
 def shell_word(value: str) -> str:
     """Quote a name for a suggested command, so that it is neither shell syntax nor a flag."""
     return ("-- " if value.startswith("-") else "") + shlex.quote(printable(value))
+
+
+def cluster_flag(cluster: str | None) -> str:
+    """Return what a suggested command needs to reach one cluster of a fleet, with a space after it."""
+    return f"--cluster {cluster} " if cluster else ""

@@ -11,7 +11,7 @@ from approver.kube import revoked
 from approver.kube.client import Client
 from approver.kube.fields import qualified_name, text
 from approver.kube.resources import PODS
-from approver.model.text import listing, shell_word, show
+from approver.model.text import cluster_flag, listing, shell_word, show
 
 
 def check_revoked(survey: Survey, session: Session, caller: Client) -> Iterator[Check]:
@@ -25,7 +25,7 @@ def check_revoked(survey: Survey, session: Session, caller: Client) -> Iterator[
     if not names:
         return
     yield Check(Status.OK, f"Revoked: {listing(map(show, sorted(names)), limit=20)}")
-    cluster = f"--cluster {name} " if (name := survey.settings.workload_cluster) else ""
+    cluster = cluster_flag(survey.settings.workload_cluster)
 
     def again(nodes: list[str]) -> str:
         return f"csr-approver revoke {cluster}{' '.join(map(shell_word, sorted(set(nodes))[:20]))}"

@@ -10,7 +10,7 @@ from approver.commands.output.report import Row, summarise
 from approver.kube.fields import Json
 from approver.model.decision import Fix, Verdict
 from approver.model.request import State
-from approver.model.text import printable, shell_word
+from approver.model.text import cluster_flag, printable, shell_word
 from approver.model.times import format_age
 
 WIDTH = 100
@@ -111,7 +111,7 @@ def _advice(judgements: Sequence[Row]) -> list[str]:
         paragraphs.append("\n".join([*lines, *([wrap(hint, "  Hint: ")] if hint else [])]))
     refused = (row for row in judgements if row.decision.verdict in (Verdict.WAIT, Verdict.DENY) and row.request.signer)
     if example := next(refused, None):
-        where = f"--cluster {example.cluster} " if example.cluster else ""
+        where = cluster_flag(example.cluster)
         command = f"For one in full: csr-approver explain {where}{shell_word(example.request.name)}"
         paragraphs.append(command if len(command) <= WIDTH else "For one in full: csr-approver explain NAME")
     return paragraphs

@@ -5,7 +5,7 @@ Operators do that on purpose, by deleting a Node and restarting its kubelet, so 
 
 from approver.daemon.reporting.logs import log
 from approver.engine.index import Index
-from approver.model.text import shell_word
+from approver.model.text import cluster_flag, shell_word
 
 _REMEMBERED = 10_000
 _GRACE_SECONDS = 2
@@ -15,7 +15,7 @@ _GRACE_SECONDS = 2
 class Returns:
     def __init__(self, index: Index, cluster: str | None) -> None:
         self._index = index
-        self._flags = f"--cluster {cluster} " if cluster else ""
+        self._flags = cluster_flag(cluster)
         self._gone: dict[str, float | None] = {}
         """Each deleted Node, with the time of the last bootstrap before that."""
         self._back: dict[str, float] = {}

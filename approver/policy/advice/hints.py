@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from approver.model import keys
 from approver.model.inventory import HOST_ROLES, PRODUCTS, Family, Instance, Node, Record, Revocation, Role
 from approver.model.names import first_label, is_ip
-from approver.model.text import listing, printable, shell_word, show
+from approver.model.text import cluster_flag, listing, printable, shell_word, show
 from approver.model.times import format_duration
 from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.hosts.owners import SILENT_SECONDS, Claim, Owner, Owners
@@ -153,7 +153,7 @@ def revoked(revocation: Revocation, cluster: str | None) -> tuple[str, str]:
     """Return who revoked a name, and what an operator can do."""
     details = ((" by ", revocation.by), (" at ", revocation.at), (": ", revocation.reason))
     story = "".join(lead + printable(value, 200) for lead, value in details if value)
-    undo = f"csr-approver revoke --undo {f'--cluster {cluster} ' if cluster else ''}{shell_word(revocation.node)}"
+    undo = f"csr-approver revoke --undo {cluster_flag(cluster)}{shell_word(revocation.node)}"
     return (
         f"{show(revocation.node)} was revoked{story}",
         f"If this is a new computer, give it another name. To trust the name and its old certificates again: `{undo}`.",
