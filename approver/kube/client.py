@@ -152,14 +152,14 @@ class Client:
             raise
 
     async def delete(self, path: str) -> None:
-        await self.change_if_there("DELETE", path, None)
+        """An object that is already gone counts as deleted."""
+        await self.send_ignoring((404,), "DELETE", path, None)
 
-    async def change_if_there(self, method: str, path: str, body: Json | None) -> None:
-        """Delete or patch an object. It is no fault if that is gone, or no longer the one that `body` names."""
+    async def send_ignoring(self, statuses: tuple[int, ...], method: str, path: str, body: Json | None) -> None:
         try:
             await self.send(method, path, body)
         except ApiError as error:
-            if error.status not in (404, 409):
+            if error.status not in statuses:
                 raise
 
     async def post(self, path: str, body: Json) -> Json:

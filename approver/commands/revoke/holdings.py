@@ -13,6 +13,8 @@ from approver.kube.resources import NODE_LEASES, NODES, PODS, Resource
 VOLUMES = Resource("", "v1", "persistentvolumes", "PersistentVolume")
 _MOST_SINGLE_LISTS = 20
 _AT_ONCE = 16
+_GONE_OR_CHANGED = (404, 409)
+"""The next look shows whether anything is left."""
 _NODE_FIELD = {NODES: "metadata.name", PODS: "spec.nodeName", NODE_LEASES: "metadata.name"}
 
 
@@ -52,10 +54,13 @@ async def remove(client: Client, holdings: Holdings) -> None:
         only_this = {"uid": text(obj, "metadata", "uid")}
         async with slots:
             # A grace period would wait for the kubelet, and a kubelet can have added finalizers.
-            await client.change_if_there("DELETE", path, {"gracePeriodSeconds": 0, "preconditions": only_this})
+            await client.send_ignoring(
+                _GONE_OR_CHANGED, "DELETE", path, {"gracePeriodSeconds": 0, "preconditions": only_this}
+            )
             if dig(obj, "metadata", "finalizers"):
                 version = {"resourceVersion": text(await client.find(path), "metadata", "resourceVersion")}
-                await client.change_if_there("PATCH", path, {"metadata": only_this | version | {"finalizers": None}})
+                patch = {"metadata": only_this | version | {"finalizers": None}}
+                await client.send_ignoring(_GONE_OR_CHANGED, "PATCH", path, patch)
 
     for resource, objects in ((NODES, holdings.nodes), (PODS, holdings.pods), (NODE_LEASES, holdings.leases)):
         await asyncio.gather(*(remove_one(resource, obj) for obj in objects))
