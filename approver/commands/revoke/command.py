@@ -75,7 +75,7 @@ class Dialogue:
         emit(columns([["NODE", "REVOKED BY", "AT", "REASON"], *rows]) if rows else "No node is revoked.")
 
     def undo(self, names: list[str]) -> None:
-        self._require(steps.LIST_RULES[1:2])
+        self._require([steps.EDIT_THE_LIST])
         if unknown := sorted(set(names) - self._stored().keys()):
             raise InputError(f"Not revoked: {listing(unknown)}. Nothing was changed.")
         self._say(

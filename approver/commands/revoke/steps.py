@@ -7,13 +7,12 @@ from dataclasses import dataclass, field, replace
 from approver.clock import SYSTEM_CLOCK
 from approver.commands.admit import config_map
 from approver.commands.revoke import holdings
-from approver.commands.revoke.holdings import Holdings
 from approver.errors import ApiError, InputError, SourceError
 from approver.kube import revoked, tokens
 from approver.kube.access import IMPERSONATION, Rule, refused_verbs, rule_for, who_am_i
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name
-from approver.kube.resources import NODE_LEASES, NODES, PODS, Resource
+from approver.kube.resources import BINDINGS, NODE_LEASES, NODES, PODS, POLICIES, Resource
 from approver.model.inventory import Revocation
 from approver.model.names import normalise
 from approver.model.request import NODE_GROUP, NODE_PREFIX
@@ -25,16 +24,14 @@ _CONFIRM_SECONDS = 30
 _POLICY_LAG = 1.5
 """Each API server looks for changed policies once a second."""
 _MOST_LOOKS = 8
-LIST_RULES = (
-    rule_for(replace(revoked.POLICY, name=""), "create"),
-    rule_for(revoked.POLICY, "get", "list", "update"),
-    rule_for(replace(revoked.BINDING, name=""), "create"),
-    rule_for(revoked.BINDING, "get", "update"),
-)
+EDIT_THE_LIST = rule_for(revoked.POLICY, "get", "list", "update")
 
 
 def rules(admitted_in: Resource | None) -> Iterator[Rule]:
-    yield from LIST_RULES
+    yield rule_for(POLICIES, "create")
+    yield EDIT_THE_LIST
+    yield rule_for(BINDINGS, "create")
+    yield rule_for(revoked.BINDING, "get", "update")
     yield from (rule_for(resource, "get", "list", "patch", "delete") for resource in (NODES, PODS, NODE_LEASES))
     yield rule_for(tokens.TOKEN_SECRETS, "list", "delete")
     if admitted_in:
@@ -122,7 +119,7 @@ class Revoking:
             known.update(found)
 
     async def _remove_holdings(self) -> None:
-        names, found = set(self.names), Holdings([], [], [])
+        names = set(self.names)
         for look in range(_MOST_LOOKS):
             found = await holdings.find(self.client, names)
             # Another API server may have let one more write through, so the first look is never the last.
