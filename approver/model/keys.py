@@ -194,8 +194,10 @@ def of_item(item: Item, domains: tuple[str, ...]) -> set[str]:
             return _of_egress(item)
         case BootstrapTokens():
             return {bootstrap_config(item.config), *map(token, item.ids)}
-        case ReplacedToken() | Revocation():
-            return {revoked(item.node) if isinstance(item, Revocation) else token(item.identifier)}
+        case ReplacedToken():
+            return {token(item.identifier)}
+        case Revocation():
+            return {revoked(item.node)}
         case MachinePool() | InfrastructureMachine():
             return {part(item.place)}
     return {_ONE_KEY[type(item)]}
