@@ -8,6 +8,8 @@ DIST ?= dist
 BUILDAH ?= buildah
 PLATFORMS ?= linux/amd64,linux/arm64
 IMAGE = localhost/csr-approver:$(VERSION)
+BUILD_IMAGE = $(BUILDAH) build --platform $(PLATFORMS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --manifest $(IMAGE) .
+ARCHIVE = oci-archive:$(DIST)/csr-approver-$(VERSION)-image.tar
 
 .PHONY: test quick release release-test e2e simulation demo bench fuzz mutation generate lock promise image-test pod-test image dist
 
@@ -39,8 +41,8 @@ release-test: $(TOX)
 
 image:
 	mkdir -p $(DIST)
-	$(BUILDAH) build --platform $(PLATFORMS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --manifest $(IMAGE) .
-	$(BUILDAH) manifest push --quiet --all --rm $(IMAGE) oci-archive:$(DIST)/csr-approver-$(VERSION)-image.tar
+	$(BUILD_IMAGE)
+	$(BUILDAH) manifest push --quiet --all --rm $(IMAGE) $(ARCHIVE)
 
 dist: $(TOX)
 	$(TOX) run -q -e $@ -- $(DIST) --tag $(TAG)
@@ -50,8 +52,8 @@ release: $(TOX)
 	@test -n "$(REGISTRY)" || { echo "Say where to push: make release REGISTRY=registry.example.com/team" >&2; exit 2; }
 	$(TOX) run -q -e dist -- $(DIST) --tag $(TAG) --check
 	mkdir -p $(DIST)
-	$(BUILDAH) build --platform $(PLATFORMS) $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --manifest $(IMAGE) .
-	$(BUILDAH) manifest push --quiet --all $(IMAGE) oci-archive:$(DIST)/csr-approver-$(VERSION)-image.tar
+	$(BUILD_IMAGE)
+	$(BUILDAH) manifest push --quiet --all $(IMAGE) $(ARCHIVE)
 	$(BUILDAH) manifest push --quiet --all --rm $(if $(PLAIN_HTTP),--tls-verify=false) --digestfile $(DIST)/.digest \
 		$(IMAGE) docker://$(REGISTRY)/csr-approver:$(VERSION)
 	$(TOX) run -q -e dist -- $(DIST) --tag $(TAG) --registry $(REGISTRY) --digest "$$(cat $(DIST)/.digest)" $(if $(PLAIN_HTTP),--plain-http)
