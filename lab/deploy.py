@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from approver.kube.guard import policy_spec
+from approver.kube.guard import guard_spec, head_start_spec
 from approver.sections import patterns
 from approver.sections.patterns import SELECTOR, keyword_schema
 from approver.settings.schema import json_schema
@@ -54,7 +54,8 @@ def values_schema() -> str:
     properties |= {"global": {"type": "object"}, "enabled": {"type": "boolean"}}
     properties["guard"]["properties"]["mode"] = keyword_schema("Deny", "Audit")
     # YAML reads a bare Off as false.
-    properties["fleet"]["properties"]["guard"] = {"anyOf": [keyword_schema("Off", "Audit", "Deny"), {"const": False}]}
+    modes = keyword_schema("Off", "HeadStart", "Audit", "Deny")
+    properties["fleet"]["properties"]["guard"] = {"anyOf": [modes, {"const": False}]}
     properties["fleet"]["properties"]["selector"]["pattern"] = f"^({SELECTOR})?$"
     properties["fleet"]["properties"]["namespaces"]["items"] = {"type": "string", "pattern": "^[a-z0-9-]+$"}
     for key in ("allowedUsers", "allowedGroups"):
@@ -83,8 +84,7 @@ def presets() -> str:
     return "# Made by `make generate`.\n" + yaml.dump({name: preset["resource"] for name, preset in PRESETS.items()})
 
 
-def guard() -> str:
-    spec = policy_spec("GUARD_NAME", "ALLOWED", "ALLOWED")
+def _policy_file(spec: Json) -> str:
     return "# Made from approver/kube/guard.py by `make generate`.\n" + yaml.dump(spec, sort_keys=False, width=120)
 
 
@@ -101,17 +101,18 @@ def manifests() -> str:
     return _HEADER + yaml.dump_all([plain("v1", "Namespace", "csr-approver"), *objects], sort_keys=False)
 
 
-def _plain_guard() -> list[Json]:
-    return [obj for obj in render({"guard": {"enabled": True}}) if "AdmissionPolicy" in obj["kind"]]
+def _plain_guard() -> Json:
+    policies = (obj for obj in render({"guard": {"enabled": True}}) if obj["kind"] == "ValidatingAdmissionPolicy")
+    return next(policy for policy in policies if policy["metadata"]["name"] == "csr-approver")
 
 
 def guard_objects() -> str:
-    return _HEADER + yaml.dump_all(_plain_guard(), sort_keys=False, width=120)
+    return _HEADER + yaml.dump(_plain_guard(), sort_keys=False, width=120)
 
 
 def guard_account_patch() -> str:
     """Put kustomize's variables in place of our account's namespace and name."""
-    expression = _plain_guard()[0]["spec"]["variables"][0]["expression"]
+    expression = _plain_guard()["spec"]["variables"][0]["expression"]
     with_variables = expression.replace(
         ":csr-approver:csr-approver", ":$(CSR_APPROVER_NAMESPACE):$(CSR_APPROVER_ACCOUNT)"
     )
@@ -125,7 +126,8 @@ def rules() -> str:
 
 GENERATED = {
     CHART / "files/added-values.yaml": added_values,
-    CHART / "files/guard.yaml": guard,
+    CHART / "files/guard.yaml": lambda: _policy_file(guard_spec("GUARD_NAME", "ALLOWED", "ALLOWED")),
+    CHART / "files/head-start.yaml": lambda: _policy_file(head_start_spec()),
     CHART / "files/presets.yaml": presets,
     CHART / "values.schema.json": values_schema,
     DEPLOY / "kubernetes/csr-approver.yaml": manifests,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lab import kubelet, tools
+from lab import kubelet, objects, tools
 from lab.plane import ControlPlane
 from lab.processes import Process
 
@@ -19,6 +19,16 @@ _SYSTEMCTL = """#!/bin/sh
 [ "$1" = restart ] && touch "$(dirname "$0")/restarted"
 exit 0
 """
+
+
+_ROLE = "system:certificates.k8s.io:certificatesigningrequests"
+AUTO_APPROVAL = (
+    objects.binding("kubeadm:node-autoapprove-bootstrap", f"{_ROLE}:nodeclient", "Group", "system:bootstrappers"),
+    objects.binding(
+        "kubeadm:node-autoapprove-certificate-rotation", f"{_ROLE}:selfnodeclient", "Group", "system:nodes"
+    ),
+)
+"""The bindings with which kubeadm has kube-controller-manager approve joins and renewals."""
 
 
 def prepare(plane: ControlPlane) -> None:

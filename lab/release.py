@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Self
 
 from lab import objects
-from lab.api import RefusedError, path_of
+from lab.api import Api, RefusedError, path_of
 from lab.daemon import Daemon
 from lab.deploy import CHART, helm
 from lab.objects import Json
@@ -84,3 +84,20 @@ def guard_refusal(plane: ControlPlane, user: str = "other") -> str:
 def wait_for_the_guard(plane: ControlPlane) -> None:
     """The API server takes a moment to enforce a new policy."""
     wait_for(lambda: "Only csr-approver" in guard_refusal(plane), "the guard")
+
+
+def wait_for_the_head_start(plane: ControlPlane) -> None:
+    manager = Api(plane.port, plane.ca_file, plane.tokens["controller-manager"])
+    plane.api.add(objects.binding("lab-probe", "cluster-admin", "User", "system:kube-controller-manager"))
+
+    def is_refused() -> bool:
+        plane.api.add(probe := objects.Objects().bootstrap("probe"))
+        try:
+            manager.approve(probe)
+        except RefusedError as error:
+            return "csr-approver has the first" in str(error)
+        finally:
+            plane.api.delete(probe)
+        return False
+
+    wait_for(is_refused, "the head start")

@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from approver.errors import ApiError, SourceError, StalledError
@@ -111,7 +112,9 @@ class Server:
         if body["metadata"]["resourceVersion"] != found["metadata"]["resourceVersion"]:
             raise ApiError(409, "the object has been modified")
         if subresource == "approval":
-            return self._add_verdict(found, body["status"]["conditions"], "csr-approver")
+            found = found | {"metadata": body["metadata"] | {"uid": found["metadata"].get("uid")}}
+            conditions = body["status"]["conditions"]
+            return self._add_verdict(found, conditions, "csr-approver") if conditions else self.store(found)
         return self.store(body)
 
     def _create(self, kind, namespace, body):
@@ -144,6 +147,8 @@ class Link:
     """By kind, the objects as its lists and watches have shown them."""
     lists: list = field(default_factory=list)
     expired_before: int = 0
+    # With no CA, no kubelet is dialled.
+    target = SimpleNamespace(cluster=SimpleNamespace(certificate_authority_data="", certificate_authority=""))
 
     def take_over(self, newer):
         return newer is self
@@ -188,7 +193,8 @@ class _Client(Client):
 
     async def _write(self, path, body, timeout):
         link = self.login
-        link.writes.append((CLOCK.elapsed(), body["metadata"]["name"], body["status"]["conditions"][-1]["type"]))
+        if verdict := verdict_of(body):
+            link.writes.append((CLOCK.elapsed(), body["metadata"]["name"], verdict[0]))
         seconds, fault = link.on_write(body)
         if isinstance(fault, Exception):
             await asyncio.sleep(seconds)

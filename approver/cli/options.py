@@ -88,10 +88,11 @@ def selector(value: str) -> str:
 
 
 def guard_mode(value: str) -> str:
-    mode = "Off" if value.lower() == "false" else value.capitalize()  # YAML reads a bare Off as false.
-    if mode not in ("Off", "Audit", "Deny"):
-        raise ValueError("it should be Off, Audit or Deny")
-    return mode
+    # YAML reads a bare Off as false.
+    modes = {mode.lower(): mode for mode in ("Off", "HeadStart", "Audit", "Deny")} | {"false": "Off"}
+    if value.lower() not in modes:
+        raise ValueError("it should be Off, HeadStart, Audit or Deny")
+    return modes[value.lower()]
 
 
 def all_clusters(command: F) -> F:
@@ -147,9 +148,9 @@ def duties(command: F) -> F:
         option(
             "--fleet-guard",
             type=guard_mode,
-            default="Off",
-            metavar="Off|Audit|Deny",
-            help="The guard to keep in each workload cluster. By default Off.",
+            default="HeadStart",
+            metavar="Off|HeadStart|Audit|Deny",
+            help="What to keep in each workload cluster: the head start (the default), a guard, or nothing.",
         ),
         option("--fleet-guard-allowed-user", multiple=True, metavar="NAME", help="May approve too. Repeatable."),
         option(

@@ -1,6 +1,6 @@
 """When `run --once` has finished, and what it has to show."""
 
-from approver.daemon.pending import Pending
+from approver.daemon.pending import Pending, Stage
 from approver.daemon.reconciler import Reconciler
 from approver.daemon.reporting.logs import log
 from approver.engine.judging import Judgement
@@ -63,4 +63,5 @@ class Once:
 
     def _is_unfinished(self, pending: Pending) -> bool:
         to_write = () if self._options.dry_run else (Verdict.APPROVE, Verdict.DENY)
-        return pending.decision is None or pending.decision.verdict in to_write
+        is_being_held = pending.stage in (Stage.WRITING, Stage.BACKING_OFF)
+        return pending.decision is None or pending.decision.verdict in to_write or is_being_held

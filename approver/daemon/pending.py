@@ -35,7 +35,7 @@ class Priority(IntEnum):
     """The evidence that it waited for has just been read, and would be too old after a long queue."""
     NORMAL = 1
     DENIAL = 2
-    """Known to be a denial, which can wait for every approval."""
+    """Known to be a denial or a hold, which can wait for every approval."""
     OVERSIZED = 3
 
 
@@ -73,7 +73,8 @@ class Pending:
     had_host: bool = False
     logged: Decision | None = None
     """The decision that the log shows for it."""
-    event_reason: Reason | None = None
+    event_reason: tuple[Reason, Reason | None] | None = None
+    """The reason and the hold that its last Event shows."""
 
     claimed_at: float | None = None
     """When it first claimed its node's name."""

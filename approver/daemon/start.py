@@ -42,7 +42,7 @@ async def run_daemon(
     log.info("starting", version=__version__, settings=origin, server=client.server, dry_run=options.dry_run)
     for warning in loading.warnings(settings):
         log.warning("risky setting", message=warning)
-    if options.dry_run and options.fleet_guard.mode is not Mode.OFF:
+    if options.dry_run and options.fleet_guard.mode in (Mode.AUDIT, Mode.DENY):
         log.warning("risky setting", message="A dry run writes nothing, so --fleet-guard has no effect.")
     async with aclosing(own_client):
         await supervisor.run(once.is_done if once else None)

@@ -12,6 +12,7 @@ from approver.model.names import normalise
 from approver.model.request import (
     ANY_CLIENT_SIGNER,
     CLIENT_SIGNER,
+    HELD_ANNOTATION,
     NODE_GROUP,
     NODE_PREFIX,
     SERVING_SIGNER,
@@ -66,6 +67,7 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
         content=content,
         defect=defect,
         unverifiable=unverifiable,
+        held_for=None if (held := dig(obj, "metadata", "annotations", HELD_ANNOTATION)) is None else str(held)[:100],
         lifetime=number(spec, "expirationSeconds"),
         state=state,
         settled_at=moment(condition, "lastUpdateTime") or moment(condition, "lastTransitionTime") or created,
@@ -120,7 +122,22 @@ def with_verdict(kept: str, decision: Decision, now: float) -> bytes:
         "message": decision.message,
         "lastUpdateTime": format_time(now),
     }
+    if HELD_ANNOTATION in kept:
+        kept = keep_for_writing(_annotated(kept, None))
     return f"{kept}{_as_json(condition)}]}}}}".encode()
+
+
+def with_hold(kept: str, reason: str | None) -> bytes:
+    """Return what to send to the approval subresource to hold a request, or with no reason to let it go."""
+    return _as_json(_annotated(kept, reason)).encode()
+
+
+def _annotated(kept: str, held_for: str | None) -> Json:
+    obj: Json = json.loads(kept.removesuffix(",") + "]}}")
+    annotations = obj["metadata"].setdefault("annotations", {})
+    annotations.pop(HELD_ANNOTATION, None)
+    annotations |= {HELD_ANNOTATION: held_for} if held_for else {}
+    return obj
 
 
 def settled_by(obj: Json) -> str:

@@ -14,7 +14,7 @@ _MAX_MESSAGE = 1024
 
 def describe(request: Request, decision: Decision) -> str:
     """Say everything in one message: while serving certificates are pending, our logs cannot be read."""
-    outcome = "was denied" if decision.verdict is Verdict.DENY else "is waiting"
+    outcome = "was denied" if decision.verdict is Verdict.DENY else "is held" if decision.hold else "is waiting"
     subject = f"node {show(request.node)}" if request.node else show(request.username)
     cause = _cut(f"The {decision.kind} request of {subject} {outcome}: {decision.message}.", 600)
     return _cut(f"{cause} {decision.hint}", _MAX_MESSAGE)

@@ -1,6 +1,8 @@
-"""The guard: a ValidatingAdmissionPolicy and its binding, which let only csr-approver approve kubelet requests.
+"""The head start and the guard: admission policies on the approval of kubelet requests, each with its binding.
 
-This is its one definition. `make generate` writes it into the chart.
+The head start keeps kube-controller-manager from approving a join before we have answered, or while we hold it. The
+guard is the strict form: nobody else approves, even while we are down. This is their one definition, and
+`make generate` writes them into the chart.
 """
 
 import json
@@ -13,23 +15,30 @@ from approver.errors import ApiError
 from approver.kube.access import Identity
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
-from approver.kube.listing import list_all
+from approver.kube.listing import list_all, locate
 from approver.kube.resources import BINDINGS, CSRS, POLICIES, Resource
-from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER
+from approver.model.request import CLIENT_SIGNER, HELD_ANNOTATION, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER
 from approver.model.text import shell_word
 
 LABELS = {"app.kubernetes.io/name": "csr-approver"}
 SELECTOR = "app.kubernetes.io/name=csr-approver"
+HEAD_START_SECONDS = 5
+_CONTROLLER_MANAGER = ("system:serviceaccount:kube-system:certificate-controller", "system:kube-controller-manager")
+"""Its user with --use-service-account-credentials, and without."""
+_CONDITIONS = ".?status.?conditions.orValue([])"
+_IS_BY_A_NODE = f'"{NODE_GROUP}" in oldObject.spec.?groups.orValue([])'
+_IS_A_JOIN = "is-a-join"
 _QUOTED = re.compile(r'"([^"]*)"')
 _REFUSAL = re.compile(r"ValidatingAdmissionPolicy '([a-z0-9.-]{1,253})' with binding .* Only csr-approver approves")
 _ANY_NAMESPACE = "^system:serviceaccount:[^:]+:csr-approver$"
 """The plain manifests of 0.2 and 0.3 named their account by this pattern."""
 ADMINISTRATORS = ("system:masters", "kubeadm:cluster-admins", "system:cluster-admins")
-TOO_OLD = "too old for a guard, which needs Kubernetes 1.30"
+TOO_OLD = "too old for the head start or the guard, which need Kubernetes 1.30"
 
 
 class Mode(StrEnum):
     OFF = "Off"
+    HEAD_START = "HeadStart"
     AUDIT = "Audit"
     DENY = "Deny"
 
@@ -48,16 +57,19 @@ class Guard:
 
     def specs(self, own_user: str) -> dict[Resource, Json]:
         """Return the policy's spec and then the binding's."""
-        users = [own_user, *self.allowed_users]
-        actions = ["Deny"] if self.mode is Mode.DENY else ["Audit", "Warn"]
+        users, groups = json.dumps([own_user, *self.allowed_users]), json.dumps(self.allowed_groups)
+        actions = ["Audit", "Warn"] if self.mode is Mode.AUDIT else ["Deny"]
         return {
-            POLICIES: policy_spec(self.name, json.dumps(users), json.dumps(self.allowed_groups)),
+            POLICIES: head_start_spec() if self.mode is Mode.HEAD_START else guard_spec(self.name, users, groups),
             BINDINGS: {"policyName": self.name, "validationActions": actions},
         }
 
 
-def policy_spec(name: str, users: str, groups: str) -> Json:
-    """`users` and `groups` are lists in CEL. Defaults are written out, so that a stored spec can be compared."""
+def _on_approvals(failure_policy: str, conditions: dict[str, str], refusals: dict[str, str]) -> Json:
+    """Return a policy on the updates that add an approval. `refusals` maps what must hold to what is said if not.
+
+    Defaults are written out, so that a stored spec can be compared.
+    """
     approvals = {
         "apiGroups": [CSRS.group],
         "apiVersions": ["*"],
@@ -65,41 +77,57 @@ def policy_spec(name: str, users: str, groups: str) -> Json:
         "resources": [f"{CSRS.plural}/approval"],
         "scope": "*",
     }
-    is_approved = '.?status.?conditions.orValue([]).exists(c, c.type == "Approved")'
-    is_allowed = (
-        f"request.userInfo.username in {users} || request.userInfo.?groups.orValue([]).exists(g, g in {groups})"
-    )
-    # A node's own renewal passes, so that nodes stay alive while csr-approver is down.
-    is_renewal = (
-        f'oldObject.spec.signerName == "{CLIENT_SIGNER}"'
-        f' && oldObject.spec.?username.orValue("").startsWith("{NODE_PREFIX}")'
-        f' && "{NODE_GROUP}" in oldObject.spec.?groups.orValue([])'
-    )
-    refusal = (
-        "Only csr-approver approves kubelet requests in this cluster. Run `csr-approver explain` with the request's "
-        "name to see why it waits, ask a cluster administrator, or add this approver to the chart's "
-        f"guard.allowedUsers. If csr-approver is gone, remove this guard with: {removal_command([name])}"
-    )
+    is_approved = f'{_CONDITIONS}.exists(c, c.type == "Approved")'
+    conditions = conditions | {"adds-an-approval": f"object{is_approved} && !oldObject{is_approved}"}
     return {
-        "failurePolicy": "Fail",
+        "failurePolicy": failure_policy,
         "matchConstraints": {
             "matchPolicy": "Equivalent",
             "namespaceSelector": {},
             "objectSelector": {},
             "resourceRules": [approvals],
         },
-        "matchConditions": [
-            {
-                "name": "is-for-a-kubelet",
-                "expression": f'oldObject.spec.signerName in ["{CLIENT_SIGNER}", "{SERVING_SIGNER}"]',
-            },
-            {"name": "adds-an-approval", "expression": f"object{is_approved} && !oldObject{is_approved}"},
-        ],
-        "variables": [{"name": "isAllowed", "expression": is_allowed}, {"name": "isRenewal", "expression": is_renewal}],
-        "validations": [
-            {"expression": "variables.isAllowed || variables.isRenewal", "reason": "Forbidden", "message": refusal}
-        ],
+        "matchConditions": [{"name": name, "expression": cel} for name, cel in conditions.items()],
+        "validations": [{"expression": cel, "reason": "Forbidden", "message": why} for cel, why in refusals.items()],
     }
+
+
+def head_start_spec() -> Json:
+    conditions = {
+        _IS_A_JOIN: f'oldObject.spec.signerName == "{CLIENT_SIGNER}" && !({_IS_BY_A_NODE})',
+        "is-by-the-controller-manager": f"request.userInfo.username in {json.dumps(_CONTROLLER_MANAGER)}",
+    }
+    # CEL has no clock, but the API server stamps a new condition with the time before it asks the policy.
+    age = "timestamp(c.lastUpdateTime) - timestamp(oldObject.metadata.creationTimestamp)"
+    is_old_enough = f'object{_CONDITIONS}.all(c, c.type != "Approved" || {age} >= duration("{HEAD_START_SECONDS}s"))'
+    refusals = {
+        f'!("{HELD_ANNOTATION}" in oldObject.metadata.?annotations.orValue({{}}))': (
+            "csr-approver holds this join. Run `csr-approver explain` with the request's name to see why."
+        ),
+        is_old_enough: f"csr-approver has the first {HEAD_START_SECONDS} seconds to answer a join. This is no fault.",
+    }
+    return _on_approvals("Ignore", conditions, refusals)
+
+
+def guard_spec(name: str, users: str, groups: str) -> Json:
+    """`users` and `groups` are lists in CEL."""
+    is_allowed = (
+        f"request.userInfo.username in {users} || request.userInfo.?groups.orValue([]).exists(g, g in {groups})"
+    )
+    # A node's own renewal passes, so that nodes stay alive while csr-approver is down.
+    is_renewal = (
+        f'oldObject.spec.signerName == "{CLIENT_SIGNER}"'
+        f' && oldObject.spec.?username.orValue("").startsWith("{NODE_PREFIX}") && {_IS_BY_A_NODE}'
+    )
+    refusal = (
+        "Only csr-approver approves kubelet requests in this cluster. Run `csr-approver explain` with the request's "
+        "name to see why it waits, ask a cluster administrator, or add this approver to the chart's "
+        f"guard.allowedUsers. If csr-approver is gone, remove this guard with: {removal_command([name])}"
+    )
+    conditions = {"is-for-a-kubelet": f'oldObject.spec.signerName in ["{CLIENT_SIGNER}", "{SERVING_SIGNER}"]'}
+    variables = [{"name": "isAllowed", "expression": is_allowed}, {"name": "isRenewal", "expression": is_renewal}]
+    spec = _on_approvals("Fail", conditions, {"variables.isAllowed || variables.isRenewal": refusal})
+    return spec | {"variables": variables}
 
 
 def removal_command(names: Iterable[str]) -> str:
@@ -122,7 +150,7 @@ def allowed_by(policy: Json | None) -> tuple[tuple[str, ...], tuple[str, ...]] |
 
 
 async def read_installed(client: Client) -> list[Guard]:
-    """Return every install's guard that is bound. Raises SourceError, also if we may not look."""
+    """Return every install's guard and head start that is bound. Raises SourceError, also if we may not look."""
     try:
         ours = (replace(resource, labels=SELECTOR) for resource in (POLICIES, BINDINGS))
         policies, bindings = [[obj async for obj in list_all(client, resource)] for resource in ours]
@@ -137,6 +165,10 @@ async def read_installed(client: Client) -> list[Guard]:
         actions = {action for binding in own for action in texts(binding, "spec", "validationActions")}
         if actions and (allowed := allowed_by(policy)):
             found.append(Guard(name, Mode.DENY if "Deny" in actions else Mode.AUDIT, *allowed))
+        elif "Deny" in actions and any(
+            text(c, "name") == _IS_A_JOIN for c in entries(policy, "spec", "matchConditions")
+        ):
+            found.append(Guard(name, Mode.HEAD_START))
     return found
 
 
@@ -151,3 +183,8 @@ async def remove(client: Client, name: str) -> bool:
     for path in found:
         await client.delete(path)
     return bool(found)
+
+
+async def has_admission_policies(client: Client) -> bool:
+    """Raises SourceError."""
+    return await locate(client, replace(POLICIES, custom=True, version="")) == replace(POLICIES, custom=True)

@@ -159,6 +159,8 @@ class Decision:
     It is set once every check has passed, even if the final fresh reads are still to come.
     """
     fix: Fix | None = None
+    hold: Reason | None = None
+    """For a join that waits, the evidence against it. Other approvers are kept from approving it meanwhile."""
     checked: tuple[Reason, ...] = ()
     """The checks that ran, each named by the reason that it can find."""
 

@@ -36,6 +36,8 @@ TOKEN_USER_PREFIX = "system:bootstrap:"  # noqa: S105 - not a secret
 NODE_TOKEN_GROUP = "system:bootstrappers:node:"  # noqa: S105
 GROUP_TOKEN_GROUP = "system:bootstrappers:group:"  # noqa: S105
 
+HELD_ANNOTATION = "csr-approver/held"
+"""While a join has this, the head start keeps kube-controller-manager from approving it. Its value is the reason."""
 SIGNING_SECONDS = 60
 """An approved request that is still unsigned after this is a fault."""
 RETRY_SECONDS = 5 * 60
@@ -104,6 +106,8 @@ class Request:
     """Made up by the forecast, which waives the age of cloud data."""
     poses_as: str = ""
     """The node whose identity an approved request for ANY_CLIENT_SIGNER gives away."""
+    held_for: str | None = None
+    """The value of HELD_ANNOTATION, which its requester may have written too."""
     unverifiable: str = ""
     """Its signature algorithm, if the defect is only that our library does not know that."""
 

@@ -1,7 +1,10 @@
 """The rules' one entry point: a verdict and, for a request that waits, what would end the wait."""
 
+from dataclasses import replace
+
 from approver.model.decision import Decision
 from approver.model.request import Request
+from approver.policy.advice import hints
 from approver.policy.advice.fixes import with_fix
 from approver.policy.facts import Facts
 from approver.policy.verdict import judge
@@ -9,4 +12,8 @@ from approver.sections.rules import Rules
 
 
 def decide(request: Request, facts: Facts, settings: Rules, now: float) -> Decision:
-    return with_fix(judge(request, facts, settings, now), request, facts, settings, now)
+    decision = with_fix(judge(request, facts, settings, now), request, facts, settings, now)
+    if not (decision.hold and decision.findings):
+        return decision
+    lead = replace(decision.findings[0], hint=f"{decision.hint} {hints.held(request, decision.hold)}")
+    return replace(decision.led_by(lead), findings=(lead, *decision.findings[1:]))

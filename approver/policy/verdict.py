@@ -12,6 +12,7 @@ from approver.policy.facts import Facts
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules.case import Case
 from approver.policy.rules.checks import CHECKS, SCREENING, walk
+from approver.policy.rules.holding import hold_for
 from approver.policy.rules.identity import Renewal
 from approver.policy.rules.joining import Join
 from approver.policy.rules.screening import classify, disabled, not_ours
@@ -66,6 +67,7 @@ def _conclude(case: Case, findings: tuple[Finding, ...], checked: list[Reason], 
     else:
         lead = findings[0] if findings else _STILL_FETCHING
         verdict = _refusal(inquiry, case.request, lead.reason)
+    hold = hold_for(case, findings) if verdict is Verdict.WAIT else None
     final = verdict is Verdict.APPROVE or lead.reason in DENY_REASONS
     return Decision(
         verdict=verdict,
@@ -81,6 +83,7 @@ def _conclude(case: Case, findings: tuple[Finding, ...], checked: list[Reason], 
         keys=tuple(inquiry.keys),
         recheck_at=None if final or inquiry.recheck_at == TIMELESS else inquiry.recheck_at,
         admission=admission,
+        hold=hold,
         checked=tuple(checked),
     )
 

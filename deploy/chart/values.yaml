@@ -20,6 +20,10 @@ logLevel: info
 extraArgs: []
 env: []
 
+# Make kube-controller-manager wait 5 s before it approves a join, so that we can deny or hold a bad one first. Nodes
+# still join while csr-approver is down. It needs Kubernetes 1.30 (docs/joining.md).
+headStart: true
+
 # Let nobody else approve kubelet requests, a node's own client renewal aside (docs/joining.md).
 guard:
   enabled: false
@@ -32,7 +36,7 @@ fleet:
   enabled: false
   namespaces: []  # If empty, the daemon may get any Secret in the cluster.
   selector: ""
-  guard: "Off"  # Or Audit or Deny: the guard that the daemon keeps in each workload cluster.
+  guard: HeadStart  # What the daemon keeps in each workload cluster. Or a guard (Audit, Deny), or nothing ("Off").
 
 certificates:
   interval: ""  # Such as 1h: how often to look at each kubelet's certificate. The pods must reach port 10250.

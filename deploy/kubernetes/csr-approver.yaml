@@ -508,3 +508,71 @@ metadata:
   labels:
     app.kubernetes.io/instance: csr-approver
     app.kubernetes.io/name: csr-approver
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: csr-approver.head-start
+  labels:
+    app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: oldObject.spec.signerName == "kubernetes.io/kube-apiserver-client-kubelet"
+      && !("system:nodes" in oldObject.spec.?groups.orValue([]))
+    name: is-a-join
+  - expression: request.userInfo.username in ["system:serviceaccount:kube-system:certificate-controller",
+      "system:kube-controller-manager"]
+    name: is-by-the-controller-manager
+  - expression: object.?status.?conditions.orValue([]).exists(c, c.type == "Approved")
+      && !oldObject.?status.?conditions.orValue([]).exists(c, c.type == "Approved")
+    name: adds-an-approval
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - certificates.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - certificatesigningrequests/approval
+      scope: '*'
+  validations:
+  - expression: '!("csr-approver/held" in oldObject.metadata.?annotations.orValue({}))'
+    message: csr-approver holds this join. Run `csr-approver explain` with the request's
+      name to see why.
+    reason: Forbidden
+  - expression: object.?status.?conditions.orValue([]).all(c, c.type != "Approved"
+      || timestamp(c.lastUpdateTime) - timestamp(oldObject.metadata.creationTimestamp)
+      >= duration("5s"))
+    message: csr-approver has the first 5 seconds to answer a join. This is no fault.
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: csr-approver
+  labels:
+    app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
+spec:
+  policyName: csr-approver.turned-off
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: csr-approver.head-start
+  labels:
+    app.kubernetes.io/instance: csr-approver
+    app.kubernetes.io/name: csr-approver
+spec:
+  policyName: csr-approver.head-start
+  validationActions:
+  - Deny

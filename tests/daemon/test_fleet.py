@@ -142,7 +142,7 @@ async def test_a_group_vouches_only_in_its_own_clusters(links):
 @in_virtual_time
 async def test_a_cluster_that_is_too_old_for_a_guard_is_named_and_still_served(links):
     management, fleet = await fleet_of(links, "old", fleet_guard=Guard("ours", Mode.DENY))
-    assert "needs Kubernetes 1.30" in (await fleet.logged("guard not in place", workload_cluster="other/old"))["error"]
+    assert "need Kubernetes 1.30" in (await fleet.logged("guard not in place", workload_cluster="other/old"))["error"]
     await until(
         lambda: [event for event in management.objects["", "events"].values() if event["reason"] == "GuardMissing"]
     )

@@ -34,6 +34,10 @@ def ip_of(host):
     return f"192.0.2.{host + 1}"
 
 
+def is_held(csr):
+    return "csr-approver/held" in csr["metadata"].get("annotations", {})
+
+
 @cache
 def template(node, ip):
     return make.serving(node, node, ip) if ip else make.bootstrap(node)
@@ -69,7 +73,12 @@ class Simulation:
     def fault_of(self, delivered, body):
         """Check a write against what its sender had been shown, without the product's rules."""
         _, host, node, ip = self.requests[body["metadata"]["name"]]
-        if (body["status"]["conditions"][-1]["type"] == "Denied") != (node == "localhost"):
+        if not verdict_of(body):
+            has_node = any(delivered[NODES].get(("", name)) for name in names_of(host))
+            return "held with no evidence against it" if is_held(body) and (ip or not has_node) else ""
+        if is_held(body):
+            return "the hold outlives the verdict"
+        if (verdict_of(body)[0] == "Denied") != (node == "localhost"):
             return "the wrong verdict"
         if node == "localhost":
             return ""
@@ -170,6 +179,12 @@ class Simulation:
         asked, made = (self.server.current(obj)["metadata"]["creationTimestamp"] for obj in (csr, self.machine(host)))
         return asked >= made
 
+    def wrongly_held_or_free(self):
+        """A join that is still pending is held exactly if its host has a Node, since all Nodes here are Ready."""
+        joins = ((self.server.current(csr), host) for csr, host, _, ip in self.requests.values() if not ip)
+        pending = ((csr, host) for csr, host in joins if not verdict_of(csr))
+        return [csr["metadata"]["name"] for csr, host in pending if is_held(csr) != bool(self.nodes_of(host))]
+
     def unlogged(self):
         records = (line for replica in self.replicas + self.dead for line in replica.log)
         logged = {line.get("uid") for line in records if line["event"] in ("decision", "settled")}
@@ -188,9 +203,11 @@ async def test_any_interleaving_is_safe_logged_and_ends_well(seed):
     simulation.calm_down()
     await asyncio.sleep(16)  # The slowest write has landed by then.
     with suppress(AssertionError):
-        await until(lambda: not (simulation.good_but_pending() or simulation.unlogged()), seconds=120)
-
-    assert (simulation.good_but_pending(), simulation.unlogged()) == ([], [])
+        unfinished = (simulation.good_but_pending, simulation.unlogged, simulation.wrongly_held_or_free)
+        await until(lambda: not any(find() for find in unfinished), seconds=120)
+    assert simulation.good_but_pending() == []
+    assert simulation.unlogged() == []
+    assert simulation.wrongly_held_or_free() == []
     assert simulation.faults == []
     for names in simulation.admitted(simulation.server.objects[CSRS].values()).values():
         assert len([node for node, reasons in names.items() if reasons - {"ByHand"}]) <= 1

@@ -1,6 +1,6 @@
 """The guard, against kube-controller-manager approving as it does under kubeadm."""
 
-from lab import objects
+from lab import kubeadm, objects
 from lab.api import Api, RefusedError
 from lab.daemon import run_command
 from lab.objects import Objects
@@ -9,11 +9,6 @@ from lab.processes import wait_for
 from lab.release import Release
 
 make = Objects()
-ROLE = "system:certificates.k8s.io:certificatesigningrequests"
-KUBEADM = (
-    objects.binding("kubeadm:node-autoapprove-bootstrap", f"{ROLE}:nodeclient", "Group", "system:bootstrappers"),
-    objects.binding("kubeadm:node-autoapprove-certificate-rotation", f"{ROLE}:selfnodeclient", "Group", "system:nodes"),
-)
 DENIED = {"status": {"conditions": [{"type": "Denied", "status": "True"}]}}
 
 
@@ -28,10 +23,10 @@ def refusal(api, other, csr):
 
 
 def test_only_our_verdict_counts_and_nobody_is_locked_out(tmp_path):
-    values = {"hosts": [{"name": "known"}], "guard": {"enabled": True, "mode": "Audit"}}
+    values = {"hosts": [{"name": "known"}], "headStart": False, "guard": {"enabled": True, "mode": "Audit"}}
     with ControlPlane(crds=()) as plane, plane.signer(approving=True) as manager, Release(plane, values) as release:
         api, other = plane.api, Api(plane.port, plane.ca_file, plane.tokens["nobody"])
-        api.add(*KUBEADM, objects.binding("other", "cluster-admin", "User", "nobody"), make.node("old"))
+        api.add(*kubeadm.AUTO_APPROVAL, objects.binding("other", "cluster-admin", "User", "nobody"), make.node("old"))
 
         def command(*arguments):
             done = run_command(*arguments, "--kubeconfig", plane.kubeconfig("admin"))

@@ -17,6 +17,7 @@ from approver.engine import catalog
 from approver.errors import ApproverError, SourceError
 from approver.kube.access import Rule, rule_for
 from approver.kube.client import Client
+from approver.kube.guard import TOO_OLD, has_admission_policies
 from approver.kube.listing import locate
 from approver.model import keys
 from approver.model.inventory import HOST_ROLES, Family, Role
@@ -169,11 +170,22 @@ def _bypasses(survey: Survey, session: Session, client: Client) -> Iterator[Chec
         yield from check_way_in(survey, ways)
     elif not ways.bindings:
         yield Check(Status.OK, "No binding lets kube-controller-manager approve bootstrap requests")
+    elif ways.has_head_start and survey.settings.policy.deny and not survey.settings.node_client_cert.disabled:
+        yield Check(Status.OK, "The head start is on, so csr-approver answers each join first", is_headline=True)
     else:
-        guard = "The guard only reports: set guard.mode to Deny" if ways.guard else "Use `csr-approver init --guard`"
-        guard = "Set fleet.guard to Deny in the chart" if survey.settings.workload_cluster else guard
+        guard = _why_no_head_start(survey, session, client, ways)
         yield Check(
             Status.WARN,
             f"Open: {ways.sentence}. {guard}. Removing the binding works too, until the next `kubeadm upgrade`:",
             f"kubectl delete clusterrolebinding {' '.join(map(shell_word, ways.bindings))}",
         )
+
+
+def _why_no_head_start(survey: Survey, session: Session, client: Client, ways: bypasses.Bypasses) -> str:
+    if not session.run(has_admission_policies(client)):
+        return f"This cluster is {TOO_OLD}"
+    if ways.has_head_start:
+        return "The head start does not help, as policy.deny is false or nodeClientCert.disabled is set"
+    if survey.settings.workload_cluster:
+        return "There is no head start. Set fleet.guard to HeadStart or Deny in the chart"
+    return "There is no head start, as in a dry run. Install the chart with headStart: true and dryRun: false"

@@ -24,8 +24,7 @@ from approver.kube.client import Client
 from approver.kube.events import EVENTS
 from approver.kube.fields import Json
 from approver.kube.guard import Mode
-from approver.kube.listing import locate
-from approver.kube.resources import CSRS, POLICIES, SECRETS
+from approver.kube.resources import CSRS, SECRETS
 from approver.settings import Settings
 
 
@@ -75,7 +74,10 @@ async def _check_guards(workload: Client, name: ClusterName, mode: Mode) -> list
             raise
         message = f"{name} may have a guard that refuses its kubeconfig, which may not read admission policies. Look:"
         return [Check(Status.WARN, message, f"kubectl get validatingadmissionpolicy -l {guard.SELECTOR}")]
-    if not any(found.mode is Mode.DENY for found in guards):
+    modes = {found.mode for found in guards}
+    if Mode.DENY not in modes:
+        if Mode.HEAD_START in modes and mode is not Mode.DENY:
+            return [Check(Status.OK, f"{name} has the head start")]
         return [await _why_open(workload, name, mode)]
     refusals = refusing(guards, await own_identity(workload))
     return [check._replace(message=f"{name}: {check.message}") for check in refusals] or [
@@ -84,10 +86,10 @@ async def _check_guards(workload: Client, name: ClusterName, mode: Mode) -> list
 
 
 async def _why_open(workload: Client, name: ClusterName, mode: Mode) -> Check:
-    if await locate(workload, replace(POLICIES, custom=True, version="")) != replace(POLICIES, custom=True):
+    if not await guard.has_admission_policies(workload):
         why = f"It is {guard.TOO_OLD}"
-    elif mode is Mode.DENY:
-        why = "fleet.guard is Deny, so look for GuardMissing among the Events of its Cluster"
+    elif mode in (Mode.DENY, Mode.HEAD_START):
+        why = f"fleet.guard is {mode}, so look for GuardMissing among the Events of its Cluster"
     else:
-        why = "Set fleet.guard to Deny"
+        why = "Set fleet.guard to HeadStart or Deny"
     return Check(Status.WARN, f"{name} is Open: other approvers can let nodes join. {why}")

@@ -45,6 +45,7 @@ def as_item(row: Row) -> Json:
         "reason": decision.reason.value,
         "message": decision.message,
         "hint": decision.hint,
+        "held": decision.hold and decision.hold.value,
         "findings": [{"reason": f.reason.value, "message": f.message, "hint": f.hint} for f in decision.findings],
         "evidence": [{"value": evidence.value, "source": evidence.source} for evidence in decision.evidence],
         "fix": decision.fix and {"settings": decision.fix.settings, "command": decision.fix.command},

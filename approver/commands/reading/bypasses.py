@@ -21,12 +21,13 @@ class Bypasses(NamedTuple):
     bindings: list[str]
     guard: str
     """Deny, Audit, or empty if there is none."""
+    has_head_start: bool
     allows_others: bool = False
     """Every denying guard names a user besides the daemon's own."""
 
     @property
     def is_closed(self) -> bool:
-        return self.guard == "Deny" or not self.bindings
+        return self.guard == "Deny" or self.has_head_start or not self.bindings
 
     @property
     def sentence(self) -> str:
@@ -38,8 +39,10 @@ def find(session: Session, client: Client, settings: Settings) -> Bypasses:
     """Raises SourceError."""
     guards = session.run(guard.read_installed(client))
     denying = [found for found in guards if found.mode is guard.Mode.DENY]
-    mode = "Deny" if denying else "Audit" if guards else ""
-    return Bypasses(_bindings(session, client, settings), mode, all(len(found.allowed_users) > 1 for found in denying))
+    modes = {found.mode for found in guards}
+    mode = "Deny" if denying else "Audit" if guard.Mode.AUDIT in modes else ""
+    allows_others = all(len(found.allowed_users) > 1 for found in denying)
+    return Bypasses(_bindings(session, client, settings), mode, guard.Mode.HEAD_START in modes, allows_others)
 
 
 def _bindings(session: Session, client: Client, settings: Settings) -> list[str]:

@@ -30,7 +30,8 @@ def election_of(flags: dict[str, Any], namespace: str = "") -> Election | None:
 
 
 def fleet_of(flags: dict[str, Any]) -> Scope | None:
-    if not flags["fleet"] and (flags["fleet_namespace"] or flags["fleet_selector"] or flags["fleet_guard"] != "Off"):
+    wants_guard = flags["fleet_guard"] in (Mode.AUDIT, Mode.DENY)
+    if not flags["fleet"] and (flags["fleet_namespace"] or flags["fleet_selector"] or wants_guard):
         raise InputError("--fleet-namespace, --fleet-selector and --fleet-guard need --fleet.")
     namespaces = tuple(name for value in flags["fleet_namespace"] for name in value.split(",") if name)
     return Scope(namespaces, flags["fleet_selector"] or "") if flags["fleet"] else None

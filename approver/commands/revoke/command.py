@@ -1,7 +1,7 @@
 """What `revoke` checks, shows and asks before it changes anything, and what it says afterwards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -15,7 +15,7 @@ from approver.errors import ApproverError, InputError, SourceError
 from approver.kube import revoked
 from approver.kube.access import Rule
 from approver.kube.fields import Json, text
-from approver.kube.listing import locate
+from approver.kube.guard import has_admission_policies
 from approver.model.inventory import Node, Revocation
 from approver.model.names import is_node_name, matches, normalise
 from approver.model.text import listing, printable, show
@@ -94,7 +94,7 @@ class Dialogue:
         session, client, settings = self.inputs.session, self.inputs.client, self.inputs.settings()
         if len(reason) > revoked.MOST_REASON_LENGTH:
             raise InputError(f"--reason may have {revoked.MOST_REASON_LENGTH} characters.")
-        if session.run(locate(client, replace(revoked.POLICY, custom=True))) is None:
+        if not session.run(has_admission_policies(client)):
             raise ApproverError("Revoking needs a ValidatingAdmissionPolicy, and so Kubernetes 1.30 or later.")
         self._require(list(steps.rules(settings.admitted_in)))
         stored = self._stored()

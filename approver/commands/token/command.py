@@ -114,7 +114,7 @@ def warnings(inputs: Inputs, settings: Settings, node: str | None, output: str) 
         yield from joining.obstacles_to_kubeadm(inputs.session, inputs.client)
     try:
         if not (ways := bypasses.find(inputs.session, inputs.client, settings)).is_closed:
-            yield f"{ways.sentence}, so this token works for any name. Turn the guard on."
+            yield f"{ways.sentence}, so this token works for any name. Turn on the head start or the guard."
     except SourceError as error:
         yield f"Cannot tell whether another approver would let this token join under any name: {error}."
     with suppress(SourceError):  # Whoever makes tokens need not be allowed to read Nodes.

@@ -33,6 +33,6 @@ class Leftover:
     def report(self, why: str) -> None:
         if self.may_exist and why != self._fault:
             removal = guard.removal_command([self._name])
-            hint = f"Unless another csr-approver takes it over, it lets no node join. In that cluster: {removal}"
+            hint = f"A denying guard lets no node join until it is removed or taken over. In that cluster: {removal}"
             log.warning("guard may be left behind", name=self._name, error=why, hint=hint)
         self._fault = why

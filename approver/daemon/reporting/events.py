@@ -21,7 +21,7 @@ class EventRecorder:
         self._client = client
         self._queue: asyncio.Queue[Json] = asyncio.Queue(200)
         self._unposted = 0
-        self._recent: dict[tuple[str | None, str], float] = {}
+        self._recent: dict[tuple[str | None, ...], float] = {}
         # Junk under made-up names has an allowance of its own, so that it cannot silence real nodes.
         self._known, self._strangers = Allowance(100, 2), Allowance(50, 5)
 
@@ -31,7 +31,7 @@ class EventRecorder:
 
     def record(self, request: Request, decision: Decision, now: float) -> bool:
         """Post an Event if the limits allow. Return False if it is worth trying again later."""
-        key = request.node, decision.reason
+        key = request.node, decision.reason, decision.hold
         if now - self._recent.get(key, 0) < REPEAT_SECONDS:
             return True
         known = bool(decision.hosts) or decision.kind is not Kind.BOOTSTRAP

@@ -66,13 +66,13 @@ class News:
         if before is None or (before.verdict, before.reason) != (decision.verdict, decision.reason):
             self._reporter.decided(pending.request, decision)
         pending.logged = decision
-        if decision.verdict is not Verdict.WAIT or pending.event_reason is decision.reason:
+        if decision.verdict is not Verdict.WAIT or pending.event_reason == (decision.reason, decision.hold):
             return None
         if now < pending.seen + EVENT_AFTER:
             return pending.seen + EVENT_AFTER
         if not self._reporter.post_event(pending.request, decision):
             return now + _EVENT_RETRY
-        pending.event_reason = decision.reason
+        pending.event_reason = decision.reason, decision.hold
         return None
 
     def written(self, pending: Pending, request: Request, decision: Decision) -> None:
@@ -80,6 +80,9 @@ class News:
             _remember(self._unechoed, request, _MOST_UNECHOED)
         _remember(self._logged, request)
         self._reporter.written(request, decision, self._clock.now() - pending.seen)
+
+    def hold_changed(self, request: Request, decision: Decision) -> None:
+        self._reporter.hold_changed(request, decision)
 
     def not_written(self, request: Request, decision: Decision, error: str) -> None:
         self._reporter.not_written(request, decision, error)

@@ -56,6 +56,12 @@ class Reporter:
             self.post_event(request, decision)
         self.on_written(Judgement(request, decision))
 
+    def hold_changed(self, request: Request, decision: Decision) -> None:
+        if decision.hold:
+            log.warning("join held", **self._fields(request, decision))
+        else:
+            log.info("join no longer held", **self._fields(request, decision))
+
     def not_written(self, request: Request, decision: Decision, error: str) -> None:
         advice = {}
         if name := guard.named_in(error):
@@ -79,7 +85,10 @@ class Reporter:
             self._metrics.deleted_node_renewals.inc()
             log.error("a deleted node renewed its certificate", csr=request.name, node=request.node, hint=ours.hint)
         if ours.verdict is not Verdict.DENY:
-            self._metrics.unverified_approvals.labels(ours.reason).inc()
+            # A join under a Node that is not Ready is an ordinary reinstall, which we let go ahead on purpose.
+            is_reinstall = ours.kind is Kind.BOOTSTRAP and ours.reason in (Reason.NODE_EXISTS, Reason.HOST_TAKEN)
+            if ours.hold or standing is Standing.WRONG or not is_reinstall:
+                self._metrics.unverified_approvals.labels(ours.hold or ours.reason).inc()
             return
         self._metrics.foreign_approvals.labels(ours.reason).inc()
         log.error(
@@ -112,6 +121,7 @@ class Reporter:
             "reason": decision.reason,
             "message": decision.message,
             "hint": decision.hint,
+            **({"held": decision.hold} if decision.hold else {}),
             **({"dry_run": True} if self.is_dry_run else {}),
         }
 

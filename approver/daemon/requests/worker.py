@@ -45,6 +45,11 @@ class _Write(NamedTuple):
     decision: Decision
 
 
+def _is_refusal(decision: Decision) -> bool:
+    """Denials and holds wait for every approval, so that a flood of bad requests delays no good one."""
+    return decision.verdict is Verdict.DENY or decision.hold is not None
+
+
 @dataclass(eq=False)
 class Worker:
     settings: Settings
@@ -69,7 +74,8 @@ class Worker:
     _not_listed: set[str] | None = None
     """While a list is read, the pending requests that it has not shown yet."""
     _slots: int = 0
-    _writing: dict[Pending, Verdict] = field(default_factory=dict)
+    _writing: dict[Pending, bool] = field(default_factory=dict)
+    """The requests that are being written, each with whether that is a denial or a hold."""
     _loading: set[Pending] = field(default_factory=set)
     _readers: int = 0
 
@@ -173,7 +179,8 @@ class Worker:
         try:
             while await self.writer.log_in() and (pending := self._next()):
                 if write := self._judge(pending):
-                    await self._write(pending, write)
+                    is_verdict = write.decision.verdict in (Verdict.APPROVE, Verdict.DENY)
+                    await (self._write_verdict if is_verdict else self._write_hold)(pending, write)
                 elif (judged := judged + 1) % _DECISIONS_PER_TURN == 0:
                     await asyncio.sleep(0)
         finally:
@@ -188,7 +195,7 @@ class Worker:
                 return None
             if pending.kept or pending.loaded:
                 is_denial = pending.priority is Priority.DENIAL
-                is_full = is_denial and list(self._writing.values()).count(Verdict.DENY) >= _DENIALS_AT_ONCE
+                is_full = is_denial and sum(self._writing.values()) >= _DENIALS_AT_ONCE
                 return None if is_full else pending
             if len(self._loading) >= _LOADS_AT_ONCE:
                 return None
@@ -236,14 +243,20 @@ class Worker:
         elif self._must_check_last_write(pending, now):
             return None
         if self.options.dry_run or decision.verdict in (Verdict.WAIT, Verdict.IGNORE):
-            pending.error = pending.error if decision.needs else ""
             self.queue.wake_at(pending, self.news.still_pending(pending, pending.decision or decision))
             self.queue.wake_at(pending, decision.recheck_at)
-        elif decision.verdict is Verdict.APPROVE or may_deny:
+            if not self._must_change_hold(request, decision):
+                pending.error = pending.error if decision.needs else ""
+                return None
+        if may_deny or not _is_refusal(decision):
             return _Write(request, kept, decision)
-        else:
-            self.queue.enqueue(pending, Priority.DENIAL)
+        self.queue.enqueue(pending, Priority.DENIAL)
         return None
+
+    def _must_change_hold(self, request: Request, decision: Decision) -> bool:
+        # With client requests disabled, our account has no right to write to them.
+        may_write = not (self.options.dry_run or self.settings.node_client_cert.disabled)
+        return may_write and decision.kind is Kind.BOOTSTRAP and request.held_for != decision.hold
 
     def _must_check_rivals(self, pending: Pending, decision: Decision, now: float) -> bool:
         rivals = self.rivals.of(pending, decision)
@@ -303,23 +316,39 @@ class Worker:
         else:
             self._retry(pending)
 
-    async def _write(self, pending: Pending, write: _Write) -> None:
-        request, kept, decision = write
+    async def _send(self, pending: Pending, write: _Write) -> WriteResult:
         self.queue.start_writing(pending)
-        self._writing[pending], pending.sent_at = decision.verdict, self.clock.now()
-        if decision.admission:
-            self.questions.forget_reads(decision.keys)
+        self._writing[pending] = _is_refusal(write.decision)
         self._take_slot()
         try:
-            result = await self.writer.write(request.name, kept, decision)
+            return await self.writer.write(write.request.name, write.kept, write.decision)
+        finally:
+            del self._writing[pending]
+
+    async def _write_hold(self, pending: Pending, write: _Write) -> None:
+        result = await self._send(pending, write)
+        if result.outcome is Outcome.WRITTEN:
+            pending.error = ""
+            self.news.hold_changed(write.request, write.decision)
+        # Even a write that worked is followed by a pause, which grows. The watch has shown it by then, and two
+        # installs that disagree do not keep the API server busy.
+        self._after_write(pending, write.decision, result)
+
+    async def _write_verdict(self, pending: Pending, write: _Write) -> None:
+        request, _, decision = write
+        pending.sent_at = self.clock.now()
+        if decision.admission:
+            self.questions.forget_reads(decision.keys)
+        try:
+            result = await self._send(pending, write)
         except asyncio.CancelledError:
             pending.unanswered = decision
             self.news.ended(pending)
             raise
-        finally:
-            del self._writing[pending]
         if result.outcome is not Outcome.WRITTEN:
-            self._write_failed(pending, decision, result)
+            pending.may_be_approved |= result.outcome is not Outcome.REFUSED
+            pending.unanswered = decision if result.outcome is Outcome.UNKNOWN else pending.unanswered
+            self._after_write(pending, decision, result)
             return
         self.queue.remove(pending)
         self.news.written(pending, request, decision)
@@ -327,9 +356,8 @@ class Worker:
             self.rivals.note_approved(replace(request, state=State.APPROVED), just_now=True)
         self.rivals.release(pending)
 
-    def _write_failed(self, pending: Pending, decision: Decision, result: WriteResult) -> None:
-        pending.may_be_approved |= result.outcome is not Outcome.REFUSED
-        pending.unanswered = decision if result.outcome is Outcome.UNKNOWN else pending.unanswered
+    def _after_write(self, pending: Pending, decision: Decision, result: WriteResult) -> None:
+        """Have a request that our write did not settle judged again."""
         if pending.stage is Stage.DONE:
             self._end(pending)
             return

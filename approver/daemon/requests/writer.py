@@ -1,4 +1,4 @@
-"""Send one verdict to the API server, and report whether it was stored."""
+"""Send one verdict, or the start or end of a hold, to the API server, and report whether it was stored."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -7,9 +7,9 @@ from urllib.parse import quote
 from approver.clock import Clock
 from approver.errors import ApiError, SourceError, cause_or_bug
 from approver.kube.client import Client
-from approver.kube.csr import with_verdict
+from approver.kube.csr import with_hold, with_verdict
 from approver.kube.resources import CSRS
-from approver.model.decision import Decision
+from approver.model.decision import Decision, Verdict
 
 WRITE_SECONDS = 15
 """The API server is told to give up after this too, so no write lands later."""
@@ -54,7 +54,9 @@ class Writer:
     async def write(self, name: str, kept: str, decision: Decision) -> WriteResult:
         """Send it once. A second attempt is the worker's, which judges the request again first."""
         try:
-            body = with_verdict(kept, decision, self._clock.now() + self._client.skew)
+            now = self._clock.now() + self._client.skew
+            is_final = decision.verdict in (Verdict.APPROVE, Verdict.DENY)
+            body = with_verdict(kept, decision, now) if is_final else with_hold(kept, decision.hold)
             path = f"{_COLLECTION}/{quote(name, safe='')}/approval"
             await self._client.send("PUT", path, body, WRITE_SECONDS, retry=False)
         except Exception as error:  # noqa: BLE001 - the request is tried again

@@ -9,7 +9,7 @@ commonLabels: {}
 deploymentAnnotations: {}
 fleet:
   enabled: false
-  guard: 'Off'
+  guard: HeadStart
   namespaces: []
   selector: ''
 fullnameOverride: ''
@@ -21,6 +21,7 @@ guard:
   allowedUsers: []
   enabled: false
   mode: Deny
+headStart: true
 hetzner:
   credentialsSecret: ''
 nameOverride: ''

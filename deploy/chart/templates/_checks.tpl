@@ -19,10 +19,10 @@
   {{- if .Values.certificates.interval }}
     {{- fail "A fleet's daemon dials no node, so it cannot use certificates.interval." }}
   {{- end }}
-  {{- if and (eq (toString .Values.fleet.guard) "Deny") (or .Values.dryRun (has "--dry-run" .Values.extraArgs)) }}
+  {{- if and (eq (toString .Values.fleet.guard) "Deny") (include "csr-approver.isDryRun" .) }}
     {{- fail "With dryRun and a denying guard, nobody would approve new nodes. Set fleet.guard to Off." }}
   {{- end }}
-{{- else if or .Values.fleet.namespaces .Values.fleet.selector (include "csr-approver.guardsFleet" .) }}
+{{- else if or .Values.fleet.namespaces .Values.fleet.selector (has .Values.fleet.guard (list "Audit" "Deny")) }}
   {{- fail "fleet.namespaces, fleet.selector and fleet.guard need fleet.enabled." }}
 {{- end }}
 {{- range $settings.nodeGroups }}
@@ -31,10 +31,10 @@
   {{- end }}
 {{- end }}
 {{- if .Values.guard.enabled }}
-  {{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
+  {{- if not (include "csr-approver.hasAdmissionPolicies" .) }}
     {{- fail "The guard is a ValidatingAdmissionPolicy, which needs Kubernetes 1.30 or later." }}
   {{- end }}
-  {{- if and (eq .Values.guard.mode "Deny") (or .Values.dryRun (has "--dry-run" .Values.extraArgs)) }}
+  {{- if and (eq .Values.guard.mode "Deny") (include "csr-approver.isDryRun" .) }}
     {{- fail "With dryRun and a denying guard, nobody would approve new nodes. Set guard.mode to Audit." }}
   {{- end }}
   {{- if and (eq .Values.guard.mode "Deny") .Values.fleet.enabled }}

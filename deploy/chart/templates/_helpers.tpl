@@ -12,7 +12,7 @@ older release lacks, since `helm upgrade --reuse-values` leaves the new defaults
 {{- end }}
 {{- /* Keywords may be written in any letter case. From here on they have one. */}}
 {{- $_ := set .Values.guard "mode" (.Values.guard.mode | trim | lower | title) }}
-{{- $_ := set .Values.fleet "guard" (.Values.fleet.guard | default "off" | trim | lower | title) }}
+{{- $_ := set .Values.fleet "guard" (.Values.fleet.guard | default "off" | trim | lower | title | replace "Headstart" "HeadStart") }}
 {{- $_ := set .Values "logLevel" (.Values.logLevel | trim | lower) }}
 {{- if ne (toString .Values.enabled) "false" }}on{{ end }}
 {{- end }}
@@ -90,8 +90,8 @@ labels:
 {{- with .Values.fleet.selector }}
 - {{ printf "--fleet-selector=%s" . | quote }}
 {{- end }}
-{{- if include "csr-approver.guardsFleet" . }}
 - --fleet-guard={{ .Values.fleet.guard }}
+{{- if has .Values.fleet.guard (list "Audit" "Deny") }}
 {{- range .Values.guard.allowedUsers }}
 - {{ printf "--fleet-guard-allowed-user=%s" . | quote }}
 {{- end }}
@@ -103,7 +103,22 @@ labels:
 {{- end }}
 
 {{- define "csr-approver.guardsFleet" -}}
-{{- if has .Values.fleet.guard (list "Audit" "Deny") }}yes{{ end }}
+{{- if and .Values.fleet.enabled (ne .Values.fleet.guard "Off") (not (include "csr-approver.isDryRun" .)) }}yes{{ end }}
+{{- end }}
+
+{{- define "csr-approver.isDryRun" -}}
+{{- if or .Values.dryRun (has "--dry-run" .Values.extraArgs) }}yes{{ end }}
+{{- end }}
+
+{{- define "csr-approver.hasAdmissionPolicies" -}}
+{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}yes{{ end }}
+{{- end }}
+
+{{- /* A dry run answers no join, and neither does a fleet in the cluster where it runs. */}}
+{{- define "csr-approver.hasHeadStart" -}}
+{{- if and .Values.headStart (not .Values.fleet.enabled) (not (include "csr-approver.isDryRun" .)) }}
+  {{- include "csr-approver.hasAdmissionPolicies" . }}
+{{- end }}
 {{- end }}
 
 {{- define "csr-approver.image" -}}

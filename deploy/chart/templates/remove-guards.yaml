@@ -1,4 +1,4 @@
-{{- if and (include "csr-approver.begin" .) (include "csr-approver.guardsFleet" .) (not .Values.dryRun) }}
+{{- if and (include "csr-approver.begin" .) (include "csr-approver.guardsFleet" .) }}
 {{- /* Without this, uninstalling would leave workload clusters that no node can join. */}}
 apiVersion: batch/v1
 kind: Job

@@ -41,15 +41,3 @@ spec:
   - expression: oldObject.spec.signerName == "kubernetes.io/kube-apiserver-client-kubelet" && oldObject.spec.?username.orValue("").startsWith("system:node:")
       && "system:nodes" in oldObject.spec.?groups.orValue([])
     name: isRenewal
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: csr-approver
-  labels:
-    app.kubernetes.io/instance: csr-approver
-    app.kubernetes.io/name: csr-approver
-spec:
-  policyName: csr-approver
-  validationActions:
-  - Deny

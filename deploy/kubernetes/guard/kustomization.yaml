@@ -6,6 +6,8 @@ resources:
 patches:
   - path: account.yaml
     target: {kind: ValidatingAdmissionPolicy, name: csr-approver}
+  - patch: '[{"op": "replace", "path": "/spec/policyName", "value": "csr-approver"}]'
+    target: {kind: ValidatingAdmissionPolicyBinding, name: csr-approver}
 configurations:
   - variables.yaml
 # kustomize calls `vars` deprecated. But `replacements` run before an overlay changes the namespace, and these after.
