@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from lab import tools
+from lab.offline import bring_up_loopback
 from lab.plane import ControlPlane
 from lab.processes import Process
 
@@ -26,7 +27,7 @@ NODE_IP, SECOND_IP = IPS[:2]
 _UNSHARE = ("unshare", "-Urnmpf", "--mount-proc", "--kill-child")
 SANDBOX = (*_UNSHARE, sys.executable, "-m", "lab.kubelet")
 _INSIDE = "CSR_LAB_SANDBOX"
-_SIOCSIFFLAGS, _SIOCSIFADDR, _IFF_UP = 0x8914, 0x8916, 1
+_SIOCSIFADDR = 0x8916
 
 _CONTAINERD = """version = 2
 root = "/var/lib/containerd-{name}"
@@ -126,13 +127,19 @@ def served_certificate(plane: ControlPlane, name: str, ip: str = NODE_IP) -> dic
         return None
 
 
+def add_address(ip: str) -> None:
+    """Put an IP on the sandbox's loopback, which then answers for that IP's whole network."""
+    label, packed = f"lo:{socket.inet_aton(ip).hex()}".encode(), socket.inet_aton(ip)
+    with socket.socket() as control:
+        fcntl.ioctl(control, _SIOCSIFADDR, struct.pack("16sH2x4s16x", label, socket.AF_INET, packed))
+
+
 def _prepare() -> None:
     if os.getpid() != 1:
         sys.exit("This changes mounts and addresses, so it runs only as the first process of new namespaces.")
-    with socket.socket() as control:
-        fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-        for label, ip in ((f"lo:{number}".encode(), ip) for number, ip in enumerate(IPS)):
-            fcntl.ioctl(control, _SIOCSIFADDR, struct.pack("16sH2x4s16x", label, socket.AF_INET, socket.inet_aton(ip)))
+    bring_up_loopback()
+    for ip in IPS:
+        add_address(ip)
     for folder in ("/run", "/var/lib", "/var/log"):
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", folder], check=True)
     mounts = (line.split() for line in Path("/proc/self/mounts").read_text().splitlines())

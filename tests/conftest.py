@@ -13,7 +13,7 @@ import yaml
 from hypothesis import HealthCheck, settings
 
 from approver.cli.main import main
-from lab import cluster_api, hetzner, kubelet, objects, records
+from lab import cluster_api, hetzner, kubelet, objects, offline, records
 from lab.daemon import Daemon, run_command, save_settings
 from lab.ec2 import Moto
 from lab.plane import ControlPlane
@@ -28,7 +28,10 @@ SERVERS = {"shared_plane", "shared_moto", "vcenter", "pve", "project"}
 Result = namedtuple("Result", "status out err")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    if not (offline.is_offline() or "not slow" in config.option.markexpr):
+        subprocess.run([sys.executable, "-m", "lab.tools"], check=True)
+        offline.leave_the_network()
     # Generated cases make millions of objects and hardly any cycles, so looking for those as often only costs time.
     gc.set_threshold(50_000)
     isolated = isolated_environment()
@@ -47,6 +50,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker("policy")
     # The long tests start first, so that the short ones fill the gaps at the end.
     items.sort(key=lambda item: (not item.get_closest_marker("sandboxed"), item.path.parent.name != "e2e"))
+
+
+def pytest_runtest_setup(item):
+    if item.path.parent.name == "e2e" and not offline.is_offline():
+        raise UnavailableError("the daemon dials kubelets, so it needs a network namespace, which this system refuses")
 
 
 @pytest.hookimpl(wrapper=True)
