@@ -19,7 +19,7 @@ def _serving(server):
         server.shutdown()
 
 
-def dns_server(zone, failing=""):
+def dns_server(zone, failing="", port=0):
     """Answer from a dict of name to IPs, "silent" or "fail". Yields the port."""
 
     def handle(request, client, _):
@@ -35,7 +35,7 @@ def dns_server(zone, failing=""):
             response.answer.append(dns.rrset.from_text_list(question.name, 1, "IN", question.rdtype, ips))
         request[1].sendto(response.to_wire(), client)
 
-    return _serving(socketserver.UDPServer(("127.0.0.1", 0), handle))
+    return _serving(socketserver.UDPServer(("127.0.0.1", port), handle))
 
 
 def tls_server(files, received=None, answer=b""):
@@ -70,5 +70,21 @@ def endless_tls_server():
 
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), handle)
     server.socket.listen(128)
+    server.daemon_threads = True
+    return _serving(server)
+
+
+def new_kubelets(ip, silent=()):
+    """Answer on port 10250 with the alert of a kubelet that has no certificate, but not at the `silent` IPs."""
+
+    def handle(connection, *_):
+        with suppress(OSError):
+            while connection.recv(4096):
+                if connection.getsockname()[0] not in silent:
+                    connection.sendall(b"\x15\x03\x03\x00\x02\x02\x50")
+
+    socketserver.ThreadingTCPServer.allow_reuse_address = True
+    server = socketserver.ThreadingTCPServer((ip, 10250), handle)
+    server.socket.listen(1024)
     server.daemon_threads = True
     return _serving(server)

@@ -6,7 +6,7 @@ from functools import cache
 from types import SimpleNamespace
 
 from approver.kube.csr import read_request
-from approver.model.evidence import Addresses, Certificate, Handshake, Lookup
+from approver.model.evidence import Addresses, Certificate, Handshake, Lookup, NoCertificateYet, Sans, ServerCertificate
 from approver.policy import decide
 from lab.objects import api_endpoints, as_control_plane, egress_ip, kubeadm_config, kubelet_ca, plain
 from tests.world import NOW, World, make, vm
@@ -32,9 +32,12 @@ class Generated(SimpleNamespace):
         world = World(nodes, self.objects, vms=self.vms, **self.settings | changes)
         for name in NAMES:
             world.answer(Lookup(name), Addresses(self.dns.get(name, ())))
+            world.answer(Lookup(name, is_searched=True), Addresses(()))
         for ip in IPS:
-            world.answer(Handshake(ip, 10250, "CA"), self.certificate)
-        return world
+            for ca in ("CA", ""):
+                is_new = ip in self.new_kubelets
+                world.answer(Handshake(ip, 10250, ca), NoCertificateYet("alert") if is_new else self.certificate)
+        return world.answer(ServerCertificate(), Sans((IPS[4],)))
 
     def requests(self):
         """Yield each node with what it lists, and with each single value."""
@@ -89,7 +92,9 @@ def generate(seed, *, with_new_settings=True):
     if maybe():
         rules = {"resolve": maybe(0.5), "hostnameCheck": maybe(0.5), "maxNames": 2}
         settings["dns"] = {"namePattern": ".*", "networks": ["0.0.0.0/0"]} | rules
+    policy |= {"verifyByHandshake": True} if with_new_settings and maybe() else {}
     return Generated(
+        new_kubelets=some(IPS, 4) if "verifyByHandshake" in policy else (),
         listed=listed,
         silent={name for name in NODES if maybe(0.15)},
         labelled={"cp1"} if maybe(0.8) else {"w2"} if maybe() else set(),

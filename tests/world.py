@@ -8,7 +8,7 @@ from pathlib import Path
 from approver.engine import catalog
 from approver.engine.index import Index
 from approver.kube.csr import read_request
-from approver.model.evidence import Answer, NodeRead, NodeStatus
+from approver.model.evidence import Answer, Handshake, Inconclusive, NodeRead, NodeStatus
 from approver.model.sources import Failed, Listed
 from approver.policy import decide
 from approver.settings import loading
@@ -106,8 +106,10 @@ class World:
         return decide(replace(read_request(csr), **changes), self.index, self.settings, now)
 
     def decide(self, csr, now=NOW, **changes):
-        """Decide, with fresh readings of the Node that agree with the cache."""
+        """Decide, with fresh readings of the Node that agree with the cache, and no kubelet in reach."""
         for need in self.ask(csr, now, **changes).needs:
+            if isinstance(need, Handshake) and not need.ca:
+                self.index.answers[need] = Answer(Inconclusive("the test has no kubelet"), now)
             if isinstance(need, NodeRead):
                 node = self.index.node(need.node)
                 self.index.answers[need] = Answer(NodeStatus(node, self.leases.get(need.node)), now)

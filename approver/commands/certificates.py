@@ -3,8 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import aclosing, suppress
-from dataclasses import replace
+from contextlib import aclosing
 from typing import Any
 
 from approver.commands.output.table import columns, with_clusters, wrap
@@ -12,11 +11,9 @@ from approver.commands.output.terminal import emit, emit_data, note, progress
 from approver.commands.reading.fleet import for_each_cluster
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Reading, Survey
-from approver.engine.kubelets import Authority, configured_authority, connection_authority, look_at
-from approver.errors import ApiError, ApproverError, SourceError
-from approver.kube.client import Client
-from approver.kube.fields import Json, text
-from approver.kube.resources import CONFIG_MAPS
+from approver.engine.kubelets import Authority, configured_authority, look_at, published_authority
+from approver.errors import ApproverError, SourceError
+from approver.kube.fields import Json
 from approver.model.certificates import Assessment, NotServed, Served, Status
 from approver.model.inventory import Family, Node
 from approver.model.names import matches
@@ -25,7 +22,6 @@ from approver.model.times import format_time
 from approver.policy.review.live_certificates import assess
 from approver.sources.probes.handshake import AT_ONCE
 
-_ROOT_CA = replace(CONFIG_MAPS, namespace="kube-public", name="kube-root-ca.crt")
 _EXAMPLES = 3
 _ASK_WHY = "Run `csr-approver explain node/NAME` to see whether its request waits"
 _ASK_AGAIN = "To make it ask again, delete /var/lib/kubelet/pki/kubelet-server-* and restart the kubelet."
@@ -68,7 +64,7 @@ async def _examine(
             if error := survey.index.health(Family.NODES).error:
                 raise SourceError(error)
             async with aclosing(survey.client) as client:
-                authority = await find_authority(survey, client)
+                authority = configured_authority(survey.settings, survey.index) or await published_authority(client)
             origins.add(authority.origin)
             nodes = [node for node in survey.index.nodes() if not globs or matches(node.name, globs)]
             found = await examiner.examine(survey, nodes, authority)
@@ -98,16 +94,6 @@ def _how_to_get_closer(inputs: Inputs, clusters: list[str]) -> str:
         f"kubectl exec -n {shell_word(namespace)} deploy/{shell_word(name)} -- "
         "csr-approver certificates --config /etc/csr-approver/config.yaml"
     )
-
-
-async def find_authority(survey: Survey, client: Client) -> Authority:
-    """Prefer the CA that the cluster publishes, as the operator's kubeconfig may be for a proxy. Raises SourceError."""
-    if configured := configured_authority(survey.settings, survey.index):
-        return configured
-    with suppress(ApiError):
-        if pem := text(await client.find(_ROOT_CA.path(_ROOT_CA.name)), "data", "ca.crt"):
-            return Authority(pem, f"the cluster's own CA, from the ConfigMap {_ROOT_CA.namespace}/{_ROOT_CA.name}")
-    return connection_authority(client)
 
 
 class Examiner:

@@ -43,9 +43,10 @@ def main(name: str, output: str, verbose: bool, **shared: Any) -> int:
             item["nearMisses"] = near_misses(survey, judgement)
             item["joinedBy"] = merges(survey, judgement)
         emit_data(data | ({"diagnosis": as_item(diagnosis)} if diagnosis else {}), output)
-    waits = (
+    waits = [
         j for j in judgements if j.request.state is not State.APPROVED and not is_given_up(survey.inquiry(), j.request)
-    )
+    ]
+    waits = [j for j in waits if not (j.request.hypothetical and j.decision.is_unchecked)]
     gets_none = diagnosis is not None and diagnosis.condition in (Condition.UNSIGNED, Condition.REVOKED)
     return int(report.exit_status(waits) or gets_none)
 

@@ -36,7 +36,7 @@ def main(**given: Any) -> int:
         how = replace(how, withheld=inputs.withheld(settings))
     else:
         file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
-        settings, origin = file.validate(), file.name
+        settings, origin = foreign.keeping_their_proofs(file.validate()), file.name
         settings = settings.with_recovery(is_one_off=how.once) if given["recover"] else settings
     for warning in foreign.warnings:
         logs.log.warning("risky setting", message=warning)

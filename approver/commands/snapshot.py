@@ -22,11 +22,15 @@ from approver.kube.resources import NODE_LEASES
 from approver.model import keys
 from approver.model.evidence import NodeRead
 from approver.model.inventory import Family
+from approver.model.request import HELD_ANNOTATION
 from approver.sources.interface import Feed, FieldPath, cut_down, paths
 
-_CSR_FIELDS = paths(
-    *("spec.request", "spec.signerName", "spec.username", "spec.groups", "spec.usages", "spec.expirationSeconds"),
-    *(f"status.conditions.{key}" for key in ("type", "status", "reason", "lastUpdateTime", "lastTransitionTime")),
+_CSR_FIELDS = (
+    *paths("spec.request", "spec.signerName", "spec.username", "spec.groups", "spec.usages", "spec.expirationSeconds"),
+    *paths(
+        *(f"status.conditions.{key}" for key in ("type", "status", "reason", "lastUpdateTime", "lastTransitionTime"))
+    ),
+    ("metadata", "annotations", HELD_ANNOTATION),
 )
 _KEY_BLOCK = re.compile(rb"PRIVATE KEY-----.*?(?=-----END|\Z)", re.DOTALL)
 _REMOVED = b"removed"
@@ -82,7 +86,7 @@ class Capture:
         taken = snapshot_format.Snapshot.model_validate(
             {
                 "takenAt": survey.now,
-                "settings": settings.as_document(),
+                "settings": settings.as_written(),
                 "unavailable": unavailable,
                 "clouds": {name: list(index.table(name).values()) for name in clouds},
                 "gaps": {name: gap for name in clouds if (gap := index.health(name).gap)},

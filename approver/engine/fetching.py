@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 
 from approver.clock import SYSTEM_CLOCK
+from approver.engine import kubelets
 from approver.errors import cause_or_bug
 from approver.kube.client import Client
 from approver.kube.fields import moment
@@ -11,13 +12,17 @@ from approver.kube.resources import NODE_LEASES, NODES
 from approver.model.evidence import (
     Failure,
     Handshake,
+    Inconclusive,
     Lookup,
+    NoCertificateYet,
     NodeRead,
     NodeStatus,
     ObjectRead,
     Question,
     Reread,
     Result,
+    Sans,
+    ServerCertificate,
 )
 from approver.model.inventory import Family, Item
 from approver.model.sources import Meter, unmetered
@@ -29,6 +34,8 @@ _READ_SECONDS = 10
 Rereader = Callable[[ObjectRead], Awaitable[Item | None]]
 
 _AT_ONCE = 16
+_HANDSHAKES_AT_ONCE = 256
+"""A silent kubelet keeps its place for seconds and costs only a socket, so many must fit beside those that answer."""
 _METERED_AS = {NodeRead: Family.NODES.value, Handshake: "kubelet", Lookup: "dns"}
 
 
@@ -45,12 +52,19 @@ class Fetcher:
         settings: Settings,
         reread: Rereader = _never_stale,
         meter: Callable[[str], Meter] = lambda _: unmetered,
+        *,
+        is_command: bool = False,
     ) -> None:
+        self._is_command = is_command
+        self._published_ca: asyncio.Task[kubelets.Authority] | None = None
         self._client = client
         self._nameservers = settings.dns.nameservers if settings.dns else ()
         self._reread = reread
         self._meter = meter
-        self._limits = {kind: asyncio.Semaphore(_AT_ONCE) for kind in (*_METERED_AS, ObjectRead)}
+        self._limits: dict[type, asyncio.Semaphore] = {
+            kind: asyncio.Semaphore(_AT_ONCE) for kind in (NodeRead, ObjectRead, Lookup, ServerCertificate)
+        }
+        self._limits[Handshake] = asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
 
     async def answer_all(self, questions: Iterable[Question]) -> dict[Question, Result]:
         questions = list(questions)
@@ -64,7 +78,7 @@ class Fetcher:
             except Exception as error:  # noqa: BLE001 - the peer may be the requester's choice
                 result = Failure(cause_or_bug(error))
         if name := _METERED_AS.get(type(question)):
-            self._meter(name)(SYSTEM_CLOCK.elapsed() - started, not isinstance(result, Failure))
+            self._meter(name)(SYSTEM_CLOCK.elapsed() - started, type(result) is not Failure)
         return result
 
     async def _fetch(self, question: Question) -> Result:
@@ -74,11 +88,29 @@ class Fetcher:
             case ObjectRead():
                 return Reread(await self._reread(question))
             case Handshake():
-                return await handshake.shake_hands(question)
+                return await self._shake_hands(question)
+            case ServerCertificate():
+                return Sans(await self._client.server_addresses())
             case Lookup():
                 from approver.sources.probes import dns
 
                 return await dns.resolve(self._nameservers, question)
+
+    async def _shake_hands(self, question: Handshake) -> Result:
+        try:
+            return await handshake.shake_hands(question.ip, question.port, question.ca or await self._cluster_ca())
+        except handshake.HandshakeError as error:
+            if error.is_from_a_new_kubelet:
+                return NoCertificateYet(str(error))
+            if self._is_command and not error.could_connect:
+                return Inconclusive(f"this computer cannot reach {question.ip} port {question.port}")
+            raise
+
+    async def _cluster_ca(self) -> str:
+        if not self._is_command:
+            return kubelets.connection_authority(self._client).pem
+        self._published_ca = self._published_ca or asyncio.create_task(kubelets.published_authority(self._client))
+        return (await self._published_ca).pem
 
 
 async def _fetch_node(client: Client, question: NodeRead) -> NodeStatus:

@@ -82,6 +82,7 @@ def fleet_settings(settings: Settings) -> Settings:
         "dns": settings.dns,
         "a node group with no `clusters`": [group for group in settings.node_groups if not group.clusters],
         "kubeletCA.file": settings.kubelet_ca.file,
+        "policy.verifyByHandshake": settings.policy.verify_by_handshake,
         "policy.floatingNetworks": settings.policy.floating_networks,
     }
     if refused := sorted(shared | {key for key, value in others.items() if value}):

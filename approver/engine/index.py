@@ -162,7 +162,7 @@ class Index(Claims):
         if isinstance(update, Failed) and self.all_sources[name].may_be_forbidden and is_forbidden(update.error):
             forbidden, update = update.error, Listed(name, {})
         before, clusters, had_hosts = self._health[name], set(self._clusters[name]), self.has_hosts()
-        touched: set[Key] = set()
+        was_empty, touched = not self._tables[name], set[Key]()
         if isinstance(update, Changed):
             self._put(name, update.key, update.item, touched, now)
         elif isinstance(update, Listed):
@@ -175,6 +175,8 @@ class Index(Claims):
         mixed = clusters != clusters_now and max(len(clusters), len(clusters_now)) > 1
         if mixed or (before.up, bool(before.error), before.gap) != (after.up, bool(after.error), after.gap):
             touched.add(keys.source(name))
+        if was_empty != (not self._tables[name]) and self.all_sources[name].role is Role.MACHINE:
+            touched.add(keys.ANY_MACHINE)
         if had_hosts != self.has_hosts():
             touched.add(keys.ANY_HOST)
         self.generation += bool(touched)

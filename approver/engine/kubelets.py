@@ -1,19 +1,26 @@
 """Look at one kubelet's certificate, in the same way for the command and the daemon."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from approver.engine.index import Index
-from approver.errors import SourceError
+from approver.errors import ApiError, SourceError
+from approver.kube.fields import text
 from approver.kube.network import inline_or_file
+from approver.kube.resources import CONFIG_MAPS
 from approver.model import keys
 from approver.model.certificates import NotServed, Served
 from approver.model.inventory import Family, KubeletCA, Node
-from approver.policy.rules.proofs import kubelet_address
+from approver.policy.rules.handshakes import kubelet_address
 from approver.settings import Settings
 from approver.sources.probes import handshake
 
 if TYPE_CHECKING:
     from approver.kube.client import Client
+
+
+_ROOT_CA = replace(CONFIG_MAPS, namespace="kube-public", name="kube-root-ca.crt")
 
 
 class Authority(NamedTuple):
@@ -41,6 +48,14 @@ def connection_authority(client: "Client") -> Authority:
     if not pem:
         raise SourceError("the kubeconfig names no CA that can be read. Set kubeletCA.file")
     return Authority(pem.decode("ascii", "ignore"), "the cluster's own CA, as the connection to the API server has it")
+
+
+async def published_authority(client: "Client") -> Authority:
+    """Prefer the CA that the cluster publishes, as an operator's kubeconfig may be for a proxy. Raises SourceError."""
+    with suppress(ApiError):
+        if pem := text(await client.find(_ROOT_CA.path(_ROOT_CA.name)), "data", "ca.crt"):
+            return Authority(pem, f"the cluster's own CA, from the ConfigMap {_ROOT_CA.namespace}/{_ROOT_CA.name}")
+    return connection_authority(client)
 
 
 async def look_at(node: Node, authority: Authority) -> Served | NotServed:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, Self
@@ -117,18 +117,13 @@ class Client:
         await self.pool.close()
 
     async def server_addresses(self) -> tuple[str, ...]:
-        """Return the names and IPs in the server's certificate, or none if it cannot be seen, as through a proxy."""
-        url, login = URL(self.login.server), self.login
-        if login.proxy or url.scheme != "https":
+        """Return the names and IPs in the certificate that the server shows us now. Raises SourceError."""
+        async with aclosing(self.on_one_connection()) as new_connection:
+            await new_connection.send_ignoring((401, 403, 404), "GET", "/version", None)
+        if not self.login.server.startswith("https:"):
             return ()
-        name = login.target.cluster.tls_server_name or url.host
-        try:
-            async with asyncio.timeout(_CONNECT_TIMEOUT):
-                _, writer = await asyncio.open_connection(url.host, url.port, ssl=login.tls, server_hostname=name)
-        except (OSError, TimeoutError):
-            return ()
-        presented = writer.get_extra_info("ssl_object").getpeercert(binary_form=True)
-        writer.transport.abort()
+        if (presented := self.login.tls.last_presented) is None:
+            raise SourceError("the credentials changed while the server's certificate was read")
         return sans_of(x509.load_der_x509_certificate(presented))
 
     async def log_in(self) -> None:

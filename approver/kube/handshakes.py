@@ -19,10 +19,13 @@ class _BoundedHandshake(ssl.SSLObject):
             error.reason = error.args[0]
             raise error
         super().do_handshake()
+        cast("BoundedContext", self.context).last_presented = self.getpeercert(binary_form=True)
 
 
 class BoundedContext(ssl.SSLContext):
     sslobject_class = _BoundedHandshake
+    last_presented: bytes | None = None
+    """The peer's certificate in the latest handshake."""
 
     def wrap_bio(self, incoming: ssl.MemoryBIO, *others: Any, **named: Any) -> ssl.SSLObject:
         connection = cast("_BoundedHandshake", super().wrap_bio(incoming, *others, **named))

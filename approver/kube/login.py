@@ -4,7 +4,6 @@ import asyncio
 import json
 import math
 import os
-import ssl
 import sys
 from base64 import b64encode
 from collections.abc import Callable
@@ -37,7 +36,7 @@ class Login:
         self.target = load()
         self.server = server_url(self.target)
         self.proxy = proxy_for(self.target)
-        self.tls: ssl.SSLContext = tls_context(self.target)
+        self.tls = tls_context(self.target)
         self._loaded_at = SYSTEM_CLOCK.elapsed()
         self._client_pair = b""
         self._headers: Headers = []

@@ -55,7 +55,7 @@ def inline_or_file(data: str, path: str) -> bytes:
     return b64decode(data) if data else Path(path).read_bytes() if path else b""
 
 
-def tls_context(target: Target, client_pair: bytes = b"") -> ssl.SSLContext:
+def tls_context(target: Target, client_pair: bytes = b"") -> BoundedContext:
     """`client_pair` is a certificate and key in PEM, to use in place of the user's own."""
     cluster, user = target.cluster, target.user
     # Not create_default_context, which from Python 3.13 refuses the certificates of many older clusters.

@@ -73,6 +73,7 @@ class Reason(StrEnum):
     DNS_VERIFIED = "DNSVerified"
     CREDENTIAL_VERIFIED = "CredentialVerified"
     GROUP_VERIFIED = "GroupVerified"
+    HANDSHAKE_VERIFIED = "HandshakeVerified"
 
 
 RANK = {reason: rank for rank, reason in enumerate(Reason)}
@@ -159,14 +160,16 @@ class Decision:
     It is set once every check has passed, even if the final fresh reads are still to come.
     """
     fix: Fix | None = None
-    hold: Reason | None = None
-    """For a join that waits, the evidence against it. Other approvers are kept from approving it meanwhile."""
     checked: tuple[Reason, ...] = ()
     """The checks that ran, each named by the reason that it can find."""
+    is_unchecked: bool = False
+    """It waits only as far as this command can tell, which could not shake hands with the kubelet."""
+    hold: Reason | None = None
+    """For a join that waits, the evidence against it. Other approvers are kept from approving it meanwhile."""
 
     def led_by(self, finding: Finding) -> "Decision":
         return replace(self, reason=finding.reason, message=finding.message, hint=finding.hint)
 
     def without_fix(self, hint: str) -> str:
         """Return what one of its hints says besides the fix, for reports that show the fix apart."""
-        return hint.removeprefix(self.fix.advice if self.fix else "").strip()
+        return " ".join((hint.replace(self.fix.advice, "") if self.fix else hint).split())

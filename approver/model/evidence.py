@@ -57,14 +57,22 @@ class Handshake:
     ip: str
     port: int
     ca: str
+    """Empty for the cluster's own."""
 
 
 @dataclass(frozen=True, slots=True)
 class Lookup:
     name: str
+    is_searched: bool = False
+    """Try the resolver's search list first, as a pod does."""
 
 
-Question = NodeRead | ObjectRead | Handshake | Lookup
+@dataclass(frozen=True, slots=True)
+class ServerCertificate:
+    """The names and IPs in the certificate that the API server shows us."""
+
+
+Question = NodeRead | ObjectRead | Handshake | Lookup | ServerCertificate
 Need = Sync | Silence | Question
 
 
@@ -105,7 +113,22 @@ class Failure:
     cause: str
 
 
-Result = NodeStatus | Reread | Certificate | Addresses | Failure
+@dataclass(frozen=True, slots=True)
+class NoCertificateYet(Failure):
+    """The TLS alert with which a kubelet answers while it waits for its first serving certificate."""
+
+
+@dataclass(frozen=True, slots=True)
+class Inconclusive(Failure):
+    """A command could not ask from where it runs. That says nothing of what the daemon will find."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sans:
+    values: tuple[str, ...]
+
+
+Result = NodeStatus | Reread | Certificate | Addresses | Sans | Failure
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,6 +61,7 @@ VACANCY = "vacancy"
 """A Node or a claim has gone, which may make room in a node group."""
 KUBELET_CA = "kubelet-ca"
 ANY_HOST = "any-host"
+ANY_MACHINE = "any-machine"
 
 
 def address(value: str) -> str:

@@ -1,6 +1,6 @@
 """What the rules may read."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
 from approver.model.evidence import Answer, Question
@@ -34,6 +34,9 @@ class Facts(Protocol):
 
     def source(self, name: str) -> Source:
         """Return the source that a record names."""
+
+    def table(self, source: str) -> Mapping[str, Item]:
+        """Return all that a source lists."""
 
     def has_hosts(self) -> bool:
         """Say whether any source lists any host."""

@@ -66,6 +66,15 @@ class Inquiry:
     def revocation(self, name: str) -> Revocation | None:
         return next(iter(self.read(keys.revoked(name), Revocation)), None)
 
+    def verifies_by_handshake(self) -> bool:
+        """Unless the settings say, the proof by handshake is on only while there is no other evidence."""
+        if self.policy.verify_by_handshake is not None:
+            return self.policy.verify_by_handshake
+        if self.settings.names_evidence or self.settings.workload_cluster:
+            return False
+        self.keys.add(keys.ANY_MACHINE)
+        return all(not self.facts.table(source.name) and self.working(source) for source in self.in_role(Role.MACHINE))
+
     def sources(self, *families: str) -> list[Source]:
         return [source for family in families for source in self.facts.sources(family)]
 

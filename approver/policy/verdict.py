@@ -21,6 +21,7 @@ from approver.sections.rules import Rules
 
 # A request may have 1,024 bad SANs, and waits in memory with its findings.
 _FINDINGS_PER_REASON = 20
+_UNPROVED = (Reason.NO_HOST, Reason.UNKNOWN_ADDRESS)
 _STILL_FETCHING = Finding(
     Reason.SOURCE_UNAVAILABLE,
     "The kubelet has not shown its certificate yet",
@@ -84,6 +85,7 @@ def _conclude(case: Case, findings: tuple[Finding, ...], checked: list[Reason], 
         recheck_at=None if final or inquiry.recheck_at == TIMELESS else inquiry.recheck_at,
         admission=admission,
         hold=hold,
+        is_unchecked=case.is_unchecked and all(finding.reason in _UNPROVED for finding in findings),
         checked=tuple(checked),
     )
 

@@ -109,6 +109,8 @@ class Policy(Section):
     """If set, these are the control-plane nodes, whatever the Nodes' labels say."""
     ignore_nodes: tuple[Glob, ...] = ()
     recovery: Recovery = Recovery()
+    verify_by_handshake: bool | None = None
+    """Prove a node's addresses by a handshake with its kubelet. By default, only while nothing else is set up."""
 
 
 class Rules(Section):
@@ -122,13 +124,21 @@ class Rules(Section):
     _recovers_groups: bool = PrivateAttr(default=False)
 
     @property
+    def names_evidence(self) -> bool:
+        """Say whether the operator has set up anything that vouches for nodes. Admitted hosts do not count."""
+        return bool(self.dns or self.node_groups)
+
+    def with_policy(self, **changes: Any) -> Self:
+        return self.model_copy(update={"policy": self.policy.model_copy(update=changes)})
+
+    @property
     def recovers_groups(self) -> bool:
         """Only a one-off command recovers a group's nodes, as nothing but a shared token vouches for them."""
         return self._recovers_groups
 
     def with_recovery(self, *, is_one_off: bool = False) -> Self:
         recovery = self.policy.recovery.model_copy(update={"enabled": True})
-        copy = self.model_copy(update={"policy": self.policy.model_copy(update={"recovery": recovery})})
+        copy = self.with_policy(recovery=recovery)
         copy._recovers_groups = is_one_off
         return copy
 

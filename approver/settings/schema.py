@@ -35,6 +35,15 @@ __all__ = [
 class Settings(Rules, Inventories):
     """Settings of csr-approver."""
 
+    @property
+    def names_evidence(self) -> bool:
+        named = (getattr(self, key) for key in self.model_fields_set & Registry.model_fields.keys())
+        return super().names_evidence or any((*named, self.hosts, self.hosts_file, self.plugins))
+
+    def as_written(self) -> dict[str, Any]:
+        """Leave out the keys that are unset. Some defaults depend on which those are."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude_unset=True)
+
     def as_document(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 

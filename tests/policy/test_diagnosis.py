@@ -70,3 +70,10 @@ DNS = {"dns": {"namePattern": "w1", "networks": [IP]}, "hosts": [{"name": "w1"}]
 def test_at_risk(node, settings, expected):
     world = World(node, **settings)
     assert is_at_risk(world.index.node("w1"), Trial(world.index, world.settings, NOW)) is expected
+
+
+@pytest.mark.parametrize(("objects", "condition"), [([NODE, ASKED], "unknown"), ([NODE, SERVED], "fine")])
+def test_a_kubelet_that_cannot_be_asked_from_here_is_not_called_stuck(cli, save, objects, condition):
+    assert (
+        json.loads(cli("explain", "w1", "-o", "json", "-f", save(objects)).out)["diagnosis"]["condition"] == condition
+    )

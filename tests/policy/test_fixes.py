@@ -80,7 +80,7 @@ STUCK = {
 def test_one_fix_ends_the_wait(objects, csr):
     waiting = World(objects).decide(csr)
     assert waiting.verdict == "wait"
-    assert waiting.hint.startswith(waiting.fix.advice)
+    assert waiting.fix.advice in waiting.hint
     assert World(objects, **waiting.fix.settings).outcome(csr) == "approve HostVerified"
 
 

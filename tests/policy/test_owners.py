@@ -58,6 +58,7 @@ def floats(decision, san):
 def test_the_clusters_reach_every_proof_and_every_veto():
     reasons = Counter(decision.reason for *_, decision in approvals())
     assert min(reasons[r] for r in ("HostVerified", "GroupVerified", "DNSVerified", "CertificateRenewed")) > 20
+    assert reasons["HandshakeVerified"] > 20
     messages = [decision.message for *_, decision in outcomes() if decision.reason == "AddressConflict"]
     for owner in ("the API server", "Machine", "VM", "admitted host", "Node", "the nodes that"):
         assert sum(f"belongs to {owner}" in message for message in messages) > 10
@@ -130,3 +131,12 @@ def test_no_message_or_hint_has_a_hole_where_a_value_was_empty():
     texts = {text for *_, decision in outcomes() for f in decision.findings for text in (f.message, f.hint)}
     assert len(texts) > 1000
     assert [text for text in texts if not text or re.search(r" is none|None|  |\(\)|\.\.| \.(?!\w)|^ | $", text)] == []
+
+
+def test_a_handshake_proves_only_the_nodes_own_name_and_ips_that_it_lists():
+    for cluster, _, name, sans, decision in approvals():
+        if decision.reason == "HandshakeVerified":
+            is_own_certificate = cluster.certificate.common_name == f"system:node:{name}"
+            renewed = cluster.certificate.sans if is_own_certificate else ()
+            new = {san for san in sans if not floats(decision, san)}.difference(renewed, cluster.firm[name][1])
+            assert new <= set(cluster.listed[name]) & {name, *IPS}, (cluster, name, sans)

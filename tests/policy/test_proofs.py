@@ -45,7 +45,7 @@ def test_it_need_not_carry_a_floating_ip():
     ],
 )
 def test_a_certificate_that_proves_nothing_leaves_no_host(result, cause):
-    decision = presenting(result).decide(CSR)
+    decision = presenting(result, policy={"verifyByHandshake": False}).decide(CSR)
     assert decision.reason == "NoHost"
     assert decision.message.endswith(f"proves nothing: {cause}")
 
@@ -59,7 +59,7 @@ def test_a_certificate_that_proves_nothing_leaves_no_host(result, cause):
     ],
 )
 def test_no_handshake_is_asked_for_with_an_address_that_is_no_hosts(node):
-    decision = World(node, kubelet_ca("the CA")).decide(CSR)
+    decision = World(node, kubelet_ca("the CA"), policy={"verifyByHandshake": False}).decide(CSR)
     assert (decision.reason, decision.needs) == ("NoHost", ())
     assert "was not tried" in decision.message
 

@@ -86,3 +86,10 @@ CASES = {
 @pytest.mark.parametrize(("world", "csr", "how", "expected"), CASES.values(), ids=CASES)
 def test_the_standing_of(world, csr, how, expected):
     assert reviewed(world, csr, **how) == expected
+
+
+def test_our_own_handshake_is_not_made_again():
+    csr = make.settled(serving("w1", A), "Approved", "HandshakeVerified")
+    world = World(make.node("w1", A))
+    found = review(read_request(csr, decode_settled=True), Trial(world.index, world.settings, NOW), is_ours=True)
+    assert found.standing == "right"

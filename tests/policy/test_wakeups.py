@@ -47,7 +47,7 @@ def test_an_approval_asks_for_no_more_sweeps():
 @pytest.mark.parametrize(
     ("world", "seconds"),
     [
-        (World(NODE, kubelet_ca("CA")).answer(Handshake("192.0.2.1", 10250, "CA"), Failure("no answer")), 20),
+        (World(NODE, kubelet_ca("CA")).answer(Handshake("192.0.2.1", 10250, "CA"), Failure("no answer")), 4),
         (World(NODE, dns=DNS).answer(Lookup("w1"), Addresses(())), 15),
     ],
 )

@@ -45,7 +45,10 @@ def check_api_server(survey: Survey, session: Session, caller: Client) -> Iterat
 
 
 def _check_certificate(survey: Survey, session: Session, caller: Client) -> Check:
-    clues = list(session.run(caller.server_addresses()))
+    try:
+        clues = list(session.run(caller.server_addresses()))
+    except SourceError as error:
+        return Check(Status.WARN, f"Could not read the API server's certificate: {error}")
     with suppress(SourceError):  # That source's own check says so.
         clues += cert_sans(lambda resource: session.items(resource, caller))
     if exposed := unprotected(survey, clues)[0]:

@@ -124,6 +124,8 @@ def _scopes(survey: Survey) -> Iterator[Check]:
 def _evidence(survey: Survey) -> Check:
     if survey.settings.node_groups and not survey.settings.policy.require_machine:
         return Check(Status.OK, "There are node groups to match requests against")
+    if survey.inquiry().verifies_by_handshake() and not survey.settings.policy.require_machine:
+        return Check(Status.OK, "Serving requests are proved by a handshake with each kubelet")
     if survey.withheld and not survey.index.has_hosts():
         return Check(Status.WARN, "Only the daemon can tell whether there are hosts to match requests against")
     if survey.index.has_hosts():

@@ -14,7 +14,7 @@ from approver.kube.resources import NODES
 from approver.model.inventory import Node
 from approver.model.request import NODE_PREFIX, SERVING_SIGNER
 from approver.policy.review.live_certificates import is_named_for
-from approver.policy.rules.proofs import kubelet_address
+from approver.policy.rules.handshakes import kubelet_address
 from approver.sources.probes.handshake import presented_name
 
 _AT_ONCE = 32

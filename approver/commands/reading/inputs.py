@@ -175,7 +175,9 @@ class Inputs:
         if self.daemon_flags:
             flags, foreign = self.daemon_flags
             found, recover = foreign.apply(found, has_file=True), recover or flags["recover"]
-        settings = found.validate()
+        settings = (
+            self.daemon_flags[1].keeping_their_proofs(found.validate()) if self.daemon_flags else found.validate()
+        )
         if self.cluster:
             settings = member_settings(fleet_settings(settings), ClusterName(*self.cluster))
         elif self.all_clusters:

@@ -64,7 +64,7 @@ async def read_cluster(
     withheld: Mapping[str, str],
     tap: Tap,
 ) -> Survey:
-    inventories, fetcher = catalog.inventories(settings), Fetcher(client, settings)
+    inventories, fetcher = catalog.inventories(settings), Fetcher(client, settings, is_command=True)
     index = Index((inventory.source for inventory in inventories), settings.policy.domains)
     survey = Survey(settings, index, now or SYSTEM_CLOCK.now(), lambda asked: session.run(fetcher.answer_all(asked)))
 

@@ -12,7 +12,7 @@ from approver.engine.wiring.replay import Recording, replay
 from approver.errors import InputError
 from approver.kube.fields import Json, moment, qualified_name
 from approver.kube.resources import CSRS, NODE_LEASES, NODES
-from approver.model.evidence import Failure, NodeRead, NodeStatus, Question, Result
+from approver.model.evidence import Failure, Inconclusive, NodeRead, NodeStatus, Question, Result
 from approver.model.inventory import Family, KubeletCA, Role
 from approver.model.sources import Listed, Source
 from approver.model.text import show
@@ -85,7 +85,7 @@ def _answer(dump: Dump, index: Index, questions: set[Question]) -> dict[Question
 
     def recall(question: Question) -> Result:
         recorded = dump.snapshot.result(question) if dump.snapshot else None
-        return recorded or Failure("it was not tried, as -f opens no connection and no result is recorded")
+        return recorded or Inconclusive("it was not tried, as -f opens no connection and no result is recorded")
 
     return {q: read(q) if isinstance(q, NodeRead) else recall(q) for q in questions}
 

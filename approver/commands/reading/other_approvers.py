@@ -6,6 +6,7 @@ docs/migrating.md has the table.
 import copy
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from approver.errors import InputError
 
 if TYPE_CHECKING:
     from approver.commands.reading.settings_file import SettingsFile
+    from approver.settings import Settings
 
 USUAL_MOUNT = "/var/run/configmaps/config/config.yaml"
 THEIR_PROGRAM = "machine-approver"
@@ -113,6 +115,12 @@ class Foreign:
         parsed = command.make_context("", dashed, ignore_unknown_options=True, allow_extra_args=True).params
         given = ((name.replace("_", "-"), value) for name, value in parsed.items() if value not in (None, "", ()))
         return cls({name: value for name, value in given if not name.endswith("-kubeconfig")})
+
+    def keeping_their_proofs(self, settings: "Settings") -> "Settings":
+        """Whoever puts us in another approver's place gets no proof that they did not ask for."""
+        is_standing_in = self.given or Path(sys.argv[0]).name == THEIR_PROGRAM
+        is_unset = settings.policy.verify_by_handshake is None
+        return settings.with_policy(verify_by_handshake=False) if is_standing_in and is_unset else settings
 
     @property
     def has_settings(self) -> bool:

@@ -7,7 +7,19 @@ from pydantic.alias_generators import to_camel
 
 from approver.errors import InputError
 from approver.kube.fields import Json, text
-from approver.model.evidence import Addresses, Certificate, Failure, Handshake, Lookup, Question, Result
+from approver.model.evidence import (
+    Addresses,
+    Certificate,
+    Failure,
+    Handshake,
+    Inconclusive,
+    Lookup,
+    NoCertificateYet,
+    Question,
+    Result,
+    Sans,
+    ServerCertificate,
+)
 from approver.model.inventory import Item, Record
 from approver.model.text import printable, show
 from approver.sections.values import Time
@@ -15,6 +27,7 @@ from approver.sections.values import Time
 GROUP = "csr-approver"
 API_VERSION = f"{GROUP}/v1"
 KIND = "Snapshot"
+_FAILURES: dict[str, type[Failure]] = {"noCertificateYet": NoCertificateYet, "inconclusive": Inconclusive}
 
 
 class _Part(BaseModel):
@@ -51,7 +64,10 @@ class Probe(_Part):
 
     certificate: PresentedCertificate | None = None
     addresses: tuple[str, ...] | None = None
+    sans: tuple[str, ...] | None = None
+    """Of the API server's certificate."""
     failure: str | None = None
+    failure_kind: str | None = None
 
 
 class Snapshot(_Part):
@@ -77,19 +93,25 @@ class Snapshot(_Part):
             return Certificate(**dict(probe.certificate))
         if probe.addresses is not None and isinstance(question, Lookup):
             return Addresses(probe.addresses, printable(probe.failure or ""))
-        return Failure(printable(probe.failure or "no result is recorded"))
+        if probe.sans is not None and isinstance(question, ServerCertificate):
+            return Sans(probe.sans)
+        return _FAILURES.get(probe.failure_kind or "", Failure)(printable(probe.failure or "no result is recorded"))
 
 
 def probe_key(question: Question) -> str:
     if isinstance(question, Handshake):
         return f"kubelet {question.ip} {question.port}"
-    return f"dns {question.name}" if isinstance(question, Lookup) else ""
+    if isinstance(question, Lookup):
+        return f"dns{'-search' * question.is_searched} {question.name}"
+    return "api-server" if isinstance(question, ServerCertificate) else ""
 
 
 def probe_of(result: Result) -> Probe:
     return Probe(
         certificate=PresentedCertificate.model_validate(result) if isinstance(result, Certificate) else None,
         addresses=result.ips if isinstance(result, Addresses) else None,
+        sans=result.values if isinstance(result, Sans) else None,
+        failure_kind=next((name for name, kind in _FAILURES.items() if isinstance(result, kind)), None),
         failure=result.cause if isinstance(result, Failure) else getattr(result, "failure", "") or None,
     )
 

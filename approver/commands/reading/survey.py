@@ -110,6 +110,7 @@ class Survey:
         for request in self.requests.values():
             if request.node:
                 by_node.setdefault(request.node, []).append(request)
+        self.next_requests([node for node in self.index.nodes() if only in (None, node.name)])  # For the handshakes.
         denied = [r for r in self.in_state(State.DENIED) if r.settled_at >= self.now - RETRY_SECONDS]
         decisions = {request.name: decision for request, decision in self.judge(self.in_state(State.PENDING) + denied)}
         return [

@@ -53,13 +53,14 @@ def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules
     plan = _plan(case, is_join=is_join)
     # An entry would pin a floating IP, and would not help the next VM that shares a domain.
     if fix := _floating_fix(case) or (Reason.NO_HOST in reasons and _domain_fix(case, plan)):
-        return _advised(decision, fix, "")
+        return _advised(decision, fix, "", is_first=True)
     by_group = group_advice(trial, request, name, case.sans, is_join=is_join) if settings.node_groups else ""
     if plan and (fix := _entry_fix(case, plan)):
         if by_group:
             warning = f" Such an entry must be removed before {name} is reinstalled, as with `admit --remove`."
             fix = replace(fix, first_choice=by_group, advice=f"{by_group} Or else: {fix.advice}{warning}")
-        return _advised(decision, fix, _if_it_moves(case, plan))
+        # Where handshakes are the evidence, an entry for each node is the last resort.
+        return _advised(decision, fix, _if_it_moves(case, plan), is_first=not trial.inquiry.verifies_by_handshake())
     return _with_hints(decision, lambda finding: f"{by_group} {finding.hint}") if by_group else decision
 
 
@@ -149,10 +150,13 @@ def _if_it_moves(case: _Case, plan: Plan) -> str:
     return f" If {listing(added)} moves between nodes, put it in policy.floatingNetworks for those nodes instead."
 
 
-def _advised(decision: Decision, fix: Fix, caution: str) -> Decision:
-    """Put the fix first in each hint. A conflict that a fix ends is with the node's own host: no record is at fault."""
+def _advised(decision: Decision, fix: Fix, caution: str, *, is_first: bool) -> Decision:
+    """Put the fix in each hint."""
 
     def hint(finding: Finding) -> str:
+        if not is_first:
+            return f"{finding.hint} {fix.advice}{caution}"
+        # A conflict that a fix ends is with the node's own host, so no record needs correcting.
         return fix.advice + caution + ("" if finding.reason is Reason.ADDRESS_CONFLICT else f" {finding.hint}")
 
     return replace(_with_hints(decision, hint), fix=fix)

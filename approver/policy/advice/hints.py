@@ -39,6 +39,9 @@ def no_host(inquiry: Inquiry, name: str) -> tuple[str, str]:
     if records := inquiry.read(keys.out_of_service(name), Record):
         message += f"; {listing(record.label for record in records)} has that name, but is not in service"
     cloud = _missing_cloud(inquiry, node.instance if node else None, "confirm a node that has no Machine")
+    if not (inquiry.settings.names_evidence or inquiry.settings.workload_cluster or inquiry.facts.has_hosts()):
+        others = "" if node else " Unless the guard is on, kube-controller-manager may approve this join."
+        return message, f"Nothing is set up to vouch for nodes; `csr-approver init` proposes that.{others}{cloud}"
     return message, f"Check the node's name, and that its source is in the settings.{cloud}{_suspects(inquiry, name)}"
 
 

@@ -7,10 +7,12 @@ from typing import Any, Self, cast
 
 from approver.model import keys
 from approver.model.decision import Decision, Verdict
+from approver.model.evidence import Answer, Certificate, Handshake, Question
 from approver.model.inventory import Item, Node, Record
-from approver.model.request import Request
+from approver.model.request import NODE_PREFIX, Request
 from approver.model.sources import Health, Source
 from approver.model.text import listing
+from approver.model.times import TIMELESS
 from approver.policy.facts import Facts
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Owners
@@ -79,6 +81,15 @@ class _WithDomain(_Changed):
         return [*found, *(item for item in self._facts.items(bare) if item not in found)]
 
 
+class _WithKubelet(_Changed):
+    def __init__(self, facts: Facts, certificate: Certificate) -> None:
+        super().__init__(facts)
+        self._answer = Answer(certificate)
+
+    def answer(self, question: Question) -> Answer | None:
+        return self._answer if isinstance(question, Handshake) else self._facts.answer(question)
+
+
 @dataclass(frozen=True)
 class Trial:
     """The facts and the settings, as they are or as a change would leave them."""
@@ -102,6 +113,12 @@ class Trial:
         node = replace(node, addresses=(*node.addresses, *(("InternalIP", ip) for ip in ips)))
         return replace(self, facts=cast(Facts, _WithNode(self.facts, name, node)))
 
+    def with_kubelet_of(self, request: Request) -> Self:
+        """Return it as it is if the node's kubelet shows a certificate with all that the request asks for."""
+        sans = request.content.sans if request.content else ()
+        certificate = Certificate(f"{NODE_PREFIX}{request.node}", sans, 0, TIMELESS)
+        return replace(self, facts=cast(Facts, _WithKubelet(self.facts, certificate)))
+
     def without_node(self, name: str) -> Self:
         return replace(self, facts=cast(Facts, _WithNode(self.facts, name, None)))
 
@@ -110,7 +127,7 @@ class Trial:
         return replace(changed, facts=cast(Facts, _WithDomain(self.facts, domain)))
 
     def with_policy(self, **changes: Any) -> Self:
-        return self.with_settings(policy=self.settings.policy.model_copy(update=changes))
+        return replace(self, settings=self.settings.with_policy(**changes))
 
     def with_settings(self, **changes: Any) -> Self:
         return replace(self, settings=self.settings.model_copy(update=changes))

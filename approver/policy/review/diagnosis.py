@@ -29,6 +29,7 @@ class Condition(StrEnum):
     UNSIGNED = "unsigned"
     AT_RISK = "atRisk"
     NOT_ASKING = "notAsking"
+    UNKNOWN = "unknown"
     REVOKED = "revoked"
     FINE = "fine"
 
@@ -62,8 +63,11 @@ def is_at_risk(node: Node, cluster: Trial) -> bool:
     """Say whether a running node that we are meant to serve would fail its next renewal."""
     if not (node.ready and node.addresses) or cluster.inquiry.revocation(node.name):
         return False
-    decision = cluster.judge(next_request(node, cluster.now))
-    return _would_fail(decision) and bool(decision.hosts or group_of(node.name, cluster.settings.node_groups))
+    # No kubelet is dialled for a gauge. One that does not answer shows as stuck once it asks.
+    upcoming = next_request(node, cluster.now)
+    decision = cluster.with_kubelet_of(upcoming).judge(upcoming)
+    is_served = decision.hosts or group_of(node.name, cluster.settings.node_groups)
+    return _would_fail(decision) and bool(is_served or cluster.inquiry.verifies_by_handshake())
 
 
 def diagnose(name: str, requests: Sequence[Request], decisions: dict[str, Decision], cluster: Trial) -> Diagnosis:
@@ -76,7 +80,11 @@ def diagnose(name: str, requests: Sequence[Request], decisions: dict[str, Decisi
     if found or node is None:
         return found or Diagnosis(name, Condition.FINE, "has no Node, and no longer asks to join", "", "")
     upcoming = next_request(node, cluster.now)
-    decision = if_filed_at_all(upcoming, decide(upcoming, cluster.facts, cluster.settings, cluster.now))
+    decision, caveat = decide(upcoming, cluster.facts, cluster.settings, cluster.now), ""
+    if decision.is_unchecked:
+        caveat = "Its kubelet cannot be asked from here, so the handshake for its next certificate was not tried"
+        decision = decide(upcoming, cluster.with_kubelet_of(upcoming).facts, cluster.settings, cluster.now)
+    decision = if_filed_at_all(upcoming, decision)
     if _would_fail(decision):
         summary = f"would not get its next serving certificate ({decision.reason})"
         return Diagnosis(name, Condition.AT_RISK, summary, decision.message, decision.hint)
@@ -84,7 +92,7 @@ def diagnose(name: str, requests: Sequence[Request], decisions: dict[str, Decisi
         return Diagnosis(name, Condition.FINE, "is left alone", decision.message, "")
     summary, age = "waits for nothing", cluster.inquiry.server_now - node.created
     if age < _SECONDS_TO_ASK or any(request.signer == SERVING_SIGNER for request in requests):
-        return Diagnosis(name, Condition.FINE, summary, "", "")
+        return Diagnosis(name, Condition.FINE, summary, caveat, "")
     if age < CLEAN_UP_SECONDS:
         summary, cause = (
             "has not asked for a serving certificate",
@@ -108,6 +116,9 @@ def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], c
     newest = [request for request in judged if history.key_of(request) == (name, stuck.kind)][-1]
     decision = decisions[newest.name]
     cause, step = decision.message, decision.hint
+    if decision.is_unchecked:
+        summary = f"has been asking for its serving certificate for {age}, which cannot be judged from here"
+        return Diagnosis(name, Condition.UNKNOWN, summary, cause, step)
     if decision.verdict is Verdict.APPROVE and newest.state is State.PENDING:
         cause = f"Its request {show(newest.name)} passes every check, and is yet to be approved"
         step = "If that lasts, run `csr-approver doctor` to see whether the daemon runs and may approve."

@@ -44,6 +44,8 @@ def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = 
         hint = "No kubelet asks there. Run `csr-approver doctor` to see who may approve for that signer."
         finding = Finding(Reason.OTHER_SIGNER, message, hint)
         return Review(Standing.WRONG, Decision(Verdict.DENY, None, finding.reason, message, hint, (finding,)))
+    if is_ours and request.settled_reason in (Reason.HANDSHAKE_VERIFIED, Reason.CERTIFICATE_RENEWED):
+        cluster = cluster.with_kubelet_of(request)  # That handshake cannot be made again, but the vetoes still apply.
     inquiry, today = cluster.inquiry, _as_it_was(request, cluster).judge(replace(request, state=State.PENDING))
     if today.reason in DENY_REASONS:
         return Review(Standing.WRONG, replace(today, verdict=Verdict.DENY))

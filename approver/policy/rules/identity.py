@@ -20,8 +20,8 @@ class HostCase(Case):
     host: Host | None = None
     is_missing = False
     is_first_join = False
-    shortfall = ""
-    """A clause on why the node's current certificate did not stand in for a host."""
+    shortfall = ("", "")
+    """A clause on why a handshake did not stand in for a host, and perhaps a hint."""
 
     def find_host(self) -> None:
         inquiry = self.inquiry
@@ -79,7 +79,7 @@ def no_host(case: HostCase) -> Iterator[Objection]:
         yield f"policy.requireMachine is set, but {case.name} is known only as {known_as}", "Create a Machine for it."
     elif case.is_missing:
         message, hint = hints.no_host(case.inquiry, case.name)
-        yield message + case.shortfall, hint
+        yield message + case.shortfall[0], case.shortfall[1] or hint
 
 
 def ambiguous(case: HostCase) -> Iterator[Objection]:

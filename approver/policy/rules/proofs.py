@@ -1,15 +1,13 @@
-"""The proofs for SANs that the node's host does not have: its group, its current certificate and the DNS rules."""
+"""The proofs for SANs that the node's host does not have: its group, and the DNS rules."""
 
 from collections.abc import Sequence
-from ipaddress import ip_address
 from typing import NamedTuple
 
-from approver.model import keys
 from approver.model.decision import Finding, Reason
-from approver.model.evidence import Addresses, Certificate, Failure, Handshake, Lookup
-from approver.model.inventory import Family, KubeletCA, Node, Role
-from approver.model.names import is_ip, parse_ip, within
-from approver.model.request import NODE_PREFIX, Content
+from approver.model.evidence import Addresses, Lookup
+from approver.model.inventory import Family, Role
+from approver.model.names import is_ip, within
+from approver.model.request import Content
 from approver.model.text import listing, show
 from approver.policy.hosts.assembly import Host
 from approver.policy.hosts.owners import Owners
@@ -19,8 +17,6 @@ from approver.sections.groups import NodeGroup
 from approver.sections.rules import Dns
 from approver.sections.values import matcher
 
-# A cloud's metadata service over IPv6 is what link-local is refused for, but lies outside that range.
-_METADATA_SERVICE = ip_address("fd00:ec2::254")
 _RESOLVER_HINT = "Check the resolver, or set dns.nameservers."
 _DNS_HINT = "Correct the node's addresses or their DNS records."
 
@@ -33,6 +29,8 @@ class Proof(NamedTuple):
     gaps: Sequence[Objection] = ()
     """Why it does not prove the whole request."""
     firm: Sequence[str] = ()
+    conflicts: Sequence[Objection] = ()
+    """Vetoes that stop this proof alone."""
 
 
 def by_group(
@@ -56,47 +54,9 @@ def by_group(
     gaps += [(f"Node {name} does not list {ip}, as {source} requires", hint) for ip in unlisted]
     besides = f"an address of {host.label}, " if host else ""
     grounds = Finding(Reason.GROUP_VERIFIED, f"Every SAN is {besides}the node's own name or a free IP of {source}")
-    # Of a control plane's name it says more that it is taken, than that it is no name of the node's.
+    # Report a control-plane name as taken: that tells the operator more than "not this node's name".
     taken = [san for san in foreign_names if owners.api_server(san) or owners.control_plane_listers(san)]
     return Proof(grounds, source, [*inside, *names.intersection(sans), *taken], gaps)
-
-
-def by_certificate(inquiry: Inquiry, name: str, sans: list[str]) -> Proof | str:
-    """If it is no proof, return a clause that completes "Its current certificate", or nothing if there is no CA."""
-    if not all(map(inquiry.working, inquiry.sources(Family.KUBELET_CA))):
-        return "was not tried, as the kubelet CA could not be read"
-    bundles, node = inquiry.read(keys.KUBELET_CA, KubeletCA), inquiry.node(name)
-    if not bundles or node is None:
-        return ""
-    if isinstance(address := kubelet_address(node), str):
-        return f"was not tried, as {address}"
-    presented = inquiry.ask(Handshake(*address, bundles[0].pem), Certificate, max_age=60, retry=20)
-    if presented is None:
-        return "was not tried yet"
-    if flaw := presented.cause if isinstance(presented, Failure) else _flaw(presented, name, sans, inquiry.server_now):
-        return f"proves nothing: {flaw}"
-    grounds = Finding(Reason.CERTIFICATE_RENEWED, f"The current certificate of {name} already carries every SAN")
-    return Proof(grounds, "the kubelet's current certificate", sans)
-
-
-def kubelet_address(node: Node) -> tuple[str, int] | str:
-    """Return where a kubelet says that it serves, or else why that is not to be dialled."""
-    ip = parse_ip(next((address for kind, address in node.addresses if kind == "InternalIP"), ""))
-    if ip is None or not node.kubelet_port:
-        return "the Node has no InternalIP or kubelet port"
-    if ip.is_link_local or ip.is_unspecified or ip.is_multicast or ip == _METADATA_SERVICE:
-        return f"{ip} is link-local or no host's address"
-    return str(ip), node.kubelet_port
-
-
-def _flaw(certificate: Certificate, name: str, owned: list[str], now: float) -> str | None:
-    if not certificate.not_before <= now <= certificate.not_after:
-        return "it is expired or not yet valid"
-    if certificate.common_name != NODE_PREFIX + name:
-        return f"it is for {show(certificate.common_name)}"
-    if added := [san for san in owned if san not in certificate.sans]:
-        return f"it lacks {listing(added)}"
-    return None
 
 
 def by_dns(inquiry: Inquiry, dns: Dns, content: Content, name: str, sans: list[str]) -> Proof:

@@ -13,6 +13,7 @@ from approver.policy.hosts.owners import Owners, Strength
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules import proofs
 from approver.policy.rules.case import Objection
+from approver.policy.rules.handshakes import Handshakes
 from approver.policy.rules.identity import HostCase
 from approver.policy.rules.proofs import Proof
 from approver.sections.groups import NodeGroup, group_of
@@ -56,7 +57,7 @@ class Serving(HostCase):
             self.proofs.append(proof)
             self._strengths = dict.fromkeys(proof.covers, Strength.WEAK) | self._strengths
             self._strengths |= dict.fromkeys(proof.firm, Strength.FIRM)
-            if proof.gaps:
+            if proof.gaps or proof.conflicts:
                 continue
             self.grounds = proof.grounds
             if not any(any(self.owners.of(san, self.strength_of(san))) or self.namesakes(san) for san in self._owned):
@@ -72,12 +73,14 @@ class Serving(HostCase):
             yield proofs.by_group(inquiry, self.owners, self._group, name, self._unknown, host)
         # Vouching for a node's name must not cost it the proofs that it would have with no host at all.
         has_no_addresses = host.is_names_only if host else self.is_missing and not self.policy.require_machine
-        if not (has_no_addresses and may_probe and inquiry.node(name)) or inquiry.outages:
+        if not (has_no_addresses and may_probe and (node := inquiry.node(name))) or inquiry.outages:
             return
-        if isinstance(proof := proofs.by_certificate(inquiry, name, self._owned), Proof):
+        may_prove_new_sans = not self._group and inquiry.verifies_by_handshake()
+        proof = Handshakes(inquiry, self.request, node, self.owners, self._owned, may_prove_new_sans).prove()
+        if isinstance(proof, Proof):
             yield proof
-        else:
-            self.shortfall = proof and f"; its current certificate {proof}"
+        elif proof:
+            self.shortfall, self.is_unchecked = (f"; {proof.clause}", proof.hint), proof.is_inconclusive
         for source in inquiry.sources(Family.EGRESS) if any(map(is_ip, self._owned)) else ():
             inquiry.working(source)  # While one is out, an IP that may float must not be denied for waiting.
         if inquiry.settings.dns:
@@ -98,7 +101,9 @@ class Serving(HostCase):
                 yield f"{show(san)} is an address of the API server, according to {source}", hints.not_a_servers(san)
         yield from (gap for proof in self.proofs for gap in proof.gaps)
         if self.host and not self._group:
-            yield from (self._unknown_to(self.host, san) for san in self._unknown)
+            clause, first_hint = self.shortfall
+            for message, hint in (self._unknown_to(self.host, san) for san in self._unknown):
+                yield message + clause, first_hint or hint
 
     def _unknown_to(self, host: Host, san: str) -> Objection:
         # An IP may be an egress address that we cannot see.

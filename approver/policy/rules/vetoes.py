@@ -25,6 +25,8 @@ def address_conflicts(case: Serving) -> Iterator[Objection]:
         if others := case.namesakes(san):
             hint = "Give each computer a first label of its own, or delete the one that is left over."
             yield _conflict(case, san, listing(others)), hint
+    if not case.grounds:
+        yield from (conflict for proof in case.proofs for conflict in proof.conflicts)
 
 
 def name_conflicts(case: Case) -> Iterator[Objection]:

@@ -1,4 +1,4 @@
-"""DNS answers, for the DNS rules."""
+"""DNS answers, for the DNS rules and the proof by handshake."""
 
 import asyncio
 
@@ -18,7 +18,7 @@ DEADLINE = 3
 
 async def resolve(nameservers: tuple[str, ...], question: Lookup) -> Addresses:
     """Ask for both families at once. Some resolvers fail or drop one of them, so an address in either is enough."""
-    answers = await asyncio.gather(*(_ask(nameservers, question.name, family) for family in ("A", "AAAA")))
+    answers = await asyncio.gather(*(_ask(nameservers, question, family) for family in ("A", "AAAA")))
     ips = {normalise(ip) for answer in answers if isinstance(answer, list) for ip in answer}
     failures = [answer for answer in answers if isinstance(answer, SourceError)]
     if failures and not ips:
@@ -26,14 +26,17 @@ async def resolve(nameservers: tuple[str, ...], question: Lookup) -> Addresses:
     return Addresses(tuple(sorted(ips)), failure=str(failures[0]) if failures else "")
 
 
-async def _ask(nameservers: tuple[str, ...], name: str, family: str) -> list[str] | SourceError:
+async def _ask(nameservers: tuple[str, ...], question: Lookup, family: str) -> list[str] | SourceError:
     try:
         resolver = dns.asyncresolver.Resolver(configure=not nameservers)
         if nameservers:
             resolver.nameservers = [dns.nameserver.Do53Nameserver(*split_address(s, 53)) for s in nameservers]
         resolver.timeout = DEADLINE / 3
-        # A pod's search list would turn node-1.corp into a Service in the namespace corp, which a tenant may own.
-        answer = await resolver.resolve(name, family, search="." not in name, lifetime=DEADLINE)
+        # Unless that is the very question, a name with a dot is not searched for: a pod's search list would turn
+        # node-1.corp into a Service in the namespace corp, which a tenant may own.
+        resolver.ndots = 2 if question.is_searched else resolver.ndots
+        search = question.is_searched or "." not in question.name
+        answer = await resolver.resolve(question.name, family, search=search, lifetime=DEADLINE)
     except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer, dns.name.LabelTooLong, dns.name.NameTooLong):
         return []
     except dns.exception.Timeout:

@@ -10,7 +10,7 @@ from approver.errors import SourceError
 from approver.kube.handshakes import BoundedContext
 from approver.kube.issued import UNREADABLE, sans_of
 from approver.model.certificates import NotServed, Served, Trust
-from approver.model.evidence import Certificate, Handshake
+from approver.model.evidence import Certificate
 
 TIMEOUT = 3
 AT_ONCE = 16
@@ -24,6 +24,10 @@ class HandshakeError(SourceError):
         super().__init__(message)
         self.could_connect = could_connect
         self.refusal = refusal
+
+    @property
+    def is_from_a_new_kubelet(self) -> bool:
+        return getattr(self.__cause__, "reason", "") == "TLSV1_ALERT_INTERNAL_ERROR"
 
 
 @lru_cache(maxsize=4)
@@ -43,8 +47,9 @@ def _context(ca: str | None, *, at_any_time: bool = False) -> ssl.SSLContext:
     return context
 
 
-async def shake_hands(question: Handshake) -> Certificate:
-    return (await _presented(question.ip, question.port, _context(question.ca)))[0]
+async def shake_hands(ip: str, port: int, ca: str) -> Certificate:
+    """Raises SourceError."""
+    return (await _presented(ip, port, _context(ca)))[0]
 
 
 async def presented_name(ip: str, port: int) -> str:

@@ -8,6 +8,7 @@
   {{- $shared := omit $settings "machines" "policy" "nodeClientCert" "hostsConfigMap" "nodeGroups" "kubeletCA" }}
   {{- $_ := set $shared "kubeletCA.file" ($settings.kubeletCA).file }}
   {{- $_ := set $shared "policy.floatingNetworks" ($settings.policy).floatingNetworks }}
+  {{- $_ := set $shared "policy.verifyByHandshake" ($settings.policy).verifyByHandshake }}
   {{- range $key, $value := $shared }}
     {{- if $value }}{{ fail (printf "A fleet cannot use %s, which would vouch in every cluster at once." $key) }}{{ end }}
   {{- end }}
