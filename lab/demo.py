@@ -1,19 +1,15 @@
-"""`make demo`: the real daemon on a throwaway control plane."""
+"""`make demo`: the chart with no values, beside a real kubelet and the real kube-controller-manager."""
 
 import subprocess
+import sys
 import textwrap
-from contextlib import ExitStack
-from pathlib import Path
 
-from lab import pki, story, tools
-from lab.api import path_of
-from lab.daemon import Daemon, run_command, save_settings
+from lab import kubeadm, kubelet, story, tools
+from lab.daemon import Daemon, run_command
 from lab.objects import Json, Objects
 from lab.plane import ControlPlane
 from lab.processes import COMMAND
-from lab.servers import tls_server
-
-_SETTINGS = {"nodeGroups": [{"name": "edge", "nodes": ["edge-*"], "networks": ["198.51.100.0/24"]}]}
+from lab.release import Release, wait_for_the_head_start
 
 
 def _show(line: Json) -> None:
@@ -22,64 +18,49 @@ def _show(line: Json) -> None:
 
 
 def _play(plane: ControlPlane, daemon: Daemon) -> None:
-    make, scenes = Objects(), story.scenes(Objects())
-    for caption, cluster, request in scenes:
-        print(f"\n{caption}:")
-        plane.api.add(*cluster, request)
-        _show(daemon.logged("decision", csr=request["metadata"]["name"]))
-    late = scenes[-1].request
-    print("\nThe Machine of worker-4 arrives:")
-    plane.api.add(make.machine("worker-4", "worker-4", "192.0.2.14", phase="Provisioned"))
-    _show(daemon.decided(late, "approve"))
-    daemon.wait_until(lambda: plane.api.get(path_of(late))["status"].get("certificate"), "the signer signing")
-    print("  The signer has issued its certificate.")
+    make, admin = Objects(), ("--kubeconfig", plane.kubeconfig("admin"))
+    print("\nThe kubelet of worker-1 starts. It has no Machine, and nothing is set up for it:", flush=True)
+    with kubelet.running(plane, "worker-1", plane.folder / "worker-1") as worker:
+        daemon.logged("settled", node="worker-1", outcome="approved")
+        print("  kube-controller-manager approved its join, as we had nothing against it.")
+        _show(daemon.logged("decision", node="worker-1", verdict="approve"))
+        worker.wait_until(lambda: kubelet.served_certificate(plane, "worker-1"), "serving a certificate")
+        print("\n$ csr-approver certificates\n" + run_command("certificates", *admin).stdout)
+
+    print("A host got no name from DHCP, and asks to join as localhost:")
+    plane.api.add(local := make.bootstrap("localhost"))
+    _show(daemon.decided(local, "deny"))
+    print("\nSomeone with the bootstrap token asks to join as control-1, which is a Ready Node:")
+    plane.api.add(make.node("control-1", "192.0.2.2"), make.bootstrap("control-1"))
+    _show(daemon.logged("join held", node="control-1"))
+    print("\n$ csr-approver audit\n" + run_command("audit", *admin).stdout)
 
 
-def _play_group(plane: ControlPlane, daemon: Daemon) -> None:
-    make = Objects()
-    for caption, node, ip in (
-        (
-            "edge-1 is in no inventory, but a node group says that edge-* live in 198.51.100.0/24",
-            "edge-1",
-            "198.51.100.7",
-        ),
-        ("edge-2 asks for the same IP", "edge-2", "198.51.100.7"),
-    ):
-        print(f"\n{caption}:")
-        plane.api.add(make.node(node, node, ip), request := make.serving(node, node, ip))
-        _show(daemon.logged("decision", csr=request["metadata"]["name"]))
-
-
-def _show_certificates(plane: ControlPlane, flags: tuple[str | Path, ...]) -> None:
-    """Two TLS servers on this computer stand in for kubelets."""
-    pairs = {"local-1": pki.issue(plane.ca, "local-1", ["127.0.0.1"]), "local-2": pki.self_signed("local-2")}
-    with ExitStack() as stack:
-        for name, pair in pairs.items():
-            port = stack.enter_context(tls_server(pair.save(plane.folder / name)))
-            plane.api.add(Objects().node(name, "127.0.0.1", port=port))
-        print("$ csr-approver certificates --node 'local-*'")
-        print(run_command("certificates", "--node", "local-*", *flags).stdout)
-
-
-def main() -> None:
-    try:
-        plane = ControlPlane()
-    except tools.UnavailableError as error:
-        print(f"No control plane here: {error}. Auditing the same cluster from a dump instead.\n", flush=True)
-        subprocess.run([*COMMAND, "audit", "-f", story.DUMP])
-        return
-    print("Starting etcd, kube-apiserver, the signer and `csr-approver run`...", flush=True)
-    with plane:
-        config = ("--config", save_settings(plane.folder, _SETTINGS))
-        reading = (*config, "--kubeconfig", plane.kubeconfig("auditor"))
-        with Daemon(plane.folder / "daemon.log", *config, "--kubeconfig", plane.kubeconfig("approver")) as daemon:
-            plane.signer()
-            _play(plane, daemon.ready())
-            _play_group(plane, daemon)
-        print("\n$ csr-approver audit\n" + run_command("audit", *reading).stdout)
-        _show_certificates(plane, reading)
+def _in_the_sandbox() -> None:
+    print("Starting a control plane that approves joins as kubeadm's does, and `helm install`...", flush=True)
+    with ControlPlane(crds=()) as plane, Release(plane, {}) as release:
+        plane.api.add(*kubeadm.AUTO_APPROVAL)
+        wait_for_the_head_start(plane)
+        plane.signer(approving=True)
+        with release.run(plane.folder) as daemon:
+            daemon.logged("became the leader")
+            _play(plane, daemon)
     print("Everything is stopped and removed again.")
 
 
+def main() -> int:
+    if kubelet.in_sandbox():
+        _in_the_sandbox()
+        return 0
+    try:
+        kubelet.check_available()
+        tools.find("helm")
+    except tools.UnavailableError as error:
+        print(f"No cluster can run here: {error}. Auditing a small one from a dump instead.\n", flush=True)
+        subprocess.run([*COMMAND, "audit", "-f", story.DUMP])
+        return 0
+    return subprocess.run([*kubelet.SANDBOX, sys.executable, "-m", "lab.demo"]).returncode
+
+
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,4 +1,4 @@
-"""The demo's small cluster, which is also the example dump in fixtures/."""
+"""The small cluster of the example dump in fixtures/."""
 
 from pathlib import Path
 from typing import NamedTuple
