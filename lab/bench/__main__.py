@@ -16,6 +16,7 @@ from lab.bench import (
     flood,
     groups,
     handover,
+    handshakes,
     nuisances,
     revoked,
     scale,
@@ -27,13 +28,13 @@ _FEW_ROUNDS = 3
 """For the parts whose targets are no ratios."""
 
 
-def _worst(results: Results, rounds: int) -> None:
+def _in_sandbox(part: str, measure: Callable[[Results, int], None], results: Results, rounds: int) -> None:
     if kubelet.in_sandbox():
-        fleet.measure_worst(results, rounds)
+        measure(results, rounds)
         return
     kubelet.check_available()
-    if subprocess.run([*kubelet.SANDBOX, sys.executable, "-m", "lab.bench", "worst", f"--rounds={rounds}"]).returncode:
-        results.missed.append("a target with the worst clusters")
+    if subprocess.run([*kubelet.SANDBOX, sys.executable, "-m", "lab.bench", part, f"--rounds={rounds}"]).returncode:
+        results.missed.append(f"a target of the part `{part}`")
 
 
 def _parts(other: str | None) -> dict[str, Callable[[Results, int], None]]:
@@ -47,7 +48,8 @@ def _parts(other: str | None) -> dict[str, Callable[[Results, int], None]]:
         "certificates": certificates.measure,
         "revoked": revoked.measure,
         "nuisances": nuisances.measure,
-        "worst": _worst,
+        "handshakes": partial(_in_sandbox, "handshakes", handshakes.measure),
+        "worst": partial(_in_sandbox, "worst", fleet.measure_worst),
         "clouds": lambda results, _: clouds.measure(results, _FEW_ROUNDS),
         "handover": lambda results, _: handover.measure(results, _FEW_ROUNDS),
         "finished": lambda results, _: scale.measure_finished(results),
