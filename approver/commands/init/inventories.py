@@ -18,6 +18,7 @@ from approver.model.text import listing, show
 from approver.settings import loading
 from approver.sources import machines, registry
 from approver.sources.interface import Feed
+from approver.sources.machines.entry import OPENSHIFT_NAMESPACE
 from approver.sources.presets import PRESETS
 
 Lister = Callable[[Resource], list[Json]]
@@ -69,11 +70,8 @@ class Finder:
 
     def _find_machines(self, feed: Feed) -> None:
         found, api = self._records(feed), feed.resource.group
-        if api == Family.OPENSHIFT and found:
-            namespaces = {namespace for namespace, _ in map(_scope, (obj for obj, _ in found))}
-            entry: Json = {"api": api} | ({"namespace": min(namespaces)} if len(namespaces) == 1 else {})
-            self._draft.add("machines", [entry], f"Found {len(found)} OpenShift Machines.")
-            self._note_machines(found)
+        if api == Family.OPENSHIFT:
+            self._find_openshift_machines(found)
             return
         if scope := self._best_supported((_scope(obj), record) for obj, record in found):
             namespace, cluster = scope
@@ -93,6 +91,17 @@ class Finder:
             comment = f"There are Machines of other clusters ({names}). To approve for those, install a second release:"
             fleet = {"enabled": True, "namespaces": sorted({namespace for namespace, _ in others})}
             self._draft.suggest(f"{comment} see docs/fleet.md.", {}, {"fleet": fleet})
+
+    def _find_openshift_machines(self, found: list[Found]) -> None:
+        for namespace in sorted({_scope(obj)[0] for obj, _ in found}):
+            own = [(obj, record) for obj, record in found if _scope(obj)[0] == namespace]
+            entry = {"api": Family.OPENSHIFT.value, "namespace": namespace}
+            if namespace == OPENSHIFT_NAMESPACE or self._best_supported((_scope(obj), record) for obj, record in own):
+                self._draft.add("machines", [entry], f"Found {len(own)} OpenShift Machines in {show(namespace)}.")
+                self._note_machines(own)
+            else:
+                comment = f"Too few Machines in {show(namespace)} are Nodes here. If you trust that namespace, add:"
+                self._draft.suggest(comment, {"machines": [entry]})
 
     def _note_machines(self, found: list[Found]) -> None:
         self._machine_labels.update(
@@ -128,18 +137,20 @@ class Finder:
             if (scope == best and self._node_of(record)) or record.refers_to in self._machine_labels
         ]
         entry: Json = {"preset": name}
-        if len(namespaces := {text(obj, "metadata", "namespace") for obj, _ in own} - {""}) == 1:
-            entry["namespace"] = min(namespaces)
         if clusters := Counter(record.cluster.rpartition("/")[2] for _, record in own if record.cluster):
             entry["clusterName"] = clusters.most_common()[0][0]
         if name == "kubevirt":
             nodes = list(filter(None, (self._node_of(record) for _, record in own))) or self._nodes
             entry["guestNetworks"] = spelled(Networks(self._nodes).shared_by(nodes)) or ["192.0.2.0/24"]
+        namespaces = sorted({text(obj, "metadata", "namespace") for obj, _ in own or found})
+        scoped_entries = [entry | {"namespace": namespace} if namespace else entry for namespace in namespaces]
         if own:
-            self._draft.add("resources", [entry], f"Found {len(own)} {kind} objects that are this cluster's Nodes.")
+            self._draft.add(
+                "resources", scoped_entries, f"Found {len(own)} {kind} objects that are this cluster's Nodes."
+            )
         elif found:
             comment = f"Found {len(found)} {kind} objects, but too few are Nodes here. If they are this cluster's, add:"
-            self._draft.suggest(comment, {"resources": [entry]})
+            self._draft.suggest(comment, {"resources": scoped_entries[:10]})
 
     def _find_clouds(self) -> None:
         entries: dict[str, list[Json]] = {}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Self
 
@@ -20,6 +21,7 @@ from approver.sources.machines.reading import KUBEADM_CONFIG, MACHINE_POOL
 
 DEFAULT_API = Family.OPENSHIFT.value
 FLEET_API = Family.CLUSTER_API.value
+OPENSHIFT_NAMESPACE = "openshift-machine-api"
 
 
 class Infrastructure(Section):
@@ -50,6 +52,7 @@ class MachineApi(Entry):
     ]
     """machine.openshift.io or cluster.x-k8s.io; a /version may follow."""
     namespace: Namespace | None = None
+    """For OpenShift, by default openshift-machine-api: in other namespaces, tenants can make Machines."""
     cluster_name: Text | None = None
     kubeconfig: File | None = None
     """Of a separate management cluster."""
@@ -73,10 +76,14 @@ class MachineApi(Entry):
     def source_name(self) -> str:
         return "/".join(filter(None, (self.family, self.namespace, self.cluster_name)))
 
+    @property
+    def _namespace(self) -> str:
+        return self.namespace or (OPENSHIFT_NAMESPACE if self.family is Family.OPENSHIFT else "")
+
     def inventories(self) -> Iterable[Inventory]:
         scope = f"{self.family} Machines"
         scope += f" of cluster {self.cluster_name}" if self.cluster_name else ""
-        scope += f" in {self.namespace}" if self.namespace else ""
+        scope += f" in {self._namespace}" if self._namespace else ""
         source = Source(self.source_name, self.family, scope, Role.MACHINE)
         related = [*self._token_feeds(scope), *map(partial(self._infrastructure_feed, scope), self.infrastructure)]
         read = reading.MachineReader(
@@ -91,7 +98,7 @@ class MachineApi(Entry):
 
     def _resource(self, dotted: str, kind: str) -> Resource:
         plural, version, group = dotted.split(".", 2)
-        return Resource(group, version, plural, kind, self.namespace or "", custom=True)
+        return Resource(group, version, plural, kind, self._namespace, custom=True)
 
     def _token_feeds(self, scope: str) -> Iterator[Feed]:
         if not self.bind_tokens:
@@ -147,10 +154,13 @@ def missing_from_dump(entries: Iterable[MachineApi], *, out_of_scope: bool) -> s
     kinds = ",".join(dict.fromkeys(f"machines.{entry.family}" for entry in entries))
     gap = "The input has no Machines."
     if out_of_scope:
-        gap = "The input has no Machines in scope. Cluster API's count only if `machines` names that API."
+        gap = "The input has no Machines in scope. They count only if `machines` names their API and namespace."
     return f"{gap} If the cluster has any, add: kubectl get {kinds} -A -o yaml"
 
 
 UNSCOPED = tuple(
-    feed for api in MACHINE_APIS for feed in MachineApi(api=api.value).inventories() if isinstance(feed, Feed)
+    replace(feed, resource=replace(feed.resource, namespace=""))
+    for api in MACHINE_APIS
+    for feed in MachineApi(api=api.value).inventories()
+    if isinstance(feed, Feed)
 )
