@@ -2,7 +2,6 @@
 
 import pytest
 
-from lab import objects
 from lab.objects import Objects
 from lab.plane import APPROVER_ROLE, ControlPlane
 
@@ -28,13 +27,6 @@ def test_an_install_that_may_not_read_the_endpoints_goes_on_and_doctor_warns(api
     assert set(daemon.series("csr_approver_source_up")) == {1}
     report = live("doctor", "-v", settings=DNS, user="approver")
     assert (report.status, "warn The daemon goes on without the Endpoints" in report.out) == (0, True), report.out
-
-
-def test_doctor_warns_of_endpoints_that_count_for_nothing(api, live):
-    api.add(make.node("w1", "192.0.2.1"), objects.api_endpoints("192.0.2.1"))
-    assert "warn No Node is a control-plane node" in live("doctor", "-v", settings=DNS).out
-    api.add(objects.as_control_plane(make.node("cp")))
-    assert "No Node is a control-plane node" not in live("doctor", "-v", settings=DNS).out
 
 
 def test_doctor_finds_out_whether_a_kubelet_can_label_itself(api, live, cli):

@@ -31,8 +31,15 @@ def control_plane(cluster):
 
 
 def api_addresses(cluster):
+    """With no control-plane node and no group, a firm proof beats the endpoints."""
     endpoints_count = "nodeGroups" in cluster.settings or control_plane(cluster)
     return cluster.declared | (cluster.endpoints if endpoints_count else set())
+
+
+def test_no_weak_proof_gives_a_worker_an_endpoint_of_the_api_server():
+    for cluster, _, name, sans, decision in approvals():
+        for ip in cluster.endpoints.intersection(sans) if name not in control_plane(cluster) else ():
+            assert is_firm(cluster, decision, name, ip), (cluster, name, ip)
 
 
 def is_in_own_record(cluster, name, san):

@@ -31,10 +31,6 @@ def check_api_server(survey: Survey, session: Session, caller: Client) -> Iterat
     settings, owners = survey.settings, Owners(Hosts(survey.inquiry()), "", [])
     listed = survey.inquiry().read(keys.API_SERVER, ApiServerAddresses)
     yield from (Check(Status.FAIL, f"Cannot use {bad.label}: {bad.fault}") for bad in listed if bad.fault)
-    has_endpoints = any(addresses.are_endpoints and addresses.values for addresses in listed)
-    if has_endpoints and not (settings.node_groups or owners.has_control_plane()):
-        message = "No Node is a control-plane node, so the API server's endpoints are kept from no node. Name any:"
-        yield Check(Status.WARN, message, _NAME_THEM)
     if not settings.policy.control_plane_nodes:
         yield from _check_role_label(session, caller)
     known = {*settings.policy.api_server_addresses, *(value for addresses in listed for value in addresses.values)}

@@ -20,17 +20,13 @@ def propose_control_plane(draft: Draft, survey: Survey) -> None:
     unlabelled = set()
     for ip in sorted(_listed(survey, endpoints=True)):
         listers = {node.name for node in survey.inquiry().read(keys.node_address(ip), Node) if is_node_name(node.name)}
-        if len(listers) > 1 and not listers & names:
-            comment = f"{listing(sorted(listers))} all list the API server's IP {ip}. Name those that run one:"
-            draft.suggest(comment, {"policy": {"controlPlaneNodes": ["NAME"]}})
-        elif not listers & names:
-            unlabelled |= listers
+        unlabelled |= set() if listers & names else listers
     if unlabelled:
         comment = (
-            f"{listing(sorted(unlabelled))} has an IP of the API server, and no control-plane label. Check that it "
-            "runs one. A new control-plane node waits until it is added to controlPlaneNodes."
+            f"An IP of the API server is listed by {listing(sorted(unlabelled))}, with no control-plane label. Any "
+            "kubelet can claim that, so they wait. Name those that really run an API server:"
         )
-        draft.add("policy", {"controlPlaneNodes": sorted(names | unlabelled)}, comment)
+        draft.suggest(comment, {"policy": {"controlPlaneNodes": sorted(names | unlabelled)}})
 
 
 def propose_addresses(draft: Draft, survey: Survey, clues: list[str]) -> None:

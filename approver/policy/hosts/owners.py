@@ -52,7 +52,8 @@ class Owners:
 
     def of(self, value: str, strength: Strength) -> Iterator[Owner]:
         """Yield each owner whose claim beats a proof of this strength."""
-        if strength is not Strength.UNPROVED and (source := self.api_server_against(value)):
+        is_exempt = strength is Strength.UNPROVED or (strength is Strength.FIRM and self._may_be_own_endpoint(value))
+        if not is_exempt and (source := self.api_server_against(value)):
             yield Owner(Claim.API_SERVER, f"the API server, according to {source}")
         guests_yield = strength is Strength.FLOATING or any(host.has_firmly(value) for host in self._own)
         # A kubelet decides whether its entry has let go, and must have no say over a neighbour's firm proof.
@@ -172,10 +173,15 @@ class Owners:
         if value in self._policy.api_server_addresses:
             return "policy.apiServerAddresses"
         saying = [found for found in inquiry.read(keys.API_SERVER, ApiServerAddresses) if value in found.values]
-        # With no control-plane Node, the servers' own nodes could not be told from workers, and would all wait.
-        if saying and not (inquiry.settings.node_groups or self.has_control_plane()):
-            saying = [addresses for addresses in saying if not addresses.are_endpoints]
         return min((addresses.label for addresses in saying), default="")
+
+    def _may_be_own_endpoint(self, ip: str) -> bool:
+        """Where no Node is known to run an API server, a firm proof of an endpoint shows that this node runs it."""
+        listing_it = [found for found in self._inquiry.read(keys.API_SERVER, ApiServerAddresses) if ip in found.values]
+        if not listing_it or ip in self._policy.api_server_addresses or self._inquiry.settings.node_groups:
+            return False
+        is_only_an_endpoint = all(found.are_endpoints for found in listing_it)
+        return is_only_an_endpoint and not self.has_control_plane() and bool(self.api_server(ip))
 
     def is_virtual_ip(self, ip: str) -> bool:
         """Say whether an IP is the API server's, and yet not that of any one server or of the node's own host."""
