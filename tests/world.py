@@ -89,8 +89,8 @@ class World:
             found = {f"vm-{n}": read_vm(entry, f"vm-{n}", properties) for n, properties in enumerate(vms)}
             self.index.apply(Listed(entry.source_name, found, as_of=NOW))
 
-    def fail(self, source):
-        self.index.apply(Failed(source, "it is down"))
+    def fail(self, source, error="it is down"):
+        self.index.apply(Failed(source, error))
         return self
 
     def age(self, source, seconds):

@@ -70,7 +70,7 @@ class Capture:
     def finish(self, survey: Survey, session: Session, client: Client) -> Json:
         index, settings = survey.index, survey.settings
         states = {name: index.health(name) for name in index.all_sources}
-        unavailable = {name: error for name, health in states.items() if (error := health.error or health.forbidden)}
+        unavailable = {name: health.error for name, health in states.items() if health.error}
         try:
             for lease in session.items(NODE_LEASES, client):
                 self._items[lease["kind"], qualified_name(lease), ""] = cut_down(lease, paths("spec.renewTime"))

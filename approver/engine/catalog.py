@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from approver.engine.fleet import is_in_management_cluster
+from approver.kube.access import rule_for
 from approver.kube.limits import MOST_OBJECTS
 from approver.model.inventory import HAND_WRITTEN
 from approver.model.sources import Meter, Source, unmetered
@@ -19,12 +20,7 @@ __all__ = ["cloud_sources", "clouds", "connection_for", "feeds", "ignoring", "in
 
 
 def inventories(settings: Settings) -> list[Inventory]:
-    facts: list[Inventory] = [nodes.FEED, api_server.SERVICE_FEED, revoked.FEED, *egress.FEEDS]
-    # An install with RBAC of its own may lack these rights. Only a node group cannot do without them.
-    facts += (
-        replace(feed, source=replace(feed.source, may_be_forbidden=not settings.node_groups))
-        for feed in api_server.FEEDS
-    )
+    facts: list[Inventory] = [nodes.FEED, api_server.SERVICE_FEED, revoked.FEED, *egress.FEEDS, *api_server.FEEDS]
     # With a CA of its choice, a workload cluster could have us dial any address from inside the management cluster.
     if not settings.workload_cluster:
         facts.append(kubelet_ca.inventory(settings.kubelet_ca.file))
@@ -32,7 +28,14 @@ def inventories(settings: Settings) -> list[Inventory]:
         *facts,
         *(replace(inventory, source=ignoring(inventory.source, settings)) for inventory in settings.inventories()),
     ]
-    return list(map(_limited, found)) if settings.workload_cluster else found
+    return list(map(_with_its_rule, map(_limited, found) if settings.workload_cluster else found))
+
+
+def _with_its_rule(inventory: Inventory) -> Inventory:
+    if not isinstance(inventory, Feed):
+        return inventory
+    rule = str(rule_for(inventory.resource, "list", "watch"))
+    return replace(inventory, source=replace(inventory.source, rbac_rule=rule))
 
 
 def _limited(inventory: Inventory) -> Inventory:

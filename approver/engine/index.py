@@ -8,7 +8,6 @@ from dataclasses import replace
 from approver.engine import machines
 from approver.engine.claims import Claims
 from approver.engine.names import NameSet
-from approver.errors import is_forbidden
 from approver.model import keys
 from approver.model.decision import Key
 from approver.model.evidence import Answer, ObjectRead, Question, Sync
@@ -158,9 +157,7 @@ class Index(Claims):
 
     def apply(self, update: Update, now: float = 0) -> set[Key]:
         """With `now`, a pool's token that the update replaces is remembered from that time."""
-        name, forbidden = update.source, ""
-        if isinstance(update, Failed) and self.all_sources[name].may_be_forbidden and is_forbidden(update.error):
-            forbidden, update = update.error, Listed(name, {})
+        name = update.source
         before, clusters, had_hosts = self._health[name], set(self._clusters[name]), self.has_hosts()
         was_empty, touched = not self._tables[name], set[Key]()
         if isinstance(update, Changed):
@@ -169,8 +166,7 @@ class Index(Claims):
             self._loaded.add(name)
             for key in self._tables[name].keys() | update.items.keys():
                 self._put(name, key, update.items.get(key), touched, now)
-        after = health_after(before, update, has_data=name in self._loaded)
-        self._health[name] = replace(after, forbidden=forbidden) if forbidden else after
+        self._health[name] = after = health_after(before, update, has_data=name in self._loaded)
         clusters_now = set(self._clusters[name])
         mixed = clusters != clusters_now and max(len(clusters), len(clusters_now)) > 1
         if mixed or (before.up, bool(before.error), before.gap) != (after.up, bool(after.error), after.gap):

@@ -65,8 +65,8 @@ class Source:
     """For a source of Machines, every such platform, whether or not the settings read it."""
     section: str = "machines"
     """The key in the settings under which it is scoped to one cluster."""
-    may_be_forbidden: bool = False
-    """Without the right to read it, it counts as empty."""
+    rbac_rule: str = ""
+    """The right that reading it takes, for a hint."""
 
     def __post_init__(self) -> None:
         # Our sources say all this themselves. These defaults are for programs that make a Source of their own.
@@ -92,8 +92,6 @@ class Health:
     gap: str = ""
     skew: float = 0
     """How far its server's clock is ahead of ours."""
-    forbidden: str = ""
-    """The server's refusal, for a source that we go on without."""
 
     @property
     def up(self) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from approver.errors import is_forbidden
 from approver.model import keys
 from approver.model.decision import Key
 from approver.model.evidence import Failure, Need, Question, Sync
@@ -15,6 +16,7 @@ from approver.sections.rules import Rules
 MAX_DATA_AGE = 60
 CLAIM_SECONDS = 15 * 60
 """An approved join holds its name for this long, while its Node is yet to appear."""
+_ASK_DOCTOR = "Run `csr-approver doctor` to check access to the source."
 T = TypeVar("T")
 
 
@@ -99,11 +101,6 @@ class Inquiry:
         results = [self._require(source) for source in sources]
         return all(results)
 
-    def require_if_failed(self, sources: list[Source]) -> None:
-        """Hold the request back only for a source that was tried, and failed."""
-        self.keys.update(keys.source(source.name) for source in sources)
-        self.require([source for source in sources if self.facts.health(source.name).error])
-
     def require_whole(self, sources: list[Source]) -> None:
         """Require sources that were read completely, for a check that relies on a host being absent from them."""
         self.require(sources)
@@ -116,7 +113,8 @@ class Inquiry:
             error = self.facts.health(source.name).error
             if not error:
                 self.needs.add(Sync(source.name))
-            self.unavailable(f"Cannot read {source.scope}: {error or 'no current data has arrived yet'}")
+            hint = f"Add this rule: {source.rbac_rule}." if source.rbac_rule and is_forbidden(error) else _ASK_DOCTOR
+            self.unavailable(f"Cannot read {source.scope}: {error or 'no current data has arrived yet'}", hint)
             return False
         clusters = self.facts.clusters(source.name)
         if len(clusters) > 1:
@@ -126,7 +124,7 @@ class Inquiry:
             )
         return len(clusters) <= 1
 
-    def unavailable(self, message: str, hint: str = "Run `csr-approver doctor` to check access to the source.") -> None:
+    def unavailable(self, message: str, hint: str = _ASK_DOCTOR) -> None:
         self.unsure = True
         self.outages.append((message, hint))
 

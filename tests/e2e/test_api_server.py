@@ -19,14 +19,10 @@ def without_endpoints(api):
     api.patch(APPROVER_ROLE, {"rules": APPROVER_ROLE["rules"]})
 
 
-def test_an_install_that_may_not_read_the_endpoints_goes_on_and_doctor_warns(api, without_endpoints, start, live):
+def test_a_weak_proof_waits_if_we_may_not_read_the_endpoints(api, without_endpoints, start, live):
     api.add(make.node("w1", "192.0.2.1"), csr := make.serving("w1", "w1", "192.0.2.1"))
-    daemon = start(settings=DNS)
-    daemon.decided(csr, "approve")
-    daemon.logged("source left out", source="api-endpoints")
-    assert set(daemon.series("csr_approver_source_up")) == {1}
-    report = live("doctor", "-v", settings=DNS, user="approver")
-    assert (report.status, "warn The daemon goes on without the Endpoints" in report.out) == (0, True), report.out
+    assert '"resources": ["endpoint' in start(settings=DNS).decided(csr, "wait", "SourceUnavailable")["hint"]
+    assert live("doctor", settings=DNS, user="approver").status == 1
 
 
 def test_doctor_finds_out_whether_a_kubelet_can_label_itself(api, live, cli):

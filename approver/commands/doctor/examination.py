@@ -80,7 +80,7 @@ class Doctor:
             if resource.custom and feed.source.family is not Family.REVOKED:
                 yield Check(Status.OK, f"The CRD {resource.plural}.{resource.group} is served as {located.version}")
             if self.knows_rights:
-                severity = Status.WARN if feed.optional or feed.source.may_be_forbidden else Status.FAIL
+                severity = Status.WARN if feed.optional else Status.FAIL
                 yield check_right(self.session, client, rule_for(resource, "list", "watch"), severity)
         except ApproverError as error:
             yield Check(Status.FAIL, f"Cannot check access to {feed.source.scope}: {error}")
@@ -92,8 +92,6 @@ def _sources(survey: Survey, optional: set[str]) -> Iterator[Check]:
         health = index.health(name)
         if health.error:
             yield Check(Status.WARN if name in optional else Status.FAIL, f"Cannot read {source.scope}: {health.error}")
-        elif health.forbidden:
-            yield Check(Status.WARN, f"The daemon goes on without {source.scope}, which it may not read")
         elif len(clusters := index.clusters(name)) > 1:
             yield Check(Status.FAIL, f"{source.scope} are of {listing(clusters)}; set clusterName and namespace")
         elif source.role in HOST_ROLES or source.family is Family.NODES:

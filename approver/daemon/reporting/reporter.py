@@ -135,8 +135,6 @@ class Reporter:
     def source(self, name: str, before: Health, after: Health) -> None:
         if after.error and after.error != before.error:
             log.error("source unavailable", source=name, error=after.error)
-        elif after.forbidden and not before.forbidden:
-            log.warning("source left out", source=name, error=after.forbidden)
         elif after.warning and after.warning != before.warning:
             log.error("source not reloaded", source=name, error=after.warning)
         elif after.gap and after.gap != before.gap:

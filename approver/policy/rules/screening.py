@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from approver.errors import is_forbidden
 from approver.model import keys
 from approver.model.decision import Finding, Reason
 from approver.model.inventory import ApiService, Family
@@ -176,7 +177,9 @@ def too_long(case: Case) -> Iterator[Objection]:
 
 
 def revoked(case: Case) -> Iterator[Objection]:
-    # A program that calls `decide` with sources of its own choice has never read this one.
-    case.inquiry.require_if_failed(case.inquiry.sources(Family.REVOKED))
+    for source in case.inquiry.sources(Family.REVOKED):
+        # The API server itself refuses a revoked node's own requests, so a missing right holds only joins back.
+        if case.kind is Kind.BOOTSTRAP or not is_forbidden(case.inquiry.facts.health(source.name).error):
+            case.inquiry.require([source])
     if revocation := case.inquiry.revocation(case.name):
         yield hints.revoked(revocation, case.inquiry.settings.workload_cluster)

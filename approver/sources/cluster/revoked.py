@@ -8,8 +8,7 @@ from approver.model.sources import Listed, Source
 from approver.sources.interface import ListInOneObject, paths
 
 FEED = ListInOneObject(
-    # The API server enforces the list whether or not we may read it.
-    Source(Family.REVOKED, Family.REVOKED, "the list of revoked nodes", may_be_forbidden=True),
+    Source(Family.REVOKED, Family.REVOKED, "the list of revoked nodes"),
     # Servers before 1.30 do not serve it, which only discovery can tell from a fault.
     replace(revoked.POLICY, custom=True, version=""),
     lambda _: None,
