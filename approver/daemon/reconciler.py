@@ -17,7 +17,6 @@ from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.reporting.metrics import Metrics
 from approver.daemon.reporting.news import News
 from approver.daemon.reporting.reporter import Reporter
-from approver.daemon.reporting.returns import Returns
 from approver.daemon.reporting.risk import RiskForecast
 from approver.daemon.requests.questions import Questions
 from approver.daemon.requests.queue import Queue
@@ -90,7 +89,6 @@ class Reconciler:
         }
         self.server_clock = server_clock = ServerClock(clock, lambda: client.skew)
         self.departures = Departures(started=int(clock.now()) - 1)
-        self._returns = Returns(self.index, settings.workload_cluster)
         self.risk = RiskForecast(self.index, settings, clock)
         self.events = EventRecorder(client)
         self.reporter = Reporter(metrics, None if options.dry_run else self.events, server_clock)
@@ -228,7 +226,7 @@ class Reconciler:
             for _ in range(_TIDY_SECONDS):
                 await asyncio.sleep(1)
                 self._queue.wake_in_batch()
-                self._returns.report(clock.now())
+                self._news.report_returns()
             now, server_now = clock.now(), self.server_clock.now()
             self.index.forget(claims_before=server_now - CLAIM_SECONDS, answers_before=now - _ANSWER_SECONDS)
             self.departures.forget(now)
@@ -248,7 +246,7 @@ class Reconciler:
             self.reporter.skew(before.skew, self.csr_health.skew)
             return
         if name == Family.NODES and isinstance(update, Listed | Changed):
-            self._note_comings_and_goings(update)
+            self._note_deleted_nodes(update)
         if isinstance(update, Listed):
             for warning in update.doubts:
                 log.warning("risky setting", message=warning)
@@ -273,17 +271,12 @@ class Reconciler:
     def is_awaited(self, source: str) -> bool:
         return self._queue.wakeups.polls[source] > 0
 
-    def _note_comings_and_goings(self, update: Listed | Changed) -> None:
-        now, known = self.process.clock.now(), self.index.table(Family.NODES)
-        changes = (
-            {update.key: update.item} if isinstance(update, Changed) else dict.fromkeys(known) | dict(update.items)
-        )
-        for name, node in changes.items():
-            if node is None:
-                self.departures.note(name, now)
-                self._returns.note_deleted(name)
-            elif name not in known:
-                self._returns.note_added(name, now)
+    def _note_deleted_nodes(self, update: Listed | Changed) -> None:
+        if isinstance(update, Listed):
+            for name in self.index.table(Family.NODES).keys() - update.items.keys():
+                self.departures.note(name, self.process.clock.now())
+        elif update.item is None:
+            self.departures.note(update.key, self.process.clock.now())
 
     def _health_changed(self, name: str, before: Health, after: Health) -> None:
         self.reporter.source(name, before, after)

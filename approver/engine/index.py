@@ -8,6 +8,7 @@ from dataclasses import replace
 from approver.engine import machines
 from approver.engine.claims import Claims
 from approver.engine.names import NameSet
+from approver.engine.returns import Returns
 from approver.model import keys
 from approver.model.decision import Key
 from approver.model.evidence import Answer, ObjectRead, Question, Sync
@@ -50,6 +51,7 @@ class Index(Claims):
         self.generation = 0
         """Grows with every change that could alter a verdict."""
         self.node_names = NameSet()
+        self.returns = Returns()
         self._domains = domains
         self._families: dict[str, list[Source]] = {}
         for source in self.all_sources.values():
@@ -101,6 +103,13 @@ class Index(Claims):
             self._unjoined_in_order = sorted(self._unjoined.values(), key=lambda r: (-(r.started or 0), r.label))
         return self._unjoined_in_order
 
+    def went_with_its_host(self, node: str) -> bool:
+        return self.returns.went_with_its_host(node)
+
+    def note_approved(self, node: str, when: float) -> None:
+        super().note_approved(node, when)
+        self.returns.note_join(node, when)
+
     def claim_keys(self, node: str) -> list[str]:
         """Return the keys that change when a name is claimed or released."""
         return [keys.claim(node), keys.VACANCY]
@@ -121,7 +130,8 @@ class Index(Claims):
         return self._records_of(source for role in roles or HOST_ROLES for source in self._roles[role])
 
     def _records_of(self, sources: Iterable[Source]) -> list[Record]:
-        return [item for source in sources for item in self._tables[source.name].values() if isinstance(item, Record)]
+        items = (item for source in sources for item in self._tables[source.name].values())
+        return [item for item in items if isinstance(item, Record) and not item.is_terminated]
 
     def adopt(self, source: str, item: Item | None) -> Item | None:
         """Copy the source's role and settings into an item.
@@ -198,15 +208,26 @@ class Index(Claims):
             touched.update(self._add(item))
         if isinstance(item, Node):
             self.node_names.add(item.name)
+            self.returns.note_node_added(item.name, now)
         elif isinstance(old, Node):
             self.node_names.discard(old.name)
+            self.returns.note_node_deleted(old.name, self.claimed_at(old.name))
             touched.add(keys.VACANCY)
+        elif isinstance(old or item, Record):
+            lost = (name for name in self._names_of(old) if self.node(name) or name in self.returns.deleted)
+            self.returns.note_hosts(lost, self._names_of(item))
         if isinstance(old or item, BootstrapTokens | MachinePool | InfrastructureMachine):
             self._complete_again((source, key), touched)
         if isinstance(old, BootstrapTokens) and isinstance(item, BootstrapTokens):
             for identifier in set(old.ids) - set(item.ids) if now else ():
                 self._replaced_tokens.append(ReplacedToken(old.config, identifier, now + REPLACED_TOKEN_SECONDS))
                 touched.update(self._add(self._replaced_tokens[-1]))
+
+    def _names_of(self, item: Item | None) -> set[str]:
+        """Return what the node of a host's record could be called."""
+        if not isinstance(item, Record) or item.is_terminated:
+            return set()
+        return {item.link, *item.names, *item.ips, *item.derivable(self._domains)}
 
     def _complete_again(self, changed: Place, touched: set[Key]) -> None:
         for machine in (*self.items(keys.part(changed)), *self.items(keys.bootstrap_config(changed))):
@@ -222,7 +243,7 @@ class Index(Claims):
                 insort(bucket, item, key=_order)
             else:
                 self._by_key[key] = [item]
-        if not isinstance(item, Record):
+        if not isinstance(item, Record) or item.is_terminated:
             return under
         self._record_count += 1
         if item.cluster:
@@ -238,7 +259,7 @@ class Index(Claims):
             del bucket[bucket.index(item, bisect_left(bucket, _order(item), key=_order))]
             if not bucket:
                 del self._by_key[key]
-        if not isinstance(item, Record):
+        if not isinstance(item, Record) or item.is_terminated:
             return under
         self._record_count -= 1
         self._clusters[item.source] -= Counter([item.cluster])

@@ -205,6 +205,11 @@ class Record:
         return self.role is Role.LIST and not self.active
 
     @property
+    def is_terminated(self) -> bool:
+        """A terminated instance never runs again. Its record is no host, and only shows that its node is gone."""
+        return self.role is Role.INSTANCE and self.status == "terminated"
+
+    @property
     def object_name(self) -> str:
         return self.key.rpartition("/")[2]
 

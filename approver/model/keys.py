@@ -80,6 +80,10 @@ def out_of_service(name: str) -> str:
     return f"out-of-service {name}"
 
 
+def terminated(name_or_instance: str) -> str:
+    return f"terminated {name_or_instance}"
+
+
 def token(identifier: str) -> str:
     return f"token {identifier}"
 
@@ -156,6 +160,8 @@ def node_address(value: str) -> str:
 def of_record(record: Record, domains: tuple[str, ...]) -> set[str]:
     """Return all the keys under which a record is found."""
     values = (*record.names, *record.aliases, *record.ips, *record.derivable(domains))
+    if record.is_terminated:
+        return set(map(terminated, (*values, *(identity.identifier for identity in record.identities))))
     if record.is_out_of_service:
         return set(map(out_of_service, values))
     under = {*map(address, values), *map(instance, record.identities), *_domains_of(record.names)}

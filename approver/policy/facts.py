@@ -50,6 +50,9 @@ class Facts(Protocol):
     def claimed_at(self, node: str) -> float | None:
         """Return when a bootstrap request for this name was last approved, or began to be."""
 
+    def went_with_its_host(self, node: str) -> bool:
+        """Say whether we saw this node's Node and its host go, and no join since."""
+
     def was_served(self, node: str) -> bool:
         """Say whether a serving request of this node was approved lately."""
 

@@ -76,7 +76,7 @@ class Finder:
         if scope := self._best_supported((_scope(obj), record) for obj, record in found):
             namespace, cluster = scope
             own = [(obj, record) for obj, record in found if _scope(obj) == (namespace, cluster)]
-            entry = {"api": api, "namespace": namespace, "clusterName": cluster}
+            entry: Json = {"api": api, "namespace": namespace, "clusterName": cluster}
             entry |= {"infrastructure": kinds} if (kinds := self._infrastructure(obj for obj, _ in own)) else {}
             comment = f"Found {len(own)} Cluster API Machines of this cluster. See docs/cluster-api.md for bindTokens."
             self._draft.add("machines", [{key: value for key, value in entry.items() if value}], comment)

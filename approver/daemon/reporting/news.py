@@ -16,6 +16,8 @@ from approver.model.decision import APPROVE_REASONS, DENY_REASONS, WAIT_REASONS,
 from approver.model.evidence import Silence
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Request, State
 from approver.policy.advice.trial import Trial
+from approver.policy.hosts.assembly import Hosts
+from approver.policy.inquiry import Inquiry
 from approver.policy.review.settled import Review, Standing, review
 from approver.policy.rules.screening import classify
 from approver.settings import Settings
@@ -26,6 +28,8 @@ _GRACE = 3
 """A wait for evidence that is on its way is not worth a log line before this."""
 _RESTART_SECONDS = 120
 """At start, the approvals of this long are logged again, in case the last process died before it logged them."""
+_JOIN_LAG = 2
+"""The watch of Nodes can be this far ahead of the one that shows the approved join."""
 _REMEMBERED = 2000
 _MOST_UNECHOED = 50_000
 _FLOOD_LINE_SECONDS = 300
@@ -96,6 +100,17 @@ class News:
             self._settled_by_another(settled, just_now=self._known_before_list is None)
         elif sent and not pending.was_deleted:
             self._reporter.unconfirmed(pending.request, sent)
+
+    def report_returns(self) -> None:
+        """Report each deleted Node that its old certificate has made again."""
+        returns, now = self._index.returns, self._clock.now()
+        for node in [node for node, since in returns.back_since.items() if now >= since + _JOIN_LAG]:
+            inquiry = Inquiry(self._index, self._settings, now)
+            has_lost_its_host = returns.went_with_its_host(node) and not Hosts(inquiry).of_node(node)
+            self._reporter.came_back(node, self._settings.workload_cluster, has_lost_its_host=has_lost_its_host)
+            del returns.back_since[node]
+            if not has_lost_its_host:
+                returns.forget(node)
 
     def too_many_pending(self, limit: int) -> None:
         if self._clock.now() >= self._next_flood_line:

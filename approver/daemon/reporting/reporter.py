@@ -13,6 +13,7 @@ from approver.kube.issued import Issued
 from approver.model.decision import Decision, Reason, Verdict
 from approver.model.request import NODE_PREFIX, Kind, Request, State
 from approver.model.sources import Health
+from approver.model.text import cluster_flag, shell_word
 from approver.model.times import format_time
 from approver.policy.review.history import UNKNOWN_KIND
 from approver.policy.review.settled import Review, Standing
@@ -124,6 +125,13 @@ class Reporter:
             **({"held": decision.hold} if decision.hold else {}),
             **({"dry_run": True} if self.is_dry_run else {}),
         }
+
+    def came_back(self, node: str, cluster: str, *, has_lost_its_host: bool) -> None:
+        """Operators delete a Node and restart its kubelet on purpose, so only one whose host is gone is an alarm."""
+        hint = f"If that was not meant, run: csr-approver revoke {cluster_flag(cluster)}{shell_word(node)}"
+        self._metrics.deleted_node_renewals.inc(has_lost_its_host)
+        report = log.error if has_lost_its_host else log.warning
+        report("a deleted Node came back with no new bootstrap", node=node, hint=hint)
 
     def too_many_pending(self, limit: int) -> None:
         log.warning("too many pending requests", message=f"Only the newest {limit:,} are judged.")

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from approver.model.decision import Finding, Reason
+from approver.model.inventory import Role
 from approver.model.names import is_ip
 from approver.model.request import Kind
-from approver.policy.rules import credentials, group_joining, identity, screening, vetoes
+from approver.policy.rules import credentials, departed, group_joining, identity, screening, vetoes
 from approver.policy.rules.case import Case, Objection
 from approver.policy.rules.joining import Join
 from approver.policy.rules.serving import Serving
@@ -41,7 +42,11 @@ SCREENING = (
     Check(Reason.LIFETIME_TOO_LONG, screening.too_long),
     Check(Reason.REVOKED, screening.revoked),
 )
-_NODE = Check(Reason.NODE_NOT_FOUND, identity.node_not_found)
+_NODE = (
+    Check(Reason.NODE_NOT_FOUND, identity.node_not_found),
+    Check(Reason.NO_HOST, departed.came_back, lambda case: case.inquiry.facts.went_with_its_host(case.name)),
+    Check(Reason.INSTANCE_NOT_RUNNING, departed.terminated, lambda case: case.inquiry.in_role(Role.INSTANCE)),
+)
 _HOST = (
     Check(Reason.NO_HOST, identity.no_host, lambda case: case.needs_host),
     Check(Reason.AMBIGUOUS, identity.ambiguous, lambda case: case.candidates and not case.is_missing),
@@ -52,9 +57,9 @@ _HOST = (
 # It is last, as every other check may find that a source that it needs is out.
 _SOURCES = Check(Reason.SOURCE_UNAVAILABLE, lambda case: case.inquiry.outages)
 CHECKS = {
-    Kind.RENEWAL: (_NODE, Check(Reason.NO_HOST, identity.no_host, lambda case: case.policy.require_machine), _SOURCES),
+    Kind.RENEWAL: (*_NODE, Check(Reason.NO_HOST, identity.no_host, lambda case: case.policy.require_machine), _SOURCES),
     Kind.SERVING: (
-        _NODE,
+        *_NODE,
         *_HOST,
         Check(Reason.ADDRESS_CONFLICT, vetoes.address_conflicts),
         Check(Reason.UNKNOWN_ADDRESS, Serving.unproved, lambda case: case.host or case.proofs),

@@ -13,6 +13,7 @@ from approver.policy.hosts.owners import Owners, Strength
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules import proofs
 from approver.policy.rules.case import Objection
+from approver.policy.rules.departed import terminated_instances
 from approver.policy.rules.handshakes import Handshakes
 from approver.policy.rules.identity import HostCase
 from approver.policy.rules.proofs import Proof
@@ -34,6 +35,9 @@ class Serving(HostCase):
         self._strengths |= dict.fromkeys(self._floating, Strength.FLOATING)
         self.evidence += [Evidence(ip, source) for ip, source in self._floating.items()]
         self.evidence += [evidence for san in known if host for evidence in host.vouch(san, self.policy.domains)]
+        is_gone = bool(terminated_instances(self)) or (
+            inquiry.facts.went_with_its_host(self.name) and not self.candidates
+        )
         self._group = self._serving_group() if self._unknown or not host else None
         self._group_names: set[str] = set()
         self.proofs: list[Proof] = []
@@ -41,8 +45,8 @@ class Serving(HostCase):
             message = f"Every SAN is an address of {host.label}{' or floating' if self._floating else ''}"
             self.grounds = Finding(Reason.HOST_VERIFIED, message)
         else:
-            self._prove_the_rest(may_probe=may_probe)
-        self.needs_host = not (self.is_missing and self.proofs)
+            self._prove_the_rest(may_probe=may_probe and not (is_gone and self.is_missing))
+        self.needs_host = not (self.is_missing and (self.proofs or is_gone))
 
     def _serving_group(self) -> NodeGroup | None:
         """Return the node's group, unless what is known of its host rules that out."""

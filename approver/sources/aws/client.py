@@ -137,7 +137,6 @@ class Ec2:
         filters = [
             *([{"Name": "tag-key", "Values": [entry.cluster_tag, instances.LEGACY_TAG]}] if entry.cluster_name else []),
             *({"Name": f"tag:{key}", "Values": [_as_filter(value)]} for key, value in (entry.tags or {}).items()),
-            {"Name": "instance-state-name", "Values": ["pending", "running", "stopping", "stopped", "shutting-down"]},
             *([{"Name": "vpc-id", "Values": [entry.vpc_id]}] if entry.vpc_id else []),
             *narrower,
         ]

@@ -35,11 +35,7 @@ def in_scope(instance: Json, entry: AwsSettings) -> bool:
 
 def records(source: Source, instances: Iterable[Json], domains: Mapping[str, tuple[str, ...]]) -> dict[str, Item]:
     """`domains` gives the DHCP domains of each VPC."""
-    found = (
-        _record(source, instance, domains.get(text(instance, "VpcId"), ()))
-        for instance in instances
-        if text(instance, "State", "Name") != "terminated"
-    )
+    found = (_record(source, instance, domains.get(text(instance, "VpcId"), ())) for instance in instances)
     return {record.key: record for record in found if record.instance}
 
 
