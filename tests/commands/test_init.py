@@ -74,7 +74,7 @@ def test_a_preset_is_on_only_if_it_describes_a_node(init):
     settings, result = init(WORKERS[0], records.bare_metal_host("worker-1", "10.0.1.1"))
     assert (settings["resources"][0]["preset"], "nodeGroups" in settings) == ("metal3", False)
     settings, result = init(WORKERS[0], records.bare_metal_host("elsewhere", "10.9.9.9"))
-    assert ("resources" in settings, "# - {preset: metal3}" in result.out) == (False, True)
+    assert ("resources" in settings, "# - {preset: metal3, namespace:" in result.out) == (False, True)
 
 
 @pytest.mark.parametrize(
@@ -95,24 +95,43 @@ def test_a_cloud_is_commented_out_and_the_chart_takes_it_once_it_is_not(init, pr
     assert render(uncommented)
 
 
-def test_kubelet_csr_approvers_settings_are_carried_over_unless_there_are_two(init):
-    variables = {"PROVIDER_REGEX": "^worker-\\d$", "BYPASS_DNS_RESOLUTION": "true", "MAX_EXPIRATION_SEC": "86400"}
-    container = {
-        "env": [{"name": k, "value": v} for k, v in variables.items()],
-        "args": ["-leader-election", "-x", "1"],
-    }
-    old = deployment("example.com/kubelet-csr-approver:v1", **container)
-    assert ("dns" in init(*WORKERS, old)[0], "The groups replace" in init(*WORKERS, old)[1].out) == (False, True)
-    settings, result = init(*WORKERS, make.node("worker-3", "worker-3.elsewhere", "another-name", "10.0.1.3"), old)
-    assert settings["dns"] == {
-        "namePattern": ".*(?:^worker-\\d$).*",
-        "networks": ["0.0.0.0/0", "::/0"],
-        "resolve": False,
-        "matchAsWritten": True,
-    }
-    assert (settings["nodeClientCert"], settings["policy"]) == ({"disabled": True}, {"maxLifetime": "86400s"})
-    assert ("old/approver" in result.out, "accepts every address" in result.err) == (True, True)
-    assert "dns" not in init(*WORKERS, old, deployment("kubelet-csr-approver", "intruder"))[0]
+def may_approve(namespace="old"):
+    binding = objects.binding(namespace, "approver", "User", f"system:serviceaccount:{namespace}:default")
+    return [objects.role("approver", ("certificates.k8s.io", "signers", "approve")), binding]
+
+
+VARIABLES = {"PROVIDER_REGEX": "^worker-\\d", "BYPASS_DNS_RESOLUTION": "true", "MAX_EXPIRATION_SEC": "86400"}
+OLD = deployment(
+    "example.com/kubelet-csr-approver:v1",
+    env=[{"name": name, "value": value} for name, value in VARIABLES.items()],
+    args=["-leader-election", "-x", "1"],
+)
+
+
+def test_kubelet_csr_approvers_limits_are_carried_over_without_its_gaps(init):
+    settings, result = init(*WORKERS, OLD, *may_approve())
+    assert settings["policy"] == {"maxLifetime": "86400s"}
+    assert settings.keys().isdisjoint({"dns", "nodeClientCert"})
+    assert "old/approver" in result.out
+
+
+def test_its_rules_stay_only_for_the_ips_of_the_nodes_that_need_them(init):
+    any_name = deployment("kubelet-csr-approver", args=["-bypass-dns-resolution", "-bypass-hostname-check"])
+    settings, _ = init(*WORKERS, make.node("worker-3", "another-name", "10.0.1.3"), any_name, *may_approve())
+    assert settings["dns"]["networks"] == ["10.0.1.3/32"]
+
+
+@pytest.mark.parametrize("rights", [[], may_approve("another")], ids=["not in the dump", "another account's"])
+def test_a_look_alike_that_may_not_approve_is_only_a_comment(init, rights):
+    settings, result = init(*WORKERS, OLD, *rights)
+    assert list(settings) == ["machines", "nodeGroups"]
+    assert "Nothing shows that kubelet-csr-approver" in result.out
+
+
+def test_openshift_machines_get_an_entry_only_for_a_namespace_that_has_the_nodes(init):
+    settings, result = init(*WORKERS, make.machine("a", "worker-1"), make.machine("b", "intruder", namespace="tenant"))
+    assert settings["machines"] == [{"api": "machine.openshift.io", "namespace": "openshift-machine-api"}]
+    assert "Too few Machines in tenant" in result.out
 
 
 def test_cluster_machine_approvers_settings_are_carried_over(init):
@@ -125,7 +144,7 @@ def test_cluster_machine_approvers_settings_are_carried_over(init):
     old = deployment("example.com/release", command=["/usr/bin/machine-approver"], args=arguments)
     old["spec"]["template"]["spec"]["volumes"] = [{"name": "config", "configMap": {"name": "config"}}]
     config = objects.plain("v1", "ConfigMap", "config", "old", data={"config.yaml": "nodeClientCert: {disabled: true}"})
-    settings, _ = init(*WORKERS, old, config)
+    settings, _ = init(*WORKERS, old, config, *may_approve())
     assert settings["machines"] == [{"api": "machine.openshift.io/v1beta1", "namespace": "machines"}]
     assert settings["nodeClientCert"] == {"disabled": True}
 

@@ -125,11 +125,11 @@ def test_several_servers_with_no_virtual_ip_get_a_question(init):
     assert "no virtual IP" not in init(*servers, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.9"))[1]
 
 
-def test_an_endpoints_node_with_no_label_is_named_unless_two_nodes_list_it(init):
+def test_no_node_becomes_a_control_plane_node_on_its_own_word(init):
     endpoints = objects.api_endpoints("10.0.1.1", "10.0.1.250")
-    assert init(SERVER, *WORKERS, endpoints)[0]["policy"] == {"controlPlaneNodes": ["cp-1", "worker-1"]}
-    settings, text = init(SERVER, *WORKERS, make.node("liar", "10.0.1.1", "10.0.1.250"), endpoints)
-    assert ("policy" in settings, "liar, worker-1 all list" in text) == (False, True)
+    settings, text = init(SERVER, *WORKERS, endpoints)
+    assert "policy" not in settings
+    assert "controlPlaneNodes: [cp-1, worker-1]" in text
 
 
 def test_the_guard_comes_with_a_way_in_also_for_someone_who_migrates(cli, save):

@@ -154,7 +154,7 @@ def _signing(survey: Survey) -> Check:
 def _bypasses(survey: Survey, session: Session, client: Client) -> Iterator[Check]:
     try:
         ways = bypasses.find(session, client, survey.settings)
-        others = bypasses.other_signers_approvers(session, client)
+        others = bypasses.approvers_for(ANY_CLIENT_SIGNER, lambda resource: session.items(resource, client))
     except SourceError as error:
         yield Check(Status.WARN, f"Could not look for ways to approve without csr-approver: {error}")
         return

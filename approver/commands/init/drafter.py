@@ -7,19 +7,23 @@ from urllib.parse import urlsplit
 from approver.commands.init import api_server, inventories
 from approver.commands.init.draft import Draft
 from approver.commands.init.groups import GroupFinder
+from approver.commands.init.networks import spelled
 from approver.commands.init.other_approver import carry_over
 from approver.commands.reading import live, offline
+from approver.commands.reading.bypasses import CLUSTER_ROLES
 from approver.commands.reading.dump import HOW_TO_DUMP, Dump
 from approver.commands.reading.inputs import Inputs
-from approver.commands.reading.installs import DEPLOYMENTS
+from approver.commands.reading.installs import CLUSTER_ROLE_BINDINGS, DEPLOYMENTS
 from approver.commands.reading.survey import Survey
 from approver.commands.reading.virtual_ips import cert_sans
 from approver.errors import ApproverError, SourceError
 from approver.kube.fields import Json, text
 from approver.kube.listing import locate
 from approver.kube.resources import MUTATING_POLICIES, NODES, Resource
-from approver.model.decision import Verdict
 from approver.model.inventory import Node
+from approver.model.names import parse_network, within
+from approver.model.text import listing
+from approver.policy.advice.trial import would_approve
 from approver.settings import loading
 from approver.sources.cluster import nodes
 from approver.sources.interface import Feed
@@ -30,7 +34,12 @@ class Drafter:
         self.warnings: list[str] = []
         self._inputs = inputs
         self._step = step
-        wanted: list[Feed | Resource] = [DEPLOYMENTS, *inventories.preset_feeds().values()]
+        wanted: list[Feed | Resource] = [
+            DEPLOYMENTS,
+            CLUSTER_ROLES,
+            CLUSTER_ROLE_BINDINGS,
+            *inventories.preset_feeds().values(),
+        ]
         self._dump = Dump(inputs.files, step, also=wanted) if inputs.files else None
 
     def draft(self, *, guard: bool) -> Draft:
@@ -63,14 +72,23 @@ class Drafter:
         """Leave out those of another approver's settings that defeat the groups or the guard."""
         if draft.has_guard and "nodeClientCert" in draft.settings:
             draft.comment_out("nodeClientCert", "The old approver had this. With the guard, it would let no node join:")
-        networks = draft.settings.get("dns", {}).get("networks", ())
-        if "nodeGroups" not in draft.settings or not any(network.strip().endswith("/0") for network in networks):
+        if "dns" not in draft.settings:
             return
         without = Draft({section: value for section, value in draft.settings.items() if section != "dns"})
-        if all(decision.verdict is Verdict.APPROVE for _, decision in self.survey(without).forecast()):
-            draft.comment_out("dns", "The groups replace the old approver's rules, which accept any free IP:")
-        else:
-            draft.add("dns", {}, "These accept any free IP. Remove them once the groups cover all nodes.")
+        if not (needing_dns := self._approved(draft) - self._approved(without)):
+            draft.comment_out("dns", "The settings above prove more than the old approver's rules, which were:")
+            return
+        # The old ranges are often wide enough to hold the cluster's Services too.
+        everyone, allowed = (
+            self.survey(draft).index.nodes(),
+            list(map(parse_network, draft.settings["dns"]["networks"])),
+        )
+        ips = (ip for node in everyone if node.name in needing_dns for ip in node.ips if within(ip, allowed))
+        comment = f"Only {listing(sorted(needing_dns))} need these rules, so `networks` has only their IPs."
+        draft.add("dns", {"networks": spelled(map(parse_network, ips))}, comment)
+
+    def _approved(self, draft: Draft) -> set[str]:
+        return {request.name for request, decision in self.survey(draft).forecast() if would_approve(decision)}
 
     def survey(self, draft: Draft) -> Survey:
         inputs, settings = self._inputs, loading.validate(draft.settings, "The proposed settings")
@@ -94,4 +112,6 @@ class Drafter:
             return cert_sans(self._list)
         client = self._inputs.client
         own = urlsplit(client.login.server).hostname or ""
-        return [*cert_sans(self._list), *self._inputs.session.run(client.server_addresses()), own]
+        with suppress(SourceError):  # `doctor` looks again, and says if it cannot.
+            return [*cert_sans(self._list), *self._inputs.session.run(client.server_addresses()), own]
+        return [*cert_sans(self._list), own]

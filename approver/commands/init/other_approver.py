@@ -8,12 +8,13 @@ import click
 
 from approver.commands.init.draft import Draft
 from approver.commands.init.inventories import Lister
-from approver.commands.reading import other_approvers
+from approver.commands.reading import bypasses, other_approvers
 from approver.commands.reading.installs import DEPLOYMENTS
 from approver.commands.reading.settings_file import SettingsFile
 from approver.errors import InputError
 from approver.kube.fields import Json, dig, entries, qualified_name, text, texts
 from approver.kube.resources import CONFIG_MAPS
+from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
 from approver.model.text import show
 from approver.settings import loading
 
@@ -28,13 +29,24 @@ class _Installed(NamedTuple):
     container: Json
 
     @property
+    def user(self) -> str:
+        account = text(self.deployment, "spec", "template", "spec", "serviceAccountName") or "default"
+        return f"system:serviceaccount:{text(self.deployment, 'metadata', 'namespace')}:{account}"
+
+    @property
     def origin(self) -> str:
         return f"{self.program} in the Deployment {show(qualified_name(self.deployment))}"
 
 
 def carry_over(draft: Draft, list_objects: Lister) -> None:
-    """Add another approver's settings to the draft. Anyone can make a look-alike Deployment, so its name is shown."""
+    """Add another approver's settings to the draft.
+
+    Anyone with a namespace can make a look-alike Deployment, but only an administrator can let its account approve.
+    """
     found = list(_installed(list_objects(DEPLOYMENTS)))
+    signers = (CLIENT_SIGNER, SERVING_SIGNER) if found else ()
+    approvers = {user for signer in signers for user in bypasses.approvers_for(signer, list_objects)}
+    real = [installed for installed in found if installed.user in approvers]
     for installed in found:
         try:
             settings = _settings(installed, list_objects)
@@ -47,7 +59,9 @@ def carry_over(draft: Draft, list_objects: Lister) -> None:
             draft.suggest(
                 f"Some variables of {installed.origin} come from other objects. Carry those over by hand.", {}
             )
-        if len({qualified_name(other.deployment) for other in found if other.program == installed.program}) > 1:
+        if installed not in real:
+            draft.suggest(f"Nothing shows that {installed.origin} may approve. If it is yours, add:", settings)
+        elif len({qualified_name(other.deployment) for other in real if other.program == installed.program}) > 1:
             draft.suggest(f"There are several of these. If {installed.origin} is the real one, add:", settings)
         else:
             _merge(draft, settings, f"Carried over from {installed.origin}.")
@@ -82,7 +96,8 @@ def _settings(installed: _Installed, list_objects: Lister) -> Json:
         foreign.given.setdefault("provider-regex", ".*")
     elif _disables_client_requests(installed, list_objects):
         foreign.given["unreadable-config"] = True
-    document: Json = foreign.apply(SettingsFile(), has_file=False).document or {}
+    # kubelet-csr-approver leaves joins alone, but to copy that would let `localhost` in.
+    document: Json = foreign.apply(SettingsFile(), has_file=installed.program == _SERVING_ONLY).document or {}
     loading.validate(document, "its flags")
     return document
 

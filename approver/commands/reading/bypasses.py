@@ -1,5 +1,6 @@
 """Can kube-controller-manager approve bootstrap requests without us, and does the guard stop it?"""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,12 +9,11 @@ from approver.commands.reading.session import Session
 from approver.kube import guard
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
-from approver.kube.resources import CSRS
-from approver.model.request import ANY_CLIENT_SIGNER
+from approver.kube.resources import CSRS, Resource
 from approver.model.text import listing, show
 from approver.settings import Settings
 
-_CLUSTER_ROLES = replace(CLUSTER_ROLE_BINDINGS, plural="clusterroles", kind="ClusterRole")
+CLUSTER_ROLES = replace(CLUSTER_ROLE_BINDINGS, plural="clusterroles", kind="ClusterRole")
 _NODE_CLIENT = {f"{CSRS.plural}/nodeclient", "*/nodeclient"}
 
 
@@ -47,7 +47,7 @@ def find(session: Session, client: Client, settings: Settings) -> Bypasses:
 
 def _bindings(session: Session, client: Client, settings: Settings) -> list[str]:
     """Name the ClusterRoleBindings under which kube-controller-manager approves bootstrap requests."""
-    roles = {text(role, "metadata", "name"): _creatable(role) for role in session.items(_CLUSTER_ROLES, client)}
+    roles = {text(role, "metadata", "name"): _creatable(role) for role in session.items(CLUSTER_ROLES, client)}
     joiners = {*settings.policy.bootstrap_users, *settings.policy.bootstrap_groups, "system:authenticated"}
     found = []
     for binding in session.items(CLUSTER_ROLE_BINDINGS, client):
@@ -60,20 +60,18 @@ def _bindings(session: Session, client: Client, settings: Settings) -> list[str]
     return found
 
 
-def other_signers_approvers(session: Session, client: Client) -> list[str]:
-    """Name who may approve for the signer that gives any identity, a node's included. Raises SourceError."""
-    roles = {text(role, "metadata", "name") for role in session.items(_CLUSTER_ROLES, client) if _approves(role)}
-    bindings = (
-        binding for binding in session.items(CLUSTER_ROLE_BINDINGS, client) if text(binding, "roleRef", "name") in roles
-    )
+def approvers_for(signer: str, list_objects: Callable[[Resource], list[Json]]) -> list[str]:
+    """Name the users and groups that may approve for a signer."""
+    roles = {text(role, "metadata", "name") for role in list_objects(CLUSTER_ROLES) if _approves(role, signer)}
+    bindings = (obj for obj in list_objects(CLUSTER_ROLE_BINDINGS) if text(obj, "roleRef", "name") in roles)
     return sorted({_user_name(subject) for binding in bindings for subject in entries(binding, "subjects")})
 
 
-def _approves(role: Json) -> bool:
+def _approves(role: Json, signer: str) -> bool:
     wanted = {"apiGroups": CSRS.group, "resources": "signers", "verbs": "approve"}
     return any(
         all({value, "*"} & set(texts(rule, key)) for key, value in wanted.items())
-        and {ANY_CLIENT_SIGNER, "kubernetes.io/*"} & set(texts(rule, "resourceNames") or [ANY_CLIENT_SIGNER])
+        and {signer, "kubernetes.io/*"} & set(texts(rule, "resourceNames") or [signer])
         for rule in entries(role, "rules")
     )
 
