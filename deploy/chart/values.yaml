@@ -34,7 +34,8 @@ guard:
 # In a Cluster API management cluster, approve for every workload cluster (docs/fleet.md).
 fleet:
   enabled: false
-  namespaces: []  # If empty, the daemon may get any Secret in the cluster.
+  namespaces: []  # Where the Clusters are. The daemon may get any Secret in these.
+  allNamespaces: false  # In place of `namespaces`. The daemon may then get any Secret in the cluster.
   selector: ""
   guard: HeadStart  # What the daemon keeps in each workload cluster. Or a guard (Audit, Deny), or nothing ("Off").
 

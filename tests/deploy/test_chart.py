@@ -82,7 +82,7 @@ def test_every_value_changes_what_is_installed():
     special |= {"mode": "Deny", "allowedUsers": ["other"], "allowedGroups": ["other"], "namespaces": ["other"]}
     ordinary = {bool: lambda old: not old, int: lambda old: old + 1, str: lambda _: "other"}
     ordinary |= {list: lambda _: [{"name": "other"}], dict: lambda _: {"other": "value"}}
-    fleet = {"fleet": {"enabled": True}}
+    fleet = {"fleet": {"enabled": True, "allNamespaces": True}}
     before = {False: render(EVERYTHING), True: render(fleet)}
 
     def changes(leaf):
@@ -92,6 +92,8 @@ def test_every_value_changes_what_is_installed():
             section = section.setdefault(key, {})
         new = special.get(path[-1]) or ordinary[type(default)](section.get(path[-1], default))
         section[path[-1]] = EVERYTHING["config"] | new if path == ("config",) else new
+        if path in (("fleet", "namespaces"), ("fleet", "allNamespaces")):  # The chart takes exactly one of the two.
+            section |= {"namespaces": ["other"], "allNamespaces": False}
         return render(values, f"--api-versions={MUTATING}") != before[path[0] == "fleet"]
 
     assert [leaf[0] for leaf in leaves(DEFAULTS) if not changes(leaf)] == []
@@ -197,12 +199,13 @@ def test_openshift_gets_what_its_operators_accept():
         ({"hosts": [{"addresses": []}]}, "name"),
         ({"managementKubeconfig": {"secret": "x"}}, "needs config.machines"),
         ({"guard": {"enabled": True}, "dryRun": True}, "nobody would approve"),
-        ({"fleet": {"enabled": True}, "hosts": [{"name": "w1"}]}, "every cluster at once"),
-        ({"fleet": {"enabled": True, "guard": "Deny"}, "dryRun": True}, "nobody would approve"),
-        ({"fleet": {"enabled": True}, "certificates": {"interval": "1h"}}, "dials no node"),
+        ({"fleet": {"enabled": True, "allNamespaces": True}, "hosts": [{"name": "w1"}]}, "every cluster at once"),
+        ({"fleet": {"enabled": True, "allNamespaces": True, "guard": "Deny"}, "dryRun": True}, "nobody would approve"),
+        ({"fleet": {"enabled": True, "allNamespaces": True}, "certificates": {"interval": "1h"}}, "dials no node"),
         ({"certificates": {"interval": "hourly"}}, "interval"),
         ({"fleet": {"guard": "Deny"}}, "need fleet.enabled"),
-        ({"fleet": {"enabled": True, "guard": True}}, "guard"),
+        ({"fleet": {"enabled": True}}, "fleet.allNamespaces"),
+        ({"fleet": {"enabled": True, "allNamespaces": True, "guard": True}}, "guard"),
         ({"fleet": {"namespaces": ["a"]}}, "need fleet.enabled"),
         ({"serviceAccount": {"create": False}}, "serviceAccount.name"),
     ],

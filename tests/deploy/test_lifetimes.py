@@ -37,7 +37,12 @@ def test_it_uses_the_servers_version(served, used):
         ("0", {}, ["v1"], "10m or more"),
         ("368d", {}, ["v1"], "above config.policy.maxLifetime"),
         ("25h", {"config": {"policy": {"maxLifetime": "1d"}}}, ["v1"], "above config.policy.maxLifetime"),
-        ("24h", {"fleet": {"enabled": True}}, ["v1"], "A fleet cannot use certificates.servingLifetime"),
+        (
+            "24h",
+            {"fleet": {"enabled": True, "allNamespaces": True}},
+            ["v1"],
+            "A fleet cannot use certificates.servingLifetime",
+        ),
         ("24h", {}, [], "feature-gates=MutatingAdmissionPolicy=true.*--cluster-signing-duration"),
         ("soon", {}, ["v1"], "servingLifetime"),
     ],

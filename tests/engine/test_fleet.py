@@ -43,13 +43,15 @@ def test_the_daemon_and_the_chart_refuse_what_would_vouch_in_every_cluster(setti
     with pytest.raises(InputError, match="fleet"):
         fleet_settings(loading.validate(settings, "test"))
     with pytest.raises(RuntimeError, match="fleet"):
-        render({"fleet": {"enabled": True}, "config": settings})
+        render({"fleet": {"enabled": True, "allNamespaces": True}, "config": settings})
 
 
 @pytest.mark.parametrize("settings", ACCEPTED, ids=str)
 def test_the_daemon_takes_what_the_chart_makes_of_the_rest(settings):
     (config_map,) = (
-        obj for obj in render({"fleet": {"enabled": True}, "config": settings}) if obj["kind"] == "ConfigMap"
+        obj
+        for obj in render({"fleet": {"enabled": True, "allNamespaces": True}, "config": settings})
+        if obj["kind"] == "ConfigMap"
     )
     assert fleet_settings(loading.validate(yaml.safe_load(config_map["data"]["config.yaml"]), "test")).machines
 

@@ -46,7 +46,7 @@ def test_keywords_are_taken_in_any_letter_case(spell):
 
     def chart(spell):
         own = {"config": settings(spell), "guard": {"enabled": True, "mode": spell("Deny")}, "logLevel": spell("error")}
-        objects = render(own) + render({"fleet": {"enabled": True, "guard": spell("Deny")}})
+        objects = render(own) + render({"fleet": {"enabled": True, "allNamespaces": True, "guard": spell("Deny")}})
         return [
             obj.get("rules") or obj["spec"].get("template", obj)["spec"]
             for obj in objects

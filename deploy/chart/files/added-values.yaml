@@ -8,6 +8,7 @@ certificates:
 commonLabels: {}
 deploymentAnnotations: {}
 fleet:
+  allNamespaces: false
   enabled: false
   guard: HeadStart
   namespaces: []

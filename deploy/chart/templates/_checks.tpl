@@ -17,6 +17,9 @@
   {{- if or (ne (len $machines) 1) (not (hasPrefix "cluster." $entry.api)) (omit $entry "api" "bindTokens" "infrastructure" | values | compact) }}
     {{- fail "In a fleet, config.machines is one entry for cluster.x-k8s.io, with at most bindTokens and infrastructure." }}
   {{- end }}
+  {{- if eq (not .Values.fleet.namespaces) (not .Values.fleet.allNamespaces) }}
+    {{- fail "A fleet may get every Secret where its Clusters are. Set either fleet.namespaces, or fleet.allNamespaces: true for the whole cluster." }}
+  {{- end }}
   {{- if .Values.certificates.interval }}
     {{- fail "A fleet's daemon dials no node, so it cannot use certificates.interval." }}
   {{- end }}
