@@ -51,8 +51,7 @@ def main(
     survey = inputs.survey(requests=not remove)
     where = config_map_of(survey)
     if remove:
-        remove_entries(inputs, where, names, dry_run=dry_run)
-        return 0
+        return int(not remove_entries(inputs, where, names, dry_run=dry_run))
     require_sources(survey)
     names = names or planning.nodes_without_host(survey)
     others = planning.left_waiting(survey, names) if every_node else {}
@@ -141,12 +140,13 @@ def write(inputs: Inputs, survey: Survey, planned: list[Proposal], reason: str |
     return f"Admitted {len(planned)}, in the ConfigMap {where.namespace}/{where.name}."
 
 
-def remove_entries(inputs: Inputs, where: Resource, names: list[str], *, dry_run: bool) -> None:
-    """Take out the nodes' entries and their own tokens, with either of which they could join again."""
+def remove_entries(inputs: Inputs, where: Resource, names: list[str], *, dry_run: bool) -> bool:
+    """Take out the nodes' entries and their own tokens, with which they could join again. Say whether all are gone."""
+    is_complete = True
     try:
         own_tokens = inputs.session.run(tokens.bound_to(inputs.client, names))
     except SourceError as error:
-        own_tokens = {}
+        own_tokens, is_complete = {}, False
         note(f"Warning: You may not look for their tokens, so one from `csr-approver token` could still work: {error}.")
 
     def edit(stored: list[StoredEntry]) -> list[StoredEntry]:
@@ -170,3 +170,5 @@ def remove_entries(inputs: Inputs, where: Resource, names: list[str], *, dry_run
             emit(f"{'Would delete' if dry_run else 'Deleted'} {what}.")
         except SourceError as error:
             note(f"Warning: You may not delete {what}, so it can still join: {error}.")
+            is_complete = False
+    return is_complete
