@@ -12,12 +12,15 @@ from approver.commands.output.verdicts import show_verdicts
 from approver.commands.reading import other_approvers
 from approver.commands.reading.daemon_flags import election_of, fleet_guard_of, fleet_of
 from approver.commands.reading.inputs import Inputs
+from approver.commands.reading.installs import find_installs, leader_of
 from approver.daemon.options import Options
 from approver.daemon.reporting import logs
 from approver.daemon.start import run_daemon
 from approver.engine.judging import precedence
-from approver.errors import ApproverError, InputError
+from approver.errors import ApproverError, InputError, SourceError
 from approver.kube.kubeconfig import in_pod
+from approver.kube.lease import Election
+from approver.model.text import show
 
 
 def main(**given: Any) -> int:
@@ -29,15 +32,18 @@ def main(**given: Any) -> int:
     inputs = Inputs(
         given["config"], given["kubeconfig"], given["context"], loop_factory=uvloop.new_event_loop, pod_first=True
     )
-    if how.once and not (inputs.config or foreign.has_settings or in_pod()) and (install := inputs.install):
-        # Run by hand while the daemon is down, it must not approve what the daemon would refuse.
-        inputs.recover = given["recover"]
+    if not (inputs.config or foreign.has_settings or in_pod() or how.fleet) and (install := inputs.install):
+        # Run by hand, it must not approve what the installed daemon would refuse.
+        inputs.recover = given["recover"] and how.once
         settings, origin = inputs.settings(), install.config
+        settings = settings.with_recovery() if given["recover"] and not how.once else settings
         how = replace(how, withheld=inputs.withheld(settings))
     else:
         file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
         settings, origin = foreign.keeping_their_proofs(file.validate()), file.name
         settings = settings.with_recovery(is_one_off=how.once) if given["recover"] else settings
+    if not (in_pod() or how.once or how.dry_run or how.fleet):
+        how = replace(how, election=_share_the_installs_lease(inputs, how.election))
     for warning in foreign.warnings:
         logs.log.warning("risky setting", message=warning)
     judgements, fault = inputs.session.run(run_daemon(settings, origin, how, inputs.client, output))
@@ -51,6 +57,24 @@ def main(**given: Any) -> int:
     if fault:
         raise ApproverError(fault)
     return status
+
+
+def _share_the_installs_lease(inputs: Inputs, asked_for: Election | None) -> Election | None:
+    """Two approvers that do not share a Lease can give one host two names. Raises ApproverError beside a leader."""
+    try:
+        installs = [install for install in find_installs(inputs.session) if not install.is_fleet]
+    except SourceError:
+        return asked_for  # A daemon with rights of its own may not look, and one that starts in an outage must wait.
+    for install in installs:
+        if (flags := install.read_flags()) and (election := election_of(flags[0], install.namespace)):
+            is_a_standby = asked_for and (asked_for.namespace, asked_for.name) == (election.namespace, election.name)
+            if not is_a_standby and (leader := leader_of(inputs.session, election)):
+                raise ApproverError(
+                    f"csr-approver already runs in this cluster, and {show(leader)} leads. To see its verdicts, run "
+                    "`csr-approver audit`. To decide beside it all the same, give --once or --dry-run."
+                )
+            asked_for = asked_for or election
+    return asked_for
 
 
 def _options(given: dict[str, Any]) -> Options:

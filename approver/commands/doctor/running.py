@@ -1,11 +1,10 @@
 """Is the installed daemon at work?"""
 
-from approver.clock import SYSTEM_CLOCK
 from approver.commands.doctor.check import Check, Status
-from approver.commands.reading.installs import Install
+from approver.commands.reading.installs import Install, leader_of
 from approver.commands.reading.session import Session
 from approver.errors import SourceError
-from approver.kube.fields import moment, number, text
+from approver.kube.fields import number
 from approver.kube.lease import Election
 from approver.model.text import show
 
@@ -18,13 +17,12 @@ def check_running(session: Session, install: Install | None, election: Election 
         if install is None or install.deployment is None:
             return Check(Status.WARN, "No installed daemon was found, so whether one runs was not checked")
         return Check(Status.OK, f"Pods that are ready: {ready}") if ready else Check(Status.FAIL, "No pod runs:", look)
-    name, client = f"{election.namespace}/{election.name}", session.client
+    name = f"{election.namespace}/{election.name}"
     try:
-        lease = session.run(client.find(election.resource.path(election.name)))
+        holder = leader_of(session, election)
     except SourceError as error:
         return Check(Status.WARN, f"Cannot tell whether a replica leads: {error}")
-    holder, renewed = text(lease, "spec", "holderIdentity"), moment(lease, "spec", "renewTime") or 0
-    if holder and SYSTEM_CLOCK.now() + client.skew < renewed + (number(lease, "spec", "leaseDurationSeconds") or 0):
+    if holder:
         return Check(Status.OK, f"{show(holder)} leads, by the Lease {name}")
     pods = "No pod runs, and no" if install and not ready else "No"
     return Check(Status.FAIL, f"{pods} replica holds the Lease {name}, so nothing is approved", look)

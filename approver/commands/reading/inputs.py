@@ -12,7 +12,7 @@ import click
 
 from approver import documents
 from approver.commands.output.terminal import note, progress
-from approver.commands.reading import offline, other_approvers
+from approver.commands.reading import offline
 from approver.commands.reading.dump import Dump
 from approver.commands.reading.other_approvers import Foreign
 from approver.commands.reading.settings_file import SettingsFile
@@ -122,16 +122,11 @@ class Inputs:
     @cached_property
     def daemon_flags(self) -> tuple[dict[str, Any], Foreign] | None:
         """Return the installed daemon's command line, as `run` reads it."""
-        run = other_approvers.run_command()
-        if not (self.install and self.install.arguments):
-            return None
         try:
-            arguments = other_approvers.as_our_arguments("csr-approver", list(self.install.arguments), run)
-            flags = run.make_context("run", arguments[1:]).params
-            return flags, other_approvers.Foreign.take_from(flags)
+            return self.install.read_flags() if self.install else None
         except (click.ClickException, InputError) as error:
-            note(f"Warning: The installed daemon's flags are left out, as they cannot be read: {error}")
-            return None
+            # They can hold rules, without which we would approve what the daemon refuses.
+            raise InputError(f"The installed daemon's flags cannot be read: {error}. Give --config FILE.") from error
 
     @property
     def settings_name(self) -> str | None:

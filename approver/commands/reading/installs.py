@@ -6,10 +6,15 @@ ClusterRoleBinding, so the search starts from those.
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
+from approver.clock import SYSTEM_CLOCK
+from approver.commands.reading import other_approvers
+from approver.commands.reading.other_approvers import Foreign
 from approver.commands.reading.session import Session
 from approver.errors import SourceError
-from approver.kube.fields import Json, entries, text, texts
+from approver.kube.fields import Json, dig, entries, moment, number, text, texts
+from approver.kube.lease import Election
 from approver.kube.resources import Resource
 
 OUR_LABEL = "app.kubernetes.io/name=csr-approver"
@@ -35,12 +40,16 @@ class Install:
     def user(self) -> str:
         return f"system:serviceaccount:{self.namespace}:{self.account}"
 
-    @property
-    def arguments(self) -> tuple[str, ...]:
+    def read_flags(self) -> tuple[dict[str, Any], Foreign] | None:
+        """Return its command line, as `run` reads it. Raises InputError or a ClickException."""
         containers = entries(self.deployment, "spec", "template", "spec", "containers")
-        return next(
-            (texts(container, "args") for container in containers if text(container, "name") == "csr-approver"), ()
-        )
+        if not (
+            arguments := [word for c in containers if text(c, "name") == "csr-approver" for word in texts(c, "args")]
+        ):
+            return None
+        run = other_approvers.run_command()
+        flags = run.make_context("run", other_approvers.as_our_arguments("csr-approver", arguments, run)[1:]).params
+        return flags, Foreign.take_from(flags)
 
 
 def find_installs(session: Session) -> list[Install]:
@@ -60,3 +69,10 @@ def find_installs(session: Session) -> list[Install]:
             install = replace(install, deployment=deployment)
         found.append(install)
     return found
+
+
+def leader_of(session: Session, election: Election) -> str:
+    """Return the replica that renews the Lease, or nothing. Raises SourceError."""
+    spec = dig(session.run(session.client.find(election.resource.path(election.name))), "spec")
+    ends = (moment(spec, "renewTime") or 0) + (number(spec, "leaseDurationSeconds") or 0)
+    return text(spec, "holderIdentity") if SYSTEM_CLOCK.now() + session.client.skew < ends else ""
