@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from approver.errors import ApiError
-from approver.kube.client import Client
 from approver.kube.fields import Json, dig, is_true, text, texts
 from approver.kube.resources import Resource
+
+if TYPE_CHECKING:
+    from approver.kube.client import Client
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def rule_for(resource: Resource, *verbs: str) -> Rule:
     return Rule(resource.group, resource.plural, verbs, resource.namespace, resource.name)
 
 
-async def refused_verbs(client: Client, rule: Rule) -> tuple[str, ...]:
+async def refused_verbs(client: "Client", rule: Rule) -> tuple[str, ...]:
     resource, _, subresource = rule.resource.partition("/")
     attributes = {
         "group": rule.group,
@@ -47,7 +49,7 @@ async def refused_verbs(client: Client, rule: Rule) -> tuple[str, ...]:
     return tuple(verb for verb, review in reviews.items() if not is_true(review, "status", "allowed"))
 
 
-async def bearer_of(client: Client, token: str) -> Json | None:
+async def bearer_of(client: "Client", token: str) -> Json | None:
     """Return the user that a token stands for, as a SubjectAccessReview names one. None if the server refuses it."""
     review = await client.post("/apis/authentication.k8s.io/v1/tokenreviews", {"spec": {"token": token}})
     if not is_true(review, "status", "authenticated"):
@@ -56,12 +58,12 @@ async def bearer_of(client: Client, token: str) -> Json | None:
     return {"user": text(user, "username")} | {key: dig(user, key) for key in ("uid", "groups", "extra")}
 
 
-async def is_allowed(client: Client, user: Json, action: Json) -> bool:
+async def is_allowed(client: "Client", user: Json, action: Json) -> bool:
     review = await client.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": user | action})
     return is_true(review, "status", "allowed")
 
 
-async def review_reader(client: Client, token: str, path: str) -> int:
+async def review_reader(client: "Client", token: str, path: str) -> int:
     """Return the HTTP status that the bearer of a token deserves for reading one of our paths."""
     if (user := await bearer_of(client, token)) is None:
         return 401
@@ -73,14 +75,14 @@ class Identity(NamedTuple):
     groups: tuple[str, ...]
 
 
-async def own_identity(client: Client) -> Identity:
+async def own_identity(client: "Client") -> Identity:
     """Raises SourceError, also before Kubernetes 1.28."""
     review = await client.post("/apis/authentication.k8s.io/v1/selfsubjectreviews", {"kind": "SelfSubjectReview"})
     user = dig(review, "status", "userInfo")
     return Identity(text(user, "username"), texts(user, "groups"))
 
 
-async def who_am_i(client: Client) -> str:
+async def who_am_i(client: "Client") -> str:
     """Return a name for a record of who did something. Raises SourceError."""
     try:
         return (await own_identity(client)).name

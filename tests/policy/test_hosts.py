@@ -229,7 +229,10 @@ class TestClouds:
 def test_no_host_says_what_was_searched_and_what_is_missing():
     machines = [make.machine(f"m{n}", f"m{n}", age=n) for n in range(7)]
     decision = World(make.node("w1", provider_id=f"vsphere://{UUID}"), machines).decide(make.serving("w1", "w1"))
-    assert decision.message == "No host is named w1 or linked to it (searched: machine.openshift.io Machines)"
+    assert (
+        decision.message
+        == "No host is named w1 or linked to it (searched: machine.openshift.io Machines in openshift-machine-api)"
+    )
     assert "configure vSphere under `vsphere`" in decision.hint
     assert decision.hint.endswith("Machine openshift-machine-api/m4 and 2 more.")
 

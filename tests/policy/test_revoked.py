@@ -44,7 +44,7 @@ def test_revoking_and_lifting_wake_the_request():
     ("update", "outcome"),
     [
         (Failed(SOURCE, "forbidden (HTTP 403)"), "approve NodeRenewed"),
-        (Loading(SOURCE), "approve NodeRenewed"),
+        (Loading(SOURCE), "wait SourceUnavailable"),
         (Failed(SOURCE, "etcd is down (HTTP 500)"), "wait SourceUnavailable"),
     ],
 )

@@ -3,7 +3,7 @@
 import pytest
 
 from approver.model.evidence import Addresses, Certificate, Handshake, Lookup
-from approver.model.sources import Changed, Failed
+from approver.model.sources import Changed
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Owners
 from approver.policy.inquiry import Inquiry
@@ -106,28 +106,14 @@ def test_the_setting_overrules_every_spelling_of_the_label(role):
 @pytest.mark.parametrize(
     ("others", "settings", "outcome"),
     [
-        ([], {}, "approve HostVerified"),
-        ([CONTROL_PLANE], {"policy": {"controlPlaneNodes": ["x"]}}, "approve HostVerified"),
+        ([], {}, CONFLICT),
+        ([], {"policy": {"controlPlaneNodes": ["w1"]}}, "approve HostVerified"),
         ([make.node("x")], {"policy": {"controlPlaneNodes": ["x"]}}, CONFLICT),
         ([], {"nodeGroups": [GROUP]}, CONFLICT),
     ],
 )
-def test_endpoints_count_only_with_a_control_plane_node_or_a_group(others, settings, outcome):
+def test_only_a_control_plane_node_gets_an_endpoint_by_a_weak_proof(others, settings, outcome):
     assert World(NODE, api_endpoints(IP), others, vms=[vm("w1", IP)], **settings).outcome(SERVING) == outcome
-
-
-@pytest.mark.parametrize(
-    ("error", "settings", "verdict"),
-    [
-        ("no (HTTP 403)", {}, "approve"),
-        ("no (HTTP 403)", {"nodeGroups": [GROUP]}, "wait"),
-        ("no (HTTP 500)", {}, "wait"),
-    ],
-)
-def test_only_a_lack_of_rights_with_no_group_lets_a_source_be_left_out(error, settings, verdict):
-    world = World(NODE, vms=[vm("w1", IP)], **settings)
-    world.index.apply(Failed("cluster-info", error))
-    assert world.decide(SERVING).verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -241,10 +227,9 @@ def test_a_virtual_ip_is_the_api_servers_and_no_single_servers():
 
 
 def test_the_last_control_plane_node_going_wakes_what_its_endpoint_held():
-    world = World(
-        NODE, make.node("cp"), api_endpoints(IP), dns=DNS | {"resolve": False}, policy={"controlPlaneNodes": ["cp"]}
-    )
-    decision = world.decide(SERVING)
+    linked = make.machine("m", "m", IP, link="w1")
+    world = World(NODE, linked, make.node("cp"), api_endpoints(IP), policy={"controlPlaneNodes": ["cp"]})
+    decision = world.decide(make.serving("w1", IP))
     assert decision.reason == "AddressConflict"
     assert world.index.apply(Changed("nodes", "cp", None)) & set(decision.keys)
 

@@ -146,7 +146,12 @@ REFUSALS = {
         (recovering(NodeStatus(Node("w1"), NOW - 999, 1)), JOIN, "w1 exists and looks silent; .* 40s", "Nothing to do"),
     ],
     "NoHost": [
-        (World(hosts=[{"name": "w2"}], aws=AWS), JOIN, "Machines, EC2 instances .*, the static host list", "`hosts`"),
+        (
+            World(hosts=[{"name": "w2"}], aws=AWS),
+            JOIN,
+            "Machines in .*, EC2 instances .*, the static host list",
+            "`hosts`",
+        ),
         (World(ON_EC2[0]), SERVE, "No host is named w1", "a cloud source can confirm a node that has no Machine"),
         (
             World(NODE, hosts=[{"name": "w1"}], policy={"requireMachine": True}),

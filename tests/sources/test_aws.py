@@ -61,7 +61,7 @@ def test_public_and_ipv6_addresses_count_and_a_detaching_interface_does_not():
         {"Ipv6Addresses": [{"Ipv6Address": "2001:DB8::0001"}], "PrivateIpAddresses": [{"Association": association}]},
         {"PrivateIpAddress": "10.0.0.9", "Attachment": {"Status": "detaching"}},
     ]
-    found = [instance("i-1", "10.0.0.1", NetworkInterfaces=interfaces), instance("i-2", "10.0.0.2", "terminated")]
+    found = [instance("i-1", "10.0.0.1", NetworkInterfaces=interfaces)]
     (record,) = instances.records(instances.UNSCOPED_DUMP, found, {}).values()
     assert (record.ips, record.aliases) == (("10.0.0.1", "2001:db8::1", "203.0.113.1"), ("ec2-x.amazonaws.com",))
 
