@@ -1,6 +1,7 @@
 """Render the chart, and write the files in deploy/ that are made from it: `make generate`."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from lab.processes import isolated_environment
 
 DEPLOY = Path(__file__).parent.parent / "deploy"
 CHART = DEPLOY / "chart"
-FIRST_CHART = DEPLOY.parent / "fixtures/releases/c62f6c3/chart"
+RELEASES = DEPLOY.parent / "fixtures/releases"
 _HEADER = "# Made from the chart by `make generate`. Edit the chart instead.\n"
 _TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
 
@@ -34,6 +35,14 @@ def helm(*arguments: str | Path, values: Json | None = None) -> str:
 def render(values: Json, *flags: str) -> list[Json]:
     text = helm("template", "csr-approver", CHART, "--namespace", "csr-approver", *flags, values=values)
     return list(filter(None, yaml.safe_load_all(text)))
+
+
+def chart_with_the_values_of(release: str, folder: Path) -> Path:
+    """Make a chart that stands for an old release: its default values are all that `--reuse-values` takes from it."""
+    (chart := folder / release).mkdir()
+    for file in (CHART / "Chart.yaml", RELEASES / release / "values.yaml"):
+        shutil.copy(file, chart)
+    return chart
 
 
 def _schema_of(default: Any) -> Json:
@@ -72,7 +81,7 @@ def values_schema() -> str:
 
 def added_values() -> str:
     """Return the defaults that the first release lacks, and so an upgrade with --reuse-values too."""
-    first, now = (yaml.safe_load((chart / "values.yaml").read_text()) for chart in (FIRST_CHART, CHART))
+    first, now = (yaml.safe_load((chart / "values.yaml").read_text()) for chart in (RELEASES / "c62f6c3", CHART))
     added = {key: value for key, value in now.items() if key not in first}
     for key, old in first.items():
         if isinstance(old, dict) and (inner := {k: v for k, v in now[key].items() if k not in old}):

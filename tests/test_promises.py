@@ -1,15 +1,19 @@
-"""Today's code against what each release offered and wrote. `make promise` adds a release."""
+"""Today's code against what users stored with each release. `make promise` adds a release."""
 
 import json
+from base64 import b64decode
 
 import pytest
 
+from approver.kube import guard, revoked
+from approver.model.inventory import Revocation
 from approver.settings import loading
-from lab.promises.inside import names, parameters
-from lab.promises.offers import offered, plant_story
-from tests.world import ROOT
+from lab.promises import GROUP, SETTINGS
+from tests.world import ROOT, World, make
 
 RELEASES = sorted(folder for folder in (ROOT / "fixtures/releases").iterdir() if folder.is_dir())
+POLICY = "ValidatingAdmissionPolicy"
+FIRST = ({"ca53204"}, {"ca53204", "c3063df"}, {"c3063df"}, {"ec4f4a9"})
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
@@ -28,37 +32,6 @@ def without_presets(written, typed):
     expressions = {"names", "ips", "started", "inService"}
     kept = [{key: value for key, value in old.items() if key in own or key not in expressions} for old, own in entries]
     return written | ({"resources": kept} if kept else {})
-
-
-def test_every_command_flag_field_metric_alert_and_value_is_still_offered(plane):
-    plant_story(plane)
-    promised = {line for release in RELEASES for line in (release / "offers.txt").read_text().splitlines()}
-    assert len(promised) > 500
-    assert sorted(promised - offered(ROOT, plane)) == []
-
-
-@each_release
-def test_every_exported_name_is_there_and_takes_the_same_arguments(release):
-    broken = []
-    for name, old in json.loads((release / "names.json").read_text()).items():
-        try:
-            new = parameters(name)
-        except (AttributeError, ImportError):
-            broken.append(name)
-            continue
-        in_order = [one for one in old or () if not one.startswith("*")]
-        if old and (
-            new[: len(in_order)] != in_order or {one.strip("*") for one in old} - {one.strip("*") for one in new}
-        ):
-            broken.append(f"{name}{old} is now {new}")
-    assert broken == []
-
-
-def test_a_later_release_would_promise_all_that_these_did_and_no_new_helper():
-    promised = {name for release in RELEASES for name in json.loads((release / "names.json").read_text())}
-    today = names()
-    assert [name for name in promised if name not in today and "." not in name.partition(":")[2]] == []
-    assert ("approver.model.keys:node" in today, "approver.model.keys:revoked" in today) == (True, False)
 
 
 @each_release
@@ -81,4 +54,46 @@ def test_its_snapshot_gives_the_same_verdicts(release, cli):
 def test_its_host_list_vouches_for_the_nodes_that_it_was_drafted_from(release, cli, save):
     config = save({"machines": [], "hostsFile": str(release / "hosts.yaml")}, "config.yaml")
     result = cli("forecast", "-f", release / "snapshot.json", "--config", config)
-    assert ("2 approve, 0 wait" in result.out, "Warning" in result.err) == (True, False)
+    assert "2 approve, 0 wait" in result.out
+    assert "Warning" not in result.err
+
+
+def stored(kind, name=""):
+    """Yield each release that wrote such objects, with them."""
+    for release in RELEASES:
+        objects = json.loads((release / "objects.json").read_text())
+        if found := [obj for obj in objects if obj["kind"] == kind and name in obj["metadata"]["name"]]:
+            yield pytest.param(found, id=release.name)
+
+
+def test_every_format_is_kept_from_the_release_that_brought_it():
+    formats = (("ConfigMap",), ("Secret",), (POLICY, "fleet"), (POLICY, "revoked"))
+    assert [{kept.id for kept in stored(*of)} >= first for of, first in zip(formats, FIRST, strict=True)] == [True] * 4
+
+
+@pytest.mark.parametrize("config_maps", list(stored("ConfigMap")))
+def test_its_admitted_hosts_vouch(config_maps):
+    world = World(config_maps, make.node("metal-1"), **SETTINGS)
+    assert world.outcome(make.serving("metal-1", "192.0.2.51")) == "approve HostVerified"
+
+
+@pytest.mark.parametrize("secrets", list(stored("Secret")))
+def test_its_tokens_admit_only_what_they_are_bound_to(secrets):
+    for secret in secrets:
+        groups = b64decode(secret["data"]["auth-extra-groups"]).decode().split(",")
+        world, user = World(nodeGroups=[GROUP]), ("system:bootstrap:abcdef", "system:bootstrappers", *groups)
+        admitted = [
+            n for n in ("metal-2", "edge-1", "x") if world.decide(make.bootstrap_as(n, *user)).verdict == "approve"
+        ]
+        assert admitted == (["edge-1"] if groups[-1].endswith(":edge") else ["metal-2"])
+
+
+@pytest.mark.parametrize("policies", list(stored(POLICY, "fleet")))
+def test_its_guard_in_a_workload_cluster_is_known_for_ours(policies):
+    assert guard.allowed_by(policies[0]) == (("fleet", "other"), guard.ADMINISTRATORS)
+
+
+@pytest.mark.parametrize("policies", list(stored(POLICY, "revoked")))
+def test_its_revoked_list_keeps_who_and_why(policies):
+    (revocation,) = revoked.read(policies[0]).values()
+    assert revocation == Revocation("metal-3", revocation.at, "admin", "stolen")

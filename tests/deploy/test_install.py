@@ -12,7 +12,7 @@ from approver.kube import guard
 from lab import objects, tools
 from lab.api import RefusedError
 from lab.daemon import run_command
-from lab.deploy import DEPLOY, FIRST_CHART
+from lab.deploy import DEPLOY, RELEASES, chart_with_the_values_of
 from lab.objects import Objects
 from lab.release import Release, guard_refusal, pod_spec, run_as_pod, wait_for_the_guard
 
@@ -95,7 +95,9 @@ def test_the_plain_guard_follows_the_account_through_any_overlay(layers, tmp_pat
         folder.mkdir()
         (folder / "kustomization.yaml").write_text(f"resources: [../{inner.name}]\n{layer.replace('base', '../base')}")
     built = subprocess.run([tools.find("kubectl"), "kustomize", folder], capture_output=True, text=True, check=True)
-    objects = {obj["kind"]: obj for obj in yaml.safe_load_all(built.stdout)}
+    objects = {
+        obj["kind"]: obj for obj in yaml.safe_load_all(built.stdout) if "head-start" not in obj["metadata"]["name"]
+    }
     account = f"system:serviceaccount:{objects['ServiceAccount']['metadata']['namespace']}:csr-approver"
     assert guard.allowed_by(objects["ValidatingAdmissionPolicy"])[0] == (account,)
 
@@ -112,9 +114,14 @@ def test_another_installs_leftover_guard_is_named_in_the_log_and_by_doctor(plane
     ]
 
 
-def test_an_upgrade_from_the_first_release_can_reuse_its_values(plane, api, namespace, run_pod, stack):
-    release = stack.enter_context(Release(plane, {"hosts": [{"name": "metal-1"}]}, namespace, chart=FIRST_CHART))
+@pytest.mark.parametrize("old", sorted(folder.name for folder in RELEASES.iterdir()))
+def test_an_upgrade_can_reuse_its_values_and_gets_the_head_start(plane, api, namespace, run_pod, stack, tmp_path, old):
+    chart = chart_with_the_values_of(old, tmp_path)
+    release = stack.enter_context(Release(plane, {"hosts": [{"name": "metal-1"}]}, namespace, chart=chart))
     release.upgrade({}, "--reuse-values")
+    assert api.exists(
+        f"/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/csr-approver.{namespace}.head-start"
+    )
     daemon = run_pod(namespace)
     assert_works(api, daemon, f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/csr-approver")
     api.add(listed := make.bootstrap("metal-1"))

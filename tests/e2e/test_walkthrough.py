@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from lab import alerts, kubeadm, kubelet, tools
-from lab.deploy import helm
+from lab.deploy import chart_with_the_values_of, helm
 from lab.kubelet import IPS, served_certificate
 from lab.objects import Objects
 from lab.plane import ControlPlane
@@ -125,7 +125,7 @@ def test_from_the_first_certificates_on(stack, tmp_path):
         # The same cluster, had it been installed with the last release's chart.
         values = yaml.safe_load((tmp_path / "values.yaml").read_text())
         target = ("--namespace", NAMESPACE, "--kubeconfig", plane.kubeconfig("admin"))
-        helm("upgrade", "csr-approver", ROOT / "fixtures/releases/c3063df/chart", *target, values=values)
+        helm("upgrade", "csr-approver", chart_with_the_values_of("ec4f4a9", tmp_path), *target, values=values)
         assert you.follow("An upgrade").startswith("The daemon can do its job. Checks passed")
         you.all_is_well(**{"cp-1": IPS[0], "worker-1": IPS[1], "worker-2": IPS[3]})
 
