@@ -25,8 +25,9 @@ _STORED_IN = (
 )
 _READ_SETTINGS = """
 import json, sys
+from approver.sections.reading import parse_document
 from approver.settings import loading
-read = lambda text: loading.validate(loading.parse_document(text, "it"), "it").as_document()
+read = lambda text: loading.validate(parse_document(text, "it"), "it").as_document()
 print(json.dumps([{"typed": text, "written": read(text)} for text in json.load(sys.stdin)], indent=1))
 """
 _FLEETS_GUARD = """

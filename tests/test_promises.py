@@ -7,6 +7,7 @@ import pytest
 
 from approver.kube import guard, revoked
 from approver.model.inventory import Revocation
+from approver.sections.reading import parse_document
 from approver.settings import loading
 from lab.promises import GROUP, SETTINGS
 from tests.world import ROOT, World, make
@@ -38,7 +39,7 @@ def without_presets(written, typed):
 def test_its_settings_open_and_mean_the_same(release):
     for sample in json.loads((release / "settings.json").read_text()):
         assert holds(loading.validate(sample["written"], "stored").as_document(), sample["written"])
-        typed = loading.parse_document(sample["typed"], "typed")
+        typed = parse_document(sample["typed"], "typed")
         assert holds(loading.validate(typed, "typed").as_document(), without_presets(sample["written"], typed))
 
 

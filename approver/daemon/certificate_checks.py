@@ -20,7 +20,7 @@ from approver.model.certificates import Served, Status
 from approver.model.inventory import Node
 from approver.policy.inquiry import Inquiry
 from approver.policy.review.live_certificates import assess, renewal_due
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.probes.handshake import AT_ONCE
 
 _LONGEST_PASS = 300

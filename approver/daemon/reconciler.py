@@ -41,7 +41,7 @@ from approver.model.sources import Changed, Failed, Health, Listed, Meter, Updat
 from approver.policy.inquiry import CLAIM_SECONDS
 from approver.policy.review.history import History
 from approver.policy.review.stuck import WRITE_FAILED, Departures, Waiting
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.interface import Inventory
 
 Follow = Callable[[Inventory, Client, Subscriber, Meter, Clock], Follower]

@@ -20,7 +20,8 @@ from approver.engine.judging import Judgement
 from approver.engine.wiring.follow import follow, follow_from_afar
 from approver.kube.client import Client
 from approver.kube.guard import Mode
-from approver.settings import Settings, loading
+from approver.settings import loading
+from approver.settings.schema import Settings
 
 
 async def run_daemon(

@@ -1,6 +1,5 @@
 """Which inventories the settings call for."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -8,15 +7,13 @@ from approver.engine.fleet import is_in_management_cluster
 from approver.kube.access import rule_for
 from approver.kube.limits import MOST_OBJECTS
 from approver.model.inventory import HAND_WRITTEN
-from approver.model.sources import Meter, Source, unmetered
-from approver.settings import Settings
+from approver.model.sources import Source
+from approver.settings.schema import Settings
 from approver.sources.cluster import api_server, egress, kubelet_ca, nodes, revoked
-from approver.sources.interface import Cloud, Feed, Inventory, Sweep
+from approver.sources.interface import Feed, Inventory, Sweep
 
 if TYPE_CHECKING:
     from approver.kube.client import Client
-
-__all__ = ["cloud_sources", "clouds", "connection_for", "feeds", "ignoring", "inventories", "sources", "sweeps"]
 
 
 def inventories(settings: Settings) -> list[Inventory]:
@@ -57,17 +54,8 @@ def feeds(settings: Settings) -> list[Feed]:
     return [inventory for inventory in inventories(settings) if isinstance(inventory, Feed)]
 
 
-def sweeps(settings: Settings) -> list[Sweep]:
-    return [inventory for inventory in inventories(settings) if isinstance(inventory, Sweep)]
-
-
 def cloud_sources(settings: Settings) -> list[Source]:
-    return [sweep.source for sweep in sweeps(settings)]
-
-
-def clouds(settings: Settings, meter: Callable[[str], Meter] = lambda _: unmetered) -> list[Cloud]:
-    """Make the cloud clients, loading only the libraries that they need. None connects before its first sweep."""
-    return [sweep.connect(meter(sweep.source.name)) for sweep in sweeps(settings)]
+    return [inventory.source for inventory in inventories(settings) if isinstance(inventory, Sweep)]
 
 
 def connection_for(feed: Feed, workload: "Client") -> "Client":

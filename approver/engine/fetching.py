@@ -26,7 +26,7 @@ from approver.model.evidence import (
 )
 from approver.model.inventory import Family, Item
 from approver.model.sources import Meter, unmetered
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.cluster.nodes import read_node
 from approver.sources.probes import handshake
 

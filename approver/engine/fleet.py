@@ -14,9 +14,9 @@ from approver.kube.selectors import selects
 from approver.model.inventory import Family, Role
 from approver.model.names import matches
 from approver.model.text import listing
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.interface import Inventory
-from approver.sources.machines import FLEET_API, MachineApi
+from approver.sources.machines.entry import FLEET_API, MachineApi
 
 if TYPE_CHECKING:
     from approver.kube.client import Client

@@ -30,8 +30,6 @@ from approver.model.inventory import (
 from approver.model.names import within
 from approver.model.sources import Changed, Confirmed, Failed, Health, Listed, Loading, Rejected, Source, Update
 
-__all__ = ["REPLACED_TOKEN_SECONDS", "Index", "health_after"]
-
 REPLACED_TOKEN_SECONDS = 15 * 60
 
 
@@ -151,7 +149,7 @@ class Index(Claims):
         return replace(
             item,
             role=own.role,
-            guest_reported=bool(own.guest_reported),
+            guest_reported=own.guest_reported,
             respelled=tuple(dict.fromkeys(filter(None, spellings))),
             ips=tuple(ip for ip in item.ips if not within(ip, own.ignored)) if own.ignored else item.ips,
         )

@@ -8,8 +8,8 @@ from approver.model import keys
 from approver.model.decision import Decision, Verdict
 from approver.model.evidence import Answer, Question, Result
 from approver.model.request import Kind, Request, State
-from approver.policy import decide
-from approver.settings import Settings
+from approver.policy.decision import decide
+from approver.settings.schema import Settings
 
 Answerer = Callable[[set[Question]], dict[Question, Result]]
 

@@ -13,7 +13,7 @@ from approver.model import keys
 from approver.model.certificates import NotServed, Served
 from approver.model.inventory import Family, KubeletCA, Node
 from approver.policy.rules.handshakes import kubelet_address
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.probes import handshake
 
 if TYPE_CHECKING:

@@ -21,8 +21,6 @@ from approver.model.request import (
 )
 from approver.model.times import format_time
 
-__all__ = ["read_request"]
-
 _STATES = {"Approved": State.APPROVED, "Denied": State.DENIED, "Failed": State.FAILED}
 _CONDITIONS = {Verdict.APPROVE: "Approved", Verdict.DENY: "Denied"}
 _OPENING = f'{{"apiVersion":"{CSRS.api_version}","kind":"{CSRS.kind}","metadata":'

@@ -30,8 +30,6 @@ _IS_BY_A_NODE = f'"{NODE_GROUP}" in oldObject.spec.?groups.orValue([])'
 _IS_A_JOIN = "is-a-join"
 _QUOTED = re.compile(r'"([^"]*)"')
 _REFUSAL = re.compile(r"ValidatingAdmissionPolicy '([a-z0-9.-]{1,253})' with binding .* Only csr-approver approves")
-_ANY_NAMESPACE = "^system:serviceaccount:[^:]+:csr-approver$"
-"""The plain manifests of 0.2 and 0.3 named their account by this pattern."""
 ADMINISTRATORS = ("system:masters", "kubeadm:cluster-admins", "system:cluster-admins")
 TOO_OLD = "too old for the head start or the guard, which need Kubernetes 1.30"
 
@@ -51,9 +49,7 @@ class Guard:
     allowed_groups: tuple[str, ...] = ADMINISTRATORS
 
     def allows(self, who: Identity) -> bool:
-        users = set(self.allowed_users)
-        is_any_namespace = _ANY_NAMESPACE in users and re.fullmatch(_ANY_NAMESPACE, who.name)
-        return bool(who.name in users or is_any_namespace or set(who.groups) & set(self.allowed_groups))
+        return bool(who.name in self.allowed_users or set(who.groups) & set(self.allowed_groups))
 
     def specs(self, own_user: str) -> dict[Resource, Json]:
         """Return the policy's spec and then the binding's."""

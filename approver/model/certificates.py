@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
-__all__ = ["Assessment", "NotServed", "Served", "Status", "Trust"]
-
 
 class Status(StrEnum):
     """Worst first. The first that applies is a certificate's status."""

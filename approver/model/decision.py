@@ -7,20 +7,6 @@ from typing import Any
 from approver.model.evidence import Need
 from approver.model.request import Kind
 
-__all__ = [
-    "APPROVE_REASONS",
-    "DENY_REASONS",
-    "RANK",
-    "WAIT_REASONS",
-    "Decision",
-    "Evidence",
-    "Finding",
-    "Fix",
-    "Key",
-    "Reason",
-    "Verdict",
-]
-
 Key = str | Need
 
 

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from approver.model.inventory import Family, Record
+from approver.model.inventory import Family, Record, Role
 from approver.model.names import normalise, usable
 from approver.model.sources import Source
 from approver.model.text import show
 from approver.model.times import format_time
 
-__all__ = ["ADMITTED", "STATIC", "HostEntry"]
-
-STATIC = Source(Family.STATIC.value, Family.STATIC, "the static host list")
-ADMITTED = Source(Family.ADMITTED.value, Family.ADMITTED, "the admitted hosts")
+STATIC = Source(Family.STATIC.value, Family.STATIC, "the static host list", Role.LIST)
+ADMITTED = Source(Family.ADMITTED.value, Family.ADMITTED, "the admitted hosts", Role.LIST)
 
 
 @dataclass(frozen=True, slots=True)

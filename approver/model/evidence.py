@@ -5,24 +5,6 @@ from dataclasses import dataclass
 from approver.model.inventory import Item, Node
 from approver.model.times import TIMELESS
 
-__all__ = [
-    "Addresses",
-    "Answer",
-    "Certificate",
-    "Failure",
-    "Handshake",
-    "Lookup",
-    "Need",
-    "NodeRead",
-    "NodeStatus",
-    "ObjectRead",
-    "Question",
-    "Reread",
-    "Result",
-    "Silence",
-    "Sync",
-]
-
 
 @dataclass(frozen=True, slots=True)
 class Sync:

@@ -8,33 +8,6 @@ from uuid import UUID
 
 from approver.model.names import Network, derived_names, is_ip, normalise
 
-__all__ = [
-    "CLOUDS",
-    "HAND_WRITTEN",
-    "HOST_ROLES",
-    "MACHINE_APIS",
-    "MAX_ADDRESSES",
-    "PRODUCTS",
-    "ApiServerAddresses",
-    "ApiService",
-    "BootstrapTokens",
-    "Egress",
-    "Family",
-    "InfrastructureMachine",
-    "Instance",
-    "Item",
-    "KubeletCA",
-    "MachinePool",
-    "Node",
-    "Place",
-    "Record",
-    "ReplacedToken",
-    "Role",
-    "canonical_uuid",
-    "parse_provider_id",
-    "usual_role",
-]
-
 MAX_ADDRESSES = 1024
 """The most that are read of a Node or a Machine. A request has no more SANs, and the largest EC2 instances have 750."""
 

@@ -20,38 +20,6 @@ from approver.model.inventory import (
 )
 from approver.model.names import first_label, normalise
 
-__all__ = [
-    "ANY_HOST",
-    "API_SERVER",
-    "API_SERVICE",
-    "EGRESS_RANGES",
-    "KUBELET_CA",
-    "VACANCY",
-    "address",
-    "bootstrap_config",
-    "claim",
-    "claimed_names",
-    "egress",
-    "egress_ip",
-    "guest",
-    "instance",
-    "is_claim",
-    "label",
-    "link",
-    "machine",
-    "node",
-    "node_address",
-    "of_item",
-    "of_record",
-    "out_of_service",
-    "part",
-    "provisional",
-    "record",
-    "referrer",
-    "source",
-    "token",
-]
-
 API_SERVICE = "api-service"
 API_SERVER = "api-server"
 CONTROL_PLANE = "control-plane"

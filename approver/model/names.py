@@ -8,25 +8,6 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
-__all__ = [
-    "IP",
-    "NameFilter",
-    "Network",
-    "derived_names",
-    "first_label",
-    "is_dns_name",
-    "is_ip",
-    "is_localhost",
-    "is_node_name",
-    "matches",
-    "normalise",
-    "parse_ip",
-    "parse_network",
-    "usable",
-    "within",
-    "without_prefix_length",
-]
-
 IP = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 

@@ -3,26 +3,6 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-__all__ = [
-    "ANY_CLIENT_SIGNER",
-    "BOOTSTRAP_GROUP",
-    "CLIENT_SIGNER",
-    "CSR_SOURCE",
-    "GROUP_TOKEN_GROUP",
-    "NODE_GROUP",
-    "NODE_PREFIX",
-    "NODE_TOKEN_GROUP",
-    "RETRY_SECONDS",
-    "SERVING_SIGNER",
-    "SIGNING_SECONDS",
-    "TOKEN_USER_PREFIX",
-    "Content",
-    "Kind",
-    "Request",
-    "State",
-    "node_token_group",
-]
-
 CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client-kubelet"
 SERVING_SIGNER = "kubernetes.io/kubelet-serving"
 ANY_CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client"

@@ -3,26 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from approver.model.inventory import CLOUDS, Family, Item, Record, Role, usual_role
+from approver.model.inventory import Item, Record, Role
 from approver.model.names import Network
 from approver.model.times import TIMELESS
-
-__all__ = [
-    "Changed",
-    "Confirmed",
-    "Failed",
-    "GuestPlatform",
-    "Health",
-    "Listed",
-    "Loading",
-    "Meter",
-    "Rejected",
-    "Source",
-    "Update",
-    "unmetered",
-]
-
-_BUILT_IN = frozenset(Family)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,16 +25,16 @@ class GuestPlatform:
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """All that the rules know of a source. A field that is left out gets the strictest default."""
+    """All that the rules know of a source."""
 
     name: str
     family: str
     scope: str
     """What it covers, in words."""
-    role: Role | None = None
-    polled: bool | None = None
+    role: Role = Role.FACT
+    polled: bool = False
     """Its data ages between sweeps."""
-    guest_reported: bool | None = None
+    guest_reported: bool = False
     """Root inside a host chooses its IPs, so they count only inside `networks`."""
     networks: tuple[Network, ...] = ()
     networks_setting: str = "its source's networks"
@@ -67,18 +50,6 @@ class Source:
     """The key in the settings under which it is scoped to one cluster."""
     rbac_rule: str = ""
     """The right that reading it takes, for a hint."""
-
-    def __post_init__(self) -> None:
-        # Our sources say all this themselves. These defaults are for programs that make a Source of their own.
-        unknown = self.family not in _BUILT_IN
-        unsaid = {
-            "role": usual_role(self.family),
-            "polled": unknown or self.family in CLOUDS,
-            "guest_reported": unknown or self.family == Family.VSPHERE,
-        }
-        for name, value in unsaid.items():
-            if getattr(self, name) is None:
-                object.__setattr__(self, name, value)
 
 
 @dataclass(frozen=True, slots=True)

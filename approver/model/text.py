@@ -4,8 +4,6 @@ import re
 import shlex
 from collections.abc import Iterable
 
-__all__ = ["listing", "printable", "shell_word", "show"]
-
 _PLAIN = re.compile(r"[A-Za-z0-9_.:/@=*-]{1,300}")
 
 

@@ -4,17 +4,6 @@ import math
 import re
 from datetime import UTC, datetime
 
-__all__ = [
-    "FIRST_SECOND",
-    "LAST_SECOND",
-    "TIMELESS",
-    "format_age",
-    "format_duration",
-    "format_time",
-    "parse_duration",
-    "parse_time",
-]
-
 TIMELESS = math.inf
 """The timestamp of evidence that cannot get old: a running watch, a dump, or one command's own reading."""
 

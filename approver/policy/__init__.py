@@ -1,5 +1,1 @@
 """The rules. Nothing here does I/O or reads a clock."""
-
-from approver.policy.decision import decide
-
-__all__ = ["decide"]

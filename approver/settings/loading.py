@@ -4,11 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from approver.errors import InputError
-from approver.sections.reading import MAX_BYTES, parse_document, read_section
+from approver.sections.reading import read_section
 from approver.settings.schema import Settings
-from approver.sources.static import dropped_values, parse_hosts
-
-__all__ = ["MAX_BYTES", "dropped_values", "parse_document", "parse_hosts", "validate", "warnings"]
 
 _LOOK_ALIKES = (
     (

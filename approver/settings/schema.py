@@ -2,34 +2,8 @@
 
 from typing import Any
 
-from approver.sections.base import Section
-from approver.sections.groups import NodeGroup
-from approver.sections.rules import Dns, FloatingNetwork, KubeletCAFile, NodeClientCert, Policy, Recovery, Rules
-from approver.sections.values import split_address
-from approver.sources.aws import Aws
-from approver.sources.machines import MachineApi
+from approver.sections.rules import Policy, Recovery, Rules
 from approver.sources.registry import Inventories, Registry
-from approver.sources.static import StaticHost
-from approver.sources.vsphere import VSphere
-
-# The sections were released under this path.
-__all__ = [
-    "Aws",
-    "Dns",
-    "FloatingNetwork",
-    "KubeletCAFile",
-    "MachineApi",
-    "NodeClientCert",
-    "NodeGroup",
-    "Policy",
-    "Recovery",
-    "Section",
-    "Settings",
-    "StaticHost",
-    "VSphere",
-    "json_schema",
-    "split_address",
-]
 
 
 class Settings(Rules, Inventories):

@@ -131,13 +131,14 @@ def _load(name: str) -> type[Plugin] | SourceError:
 def _describe(name: str, position: int, entry: object) -> Source:
     family, scope = f"plugin/{name}", f"the hosts of plugins.{printable(name)}[{position}]"
     if not isinstance(entry, Plugin):
-        return Source(f"{family}/{position}", family, scope)
+        return Source(f"{family}/{position}", family, scope, Role.INSTANCE, polled=True, guest_reported=True)
     prefix = f"{entry.scheme}://"
     return Source(
         f"{family}/{position}",
         family,
         scope,
         Role.LIST if entry.role == "list" else Role.INSTANCE,
+        polled=True,
         guest_reported=entry.guest_reported is not False,
         networks=entry.networks,
         networks_setting=f"plugins.{printable(name)}[{position}].networks",

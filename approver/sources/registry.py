@@ -14,7 +14,7 @@ from approver.sources.admitted import AdmittedHosts
 from approver.sources.aws import Aws
 from approver.sources.hetzner import Hetzner
 from approver.sources.interface import Entry, Export, Inventory, Sweep
-from approver.sources.machines import DEFAULT_API, MachineApi
+from approver.sources.machines.entry import DEFAULT_API, MachineApi
 from approver.sources.plugins import Plugins
 from approver.sources.proxmox import Proxmox
 from approver.sources.resources import CustomResources

@@ -139,7 +139,6 @@ class CustomResources(Entry):
                 )
             ),
             Role.LIST,
-            polled=False,
             guest_reported=bool(self.guest_networks),
             networks=self.guest_networks,
             networks_setting="resources.guestNetworks",

@@ -21,7 +21,6 @@ from approver.sections.base import Section
 from approver.sections.reading import MAX_BYTES, parse_document, read_section
 from approver.sources.interface import File, Inventory
 
-SOURCE = STATIC
 _LIKE_AN_IP = re.compile(r"[0-9]+(\.[0-9]+)+")
 
 
@@ -50,7 +49,7 @@ class HostLists(_HostList):
 
     def host_lists(self) -> Iterator[Inventory]:
         if self.hosts or self.hosts_file:
-            yield File(SOURCE, self.hosts_file, partial(_parse_file, self.hosts, self.hosts_file), keeps_last_good=True)
+            yield File(STATIC, self.hosts_file, partial(_parse_file, self.hosts, self.hosts_file), keeps_last_good=True)
 
     def host_warnings(self) -> list[str]:
         return dropped_values(self.hosts)

@@ -21,7 +21,10 @@ from approver.engine.judging import Judgement
 from approver.errors import InputError
 from approver.kube.csr import read_request
 from approver.model.decision import Verdict
-from approver.settings import Settings, loading
+from approver.sections.reading import parse_document
+from approver.settings import loading
+from approver.settings.schema import Settings
+from approver.sources.static import parse_hosts
 from lab import der, pki, story
 from lab.fuzz.mutating import Reshape, reshape_der, reshape_json
 from lab.objects import Objects
@@ -99,9 +102,9 @@ def _dumps() -> Iterator[bytes]:
 def read_settings(path: Path, data: bytes) -> None:
     path.write_bytes(data)
     with suppress(InputError):
-        loading.parse_hosts(documents.read_file(path), "input")
+        parse_hosts(documents.read_file(path), "input")
     try:
-        settings = loading.validate(loading.parse_document(documents.read_file(path), "input"), "input")
+        settings = loading.validate(parse_document(documents.read_file(path), "input"), "input")
     except InputError:
         return
     loading.warnings(settings)

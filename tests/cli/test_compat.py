@@ -5,7 +5,7 @@ from approver.cli.run import run
 from approver.commands.reading import other_approvers
 from approver.commands.reading.settings_file import SettingsFile
 from approver.errors import InputError
-from approver.settings.values import matcher
+from approver.sections.values import matcher
 
 
 def translate(line, document=None, program="csr-approver"):

@@ -9,7 +9,9 @@ import yaml
 from approver import __version__
 from approver.cli.run import run
 from approver.errors import InputError
+from approver.sections.reading import parse_document
 from approver.settings import loading
+from approver.sources.static import parse_hosts
 from lab.deploy import CHART, GENERATED, helm, render
 
 MUTATING = "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"
@@ -65,9 +67,9 @@ def test_an_example_passes_the_real_parsers_and_mounts_the_files_that_it_names(e
     helm("lint", "--strict", CHART, "--values", example)
     objects = render(yaml.safe_load(example.read_text()))
     data, (container,) = only(objects, "ConfigMap")["data"], pod(objects)["spec"]["containers"]
-    settings = loading.validate(loading.parse_document(data["config.yaml"], "config"), "config")
+    settings = loading.validate(parse_document(data["config.yaml"], "config"), "config")
     assert loading.warnings(settings) == []
-    assert settings.hosts_file is None or loading.parse_hosts(data[str(settings.hosts_file)], "hosts")
+    assert settings.hosts_file is None or parse_hosts(data[str(settings.hosts_file)], "hosts")
     assert run.make_context("run", container["args"][1:]).params["leader_elect"] is True
     mounts = {mount["mountPath"] for mount in container["volumeMounts"]}
     files = [entry.kubeconfig for entry in settings.machines]
@@ -167,9 +169,7 @@ def test_helm_takes_every_spelling_that_the_daemon_does():
     }
     config = {"policy": policy, "hosts": [{"name": "w1", "joinUntil": "2026-01-15T12:00:00+01:00"}]}
     rendered = only(render({"config": config}), "ConfigMap")["data"]["config.yaml"]
-    assert (
-        loading.validate(loading.parse_document(rendered, "it"), "it").policy == loading.validate(config, "it").policy
-    )
+    assert loading.validate(parse_document(rendered, "it"), "it").policy == loading.validate(config, "it").policy
 
 
 def test_the_guard_needs_its_api():

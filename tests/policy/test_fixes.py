@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from approver.kube.csr import read_request
 from approver.model.sources import Listed
-from approver.policy import decide
+from approver.policy.decision import decide
 from approver.policy.review.forecast import first_request
 from lab.objects import plain
 from tests.world import NOW, World, ec2_name, instance, make

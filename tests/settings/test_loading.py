@@ -5,13 +5,14 @@ import pytest
 import yaml
 
 from approver.errors import InputError
+from approver.sections.reading import parse_document
+from approver.sections.values import matcher
 from approver.settings import loading
-from approver.settings.values import matcher
 from tests.world import CASES, VSPHERE
 
 
 def load(text):
-    return loading.validate(loading.parse_document(text, "my.yaml"), "my.yaml")
+    return loading.validate(parse_document(text, "my.yaml"), "my.yaml")
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ from botocore.session import Session
 from botocore.stub import ANY, Stubber
 
 from approver.errors import SourceError
-from approver.settings.schema import Aws
-from approver.sources.aws import client, instances
+from approver.sources.aws import Aws, client, instances
 from approver.sources.aws.client import Ec2
 from lab import ec2
 from lab.proxy import Proxy, Refuse

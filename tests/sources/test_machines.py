@@ -1,4 +1,4 @@
-from approver.sources.machines import UNSCOPED
+from approver.sources.machines.entry import UNSCOPED
 from tests.world import World, make
 
 read = UNSCOPED[0].read

@@ -15,9 +15,9 @@ from approver.model.request import SERVING_SIGNER, Kind, State
 from approver.model.sources import Changed, Listed
 from approver.model.text import show
 from approver.model.times import FIRST_SECOND
-from approver.policy import decide
 from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
 from approver.policy.advice.trial import would_approve
+from approver.policy.decision import decide
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Owners
 from approver.policy.review.forecast import first_request, is_given_up, next_request, request_for

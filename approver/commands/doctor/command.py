@@ -20,7 +20,7 @@ from approver.errors import ApiError, ApproverError, MissingSettingsError, Sourc
 from approver.kube.client import Client
 from approver.kube.guard import Mode
 from approver.model.text import printable
-from approver.settings import Settings
+from approver.settings.schema import Settings
 
 _SHARED = ("config", "kubeconfig", "context", "cluster", "recover")
 

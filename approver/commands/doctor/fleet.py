@@ -25,7 +25,7 @@ from approver.kube.events import EVENTS
 from approver.kube.fields import Json
 from approver.kube.guard import Mode
 from approver.kube.resources import CSRS, SECRETS
-from approver.settings import Settings
+from approver.settings.schema import Settings
 
 
 def fleet_rules(settings: Settings, scope: Scope, *, dry_run: bool) -> Iterator[Rule]:

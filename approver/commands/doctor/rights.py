@@ -11,7 +11,7 @@ from approver.kube.events import EVENTS
 from approver.kube.lease import Election
 from approver.kube.resources import CSRS, NODE_LEASES, NODES
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
-from approver.settings import Settings
+from approver.settings.schema import Settings
 
 
 def process_rules(election: Election | None, *, metrics_auth: bool) -> Iterator[Rule]:

@@ -16,8 +16,9 @@ from approver.kube.resources import Resource
 from approver.model.inventory import Family, Node, Record, Role
 from approver.model.text import listing, show
 from approver.settings import loading
-from approver.sources import machines, registry
+from approver.sources import registry
 from approver.sources.interface import Feed
+from approver.sources.machines import entry as machines
 from approver.sources.machines.entry import OPENSHIFT_NAMESPACE
 from approver.sources.presets import PRESETS
 

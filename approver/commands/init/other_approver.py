@@ -16,6 +16,7 @@ from approver.kube.fields import Json, dig, entries, qualified_name, text, texts
 from approver.kube.resources import CONFIG_MAPS
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
 from approver.model.text import show
+from approver.sections.reading import parse_document
 from approver.settings import loading
 
 _SERVING_ONLY = "kubelet-csr-approver"
@@ -107,7 +108,7 @@ def _disables_client_requests(installed: _Installed, list_objects: Lister) -> bo
     volumes = entries(installed.deployment, "spec", "template", "spec", "volumes")
     for name in filter(None, (text(volume, "configMap", "name") for volume in volumes)):
         for config_map in list_objects(replace(CONFIG_MAPS, namespace=namespace, name=name)):
-            document = loading.parse_document(text(config_map, "data", "config.yaml"), f"the ConfigMap {show(name)}")
+            document = parse_document(text(config_map, "data", "config.yaml"), f"the ConfigMap {show(name)}")
             if loading.validate(document, f"the ConfigMap {show(name)}").node_client_cert.disabled:
                 return True
     return False

@@ -11,7 +11,7 @@ from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
 from approver.kube.resources import CSRS, Resource
 from approver.model.text import listing, show
-from approver.settings import Settings
+from approver.settings.schema import Settings
 
 CLUSTER_ROLES = replace(CLUSTER_ROLE_BINDINGS, plural="clusterroles", kind="ClusterRole")
 _NODE_CLIENT = {f"{CSRS.plural}/nodeclient", "*/nodeclient"}

@@ -16,9 +16,9 @@ from approver.kube.fields import Json, entries, moment, optional_moment, qualifi
 from approver.kube.resources import CSRS, NODE_LEASES, NODES, Resource
 from approver.kube.shapes import group_of, kind_by_shape
 from approver.model.text import show
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.interface import Feed
-from approver.sources.machines import UNSCOPED
+from approver.sources.machines.entry import UNSCOPED
 from approver.sources.registry import exports
 
 HOW_TO_DUMP = "Make a dump with: kubectl get csr,nodes,machines -A -o yaml > dump.yaml (or csr-approver snapshot)."

@@ -30,7 +30,7 @@ from approver.kube.listing import list_all
 from approver.kube.resources import CSRS
 from approver.model.inventory import Family
 from approver.model.sources import Failed, Update
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.interface import Feed, Inventory, OnOdd
 
 C = TypeVar("C")

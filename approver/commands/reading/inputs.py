@@ -30,8 +30,11 @@ from approver.engine.fleet import (
 from approver.errors import ApiError, ApproverError, InputError, MissingSettingsError, SourceError
 from approver.kube.fields import Json, dig
 from approver.kube.resources import CONFIG_MAPS
-from approver.settings import Settings, loading
+from approver.sections.reading import MAX_BYTES, parse_document
+from approver.settings import loading
+from approver.settings.schema import Settings
 from approver.sources.interface import Feed
+from approver.sources.static import parse_hosts
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -141,8 +144,8 @@ class Inputs:
             return SettingsFile(SettingsFile.name + self.search_fault)
         if name.startswith(_CONFIG_MAP):
             return self._from_config_map(name)
-        text = documents.read_file(path := Path(name), loading.MAX_BYTES)
-        return SettingsFile(name, loading.parse_document(text, name), path.parent)
+        text = documents.read_file(path := Path(name), MAX_BYTES)
+        return SettingsFile(name, parse_document(text, name), path.parent)
 
     def _from_config_map(self, name: str) -> SettingsFile:
         namespace, _, map_name = name.removeprefix(_CONFIG_MAP).partition("/")
@@ -156,11 +159,11 @@ class Inputs:
             raise kind(f"Cannot read the settings in {name}: {error}.") from error
         if _CONFIG_KEY not in data:
             raise InputError(f"{name} has no key {_CONFIG_KEY}.")
-        found = SettingsFile(name, loading.parse_document(data[_CONFIG_KEY], name))
+        found = SettingsFile(name, parse_document(data[_CONFIG_KEY], name))
         # A host list in the same ConfigMap is mounted beside the settings.
         hosts_file = found.validate().hosts_file
         if hosts_file and hosts_file.name in data:
-            hosts = loading.parse_hosts(data[hosts_file.name], f"{name}, key {hosts_file.name}") or ()
+            hosts = parse_hosts(data[hosts_file.name], f"{name}, key {hosts_file.name}") or ()
             listed = [host.model_dump(by_alias=True, exclude_none=True) for host in hosts]
             found.document.update(hostsFile=None, hosts=(dig(found.document, "hosts") or []) + listed)
         return found

@@ -18,9 +18,9 @@ from approver.kube.fields import Json, qualified_name
 from approver.kube.resources import CSRS
 from approver.model.sources import Failed, Update
 from approver.model.text import show
-from approver.settings import Settings
-from approver.sources import machines
+from approver.settings.schema import Settings
 from approver.sources.interface import Feed, Inventory, OnOdd
+from approver.sources.machines import entry as machines
 
 
 def survey_cluster(

@@ -16,9 +16,9 @@ from approver.model.evidence import Failure, Inconclusive, NodeRead, NodeStatus,
 from approver.model.inventory import Family, KubeletCA, Role
 from approver.model.sources import Listed, Source
 from approver.model.text import show
-from approver.settings import Settings
-from approver.sources import machines
+from approver.settings.schema import Settings
 from approver.sources.interface import Items
+from approver.sources.machines import entry as machines
 from approver.sources.registry import exports
 
 

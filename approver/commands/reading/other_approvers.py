@@ -18,7 +18,7 @@ from approver.errors import InputError
 
 if TYPE_CHECKING:
     from approver.commands.reading.settings_file import SettingsFile
-    from approver.settings import Settings
+    from approver.settings.schema import Settings
 
 USUAL_MOUNT = "/var/run/configmaps/config/config.yaml"
 THEIR_PROGRAM = "machine-approver"

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from approver.settings import Settings, loading
+from approver.settings import loading
+from approver.settings.schema import Settings
 
 
 @dataclass(frozen=True)

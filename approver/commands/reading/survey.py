@@ -18,7 +18,7 @@ from approver.policy.advice.trial import Trial
 from approver.policy.inquiry import Inquiry
 from approver.policy.review.diagnosis import Diagnosis, diagnose, if_filed_at_all
 from approver.policy.review.forecast import next_request
-from approver.settings import Settings
+from approver.settings.schema import Settings
 
 if TYPE_CHECKING:
     from approver.kube.client import Client

@@ -19,7 +19,7 @@ from approver.kube.guard import has_admission_policies
 from approver.model.inventory import Node, Revocation
 from approver.model.names import is_node_name, matches, normalise
 from approver.model.text import listing, printable, show
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.cluster import nodes
 
 _LEFT_TO_DO = """\

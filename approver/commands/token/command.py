@@ -23,7 +23,8 @@ from approver.model.names import is_localhost, is_node_name, normalise
 from approver.model.request import GROUP_TOKEN_GROUP, node_token_group
 from approver.model.text import listing, show
 from approver.policy.advice import hints
-from approver.settings import Settings, loading
+from approver.settings import loading
+from approver.settings.schema import Settings
 
 _LONGEST = 366 * 86400
 

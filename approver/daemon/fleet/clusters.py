@@ -26,7 +26,7 @@ from approver.kube.limits import MOST_PENDING
 from approver.kube.resources import CLUSTERS
 from approver.kube.watch import Watcher
 from approver.model.sources import Meter
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.interface import Feed, Inventory
 
 

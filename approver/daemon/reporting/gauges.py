@@ -19,7 +19,7 @@ from approver.policy.inquiry import MAX_DATA_AGE, Inquiry
 from approver.policy.review.history import History
 from approver.policy.review.stuck import Departures, Tally, Waiting
 from approver.policy.rules.screening import classify
-from approver.settings import Settings
+from approver.settings.schema import Settings
 
 MAX_STUCK_SERIES = 100
 

@@ -20,7 +20,7 @@ from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
 from approver.policy.review.settled import Review, Standing, review
 from approver.policy.rules.screening import classify
-from approver.settings import Settings
+from approver.settings.schema import Settings
 
 EVENT_AFTER = 10
 _EVENT_RETRY = 30

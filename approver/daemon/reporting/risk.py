@@ -6,7 +6,7 @@ from approver.engine.index import Index
 from approver.model.inventory import Node
 from approver.policy.advice.trial import Trial
 from approver.policy.review.diagnosis import is_at_risk
-from approver.settings import Settings
+from approver.settings.schema import Settings
 
 _SLICE = 5
 _REST_FACTOR = 50

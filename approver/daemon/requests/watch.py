@@ -12,7 +12,7 @@ from approver.kube.fields import Json, text
 from approver.model.request import CSR_SOURCE, Request, State
 from approver.model.sources import Confirmed, Failed, Listed, Loading, Update
 from approver.policy.review.history import History
-from approver.settings import Settings
+from approver.settings.schema import Settings
 from approver.sources.interface import OnOdd
 
 MAX_NAME = 1024

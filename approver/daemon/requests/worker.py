@@ -29,9 +29,9 @@ from approver.model.decision import Decision, Reason, Verdict
 from approver.model.names import matches
 from approver.model.request import Kind, Request, State
 from approver.model.times import TIMELESS
-from approver.policy import decide
+from approver.policy.decision import decide
 from approver.policy.rules.joining import JUST_READ
-from approver.settings import Settings
+from approver.settings.schema import Settings
 
 _DECISIONS_PER_TURN = 8
 _DENIALS_AT_ONCE = 2

@@ -13,7 +13,7 @@ from approver.kube.fields import Json, qualified_name, text
 from approver.kube.watch import Watcher
 from approver.model.inventory import Item
 from approver.sources.interface import Feed
-from approver.sources.machines import cluster_of
+from approver.sources.machines.reading import cluster_of
 
 
 def owner_of(obj: Json) -> ClusterName:

@@ -6,7 +6,7 @@ from typing import Any
 
 from approver.errors import InputError
 from approver.kube.fields import Json, dig, entries, moment, text
-from approver.model.inventory import Family, Item, Record
+from approver.model.inventory import Family, Item, Record, Role
 from approver.model.names import usable
 from approver.model.sources import Source
 from approver.model.text import show
@@ -14,7 +14,7 @@ from approver.sources.aws.settings import AwsSettings
 from approver.sources.interface import Export, Items
 
 LEGACY_TAG = "KubernetesCluster"
-UNSCOPED_DUMP = Source("aws/dump", Family.AWS, "the EC2 instances in the dump")
+UNSCOPED_DUMP = Source("aws/dump", Family.AWS, "the EC2 instances in the dump", Role.INSTANCE, polled=True)
 
 
 def instances_of(page: object) -> list[Json]:

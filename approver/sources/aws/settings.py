@@ -62,4 +62,4 @@ class AwsSettings(Entry):
         scope = f"EC2 instances tagged {tags} in {self.region}"
         scope += f" and {self.vpc_id}" if self.vpc_id else ""
         scope += f" as {self.role_arn}" if self.role_arn else ""
-        return Source(self.source_name, Family.AWS, scope, Role.INSTANCE, guest_reported=False)
+        return Source(self.source_name, Family.AWS, scope, Role.INSTANCE, polled=True)

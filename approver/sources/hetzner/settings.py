@@ -51,7 +51,7 @@ class HetznerSettings(Entry):
             "hetzner",
             f"Hetzner servers labelled {self.label_selector}" + ("" if is_first else f" in project {self._number}"),
             Role.INSTANCE,
-            guest_reported=False,
+            polled=True,
             instance_of=_instance_of,
         )
 

@@ -43,6 +43,7 @@ class ProxmoxSettings(ServerEntry):
             "proxmox",
             f"Proxmox VMs {scope} on {self.server}",
             Role.INSTANCE,
+            polled=True,
             guest_reported=True,
             networks=self.networks,
             networks_setting="proxmox.networks",

@@ -39,6 +39,7 @@ class VSphereSettings(ServerEntry):
             Family.VSPHERE,
             f"VMs in {' and '.join(self.folders)} on {self.server}",
             Role.INSTANCE,
+            polled=True,
             guest_reported=True,
             networks=self.networks,
             networks_setting="vsphere.networks",
