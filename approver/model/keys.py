@@ -13,7 +13,6 @@ from approver.model.inventory import (
     KubeletCA,
     MachinePool,
     Node,
-    Place,
     Record,
     ReplacedToken,
     Revocation,
@@ -31,9 +30,28 @@ KUBELET_CA = "kubelet-ca"
 ANY_HOST = "any-host"
 ANY_MACHINE = "any-machine"
 
-
-def address(value: str) -> str:
-    return f"address {value}"
+# Each of these makes the key for one value: address("192.0.2.1") is "address 192.0.2.1".
+address = "address {}".format
+out_of_service = "out-of-service {}".format
+terminated = "terminated {}".format
+token = "token {}".format
+bootstrap_config = "bootstrap-config {}".format
+part = "part {}".format
+"""The key of a pool or an infrastructure machine, and of the Machines that it completes."""
+label = "label {}".format
+referrer = "refers-to {}".format
+provisional = "provisional {}".format
+machine = "machine {}".format
+link = "link {}".format
+guest = "guest {}".format
+node = "node {}".format
+claim = "claim {}".format
+revoked = "revoked {}".format
+egress = "egress {}".format
+egress_ip = "egress-ip {}".format
+source = "source {}".format
+domain = "domain {}".format
+node_address = "node-address {}".format
 
 
 def instance(value: Instance) -> str:
@@ -44,85 +62,8 @@ def record(value: Record) -> str:
     return f"record {value.source} {value.key}"
 
 
-def out_of_service(name: str) -> str:
-    return f"out-of-service {name}"
-
-
-def terminated(name_or_instance: str) -> str:
-    return f"terminated {name_or_instance}"
-
-
-def token(identifier: str) -> str:
-    return f"token {identifier}"
-
-
-def bootstrap_config(config: tuple[str, str]) -> str:
-    return f"bootstrap-config {config}"
-
-
-def part(place: Place) -> str:
-    """Return the key of a pool or an infrastructure machine, and of the Machines that it completes."""
-    return f"part {place}"
-
-
-def label(value: str) -> str:
-    return f"label {value}"
-
-
-def referrer(value: str) -> str:
-    return f"refers-to {value}"
-
-
-def provisional(name: str) -> str:
-    return f"provisional {name}"
-
-
-def machine(object_name: str) -> str:
-    return f"machine {object_name}"
-
-
-def link(node_name: str) -> str:
-    return f"link {node_name}"
-
-
-def guest(label: str) -> str:
-    return f"guest {label}"
-
-
-def node(name: str) -> str:
-    return f"node {name}"
-
-
-def claim(node_name: str) -> str:
-    return f"claim {node_name}"
-
-
-def revoked(node_name: str) -> str:
-    return f"revoked {node_name}"
-
-
-def egress(node_name: str) -> str:
-    return f"egress {node_name}"
-
-
-def egress_ip(ip: str) -> str:
-    return f"egress-ip {ip}"
-
-
-def source(name: str) -> str:
-    return f"source {name}"
-
-
-def domain(value: str) -> str:
-    return f"domain {value}"
-
-
 def _domains_of(names: Iterable[str]) -> set[str]:
     return {domain(name.partition(".")[2]) for name in names if "." in name}
-
-
-def node_address(value: str) -> str:
-    return f"node-address {value}"
 
 
 def of_record(record: Record, domains: tuple[str, ...]) -> set[str]:

@@ -3,6 +3,7 @@
 An entry in the settings yields inventories of three shapes: a Kubernetes resource, a sweep, or a file.
 """
 
+import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -179,3 +180,17 @@ class Entry(Section):
     def warnings(self, key: str) -> Iterable[str]:
         """Say what is risky in this entry, which the settings have under `key`."""
         return ()
+
+
+class CloudEntry(Entry):
+    """An entry for a service that is swept. Its client is named as text, so its library loads only if it is used."""
+
+    client: ClassVar[str]
+    time_limit: ClassVar[float] = Sweep.time_limit
+
+    @property
+    def source(self) -> Source:
+        raise NotImplementedError
+
+    def inventories(self) -> Iterable[Inventory]:
+        return [Sweep(self.source, lambda meter: pkgutil.resolve_name(self.client)(self, meter), self.time_limit)]

@@ -12,14 +12,14 @@ from approver.model.inventory import Role
 from approver.sections.base import Section
 from approver.sources.admitted import AdmittedHosts
 from approver.sources.aws import Aws
-from approver.sources.hetzner import Hetzner
+from approver.sources.hetzner.settings import Hetzner
 from approver.sources.interface import Entry, Export, Inventory, Sweep
 from approver.sources.machines.entry import DEFAULT_API, MachineApi
 from approver.sources.plugins import Plugins
-from approver.sources.proxmox import Proxmox
+from approver.sources.proxmox.settings import Proxmox
 from approver.sources.resources import CustomResources
 from approver.sources.static import HostLists
-from approver.sources.vsphere import VSphere
+from approver.sources.vsphere.settings import VSphere
 
 
 class Registry(Section):

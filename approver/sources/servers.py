@@ -11,7 +11,7 @@ from pydantic import ConfigDict, model_validator
 from approver import documents
 from approver.errors import InputError, SourceError, cause_of
 from approver.sections.values import Address, File, shaped
-from approver.sources.interface import Entry
+from approver.sources.interface import CloudEntry
 
 Thumbprint = Annotated[
     str, shaped(r"(:?[0-9a-fA-F]{2}){20}|(:?[0-9a-fA-F]{2}){32}", "a SHA-1 or SHA-256 digest in hex")
@@ -39,7 +39,7 @@ class _PinnedContext(ssl.SSLContext):
         return secure
 
 
-class ServerEntry(Entry):
+class ServerEntry(CloudEntry):
     model_config = ConfigDict(json_schema_extra=ONE_WAY_TO_TRUST)
 
     server: Address

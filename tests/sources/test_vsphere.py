@@ -8,8 +8,8 @@ from pyVim.task import WaitForTask
 from pyVmomi import vim, vmodl
 
 from approver.errors import SourceError
-from approver.sources.vsphere import VSphere
 from approver.sources.vsphere.client import VCenter
+from approver.sources.vsphere.settings import VSphere
 from approver.sources.vsphere.vms import read_vm
 from lab import pki
 from lab.relay import Relay

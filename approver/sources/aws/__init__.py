@@ -9,12 +9,5 @@ from approver.sources.interface import Cloud, Inventory, Sweep
 
 
 class Aws(AwsSettings):
+    client = "approver.sources.aws.client:Ec2"
     export = instances.EXPORT
-
-    def inventories(self) -> Iterable[Inventory]:
-        return [Sweep(self.source, self._connect)]
-
-    def _connect(self, meter: Meter) -> Cloud:
-        from approver.sources.aws.client import Ec2
-
-        return Ec2(self, meter)

@@ -9,13 +9,13 @@ from approver.kube.fields import Json
 from approver.model.inventory import Family, Role
 from approver.model.sources import Source
 from approver.sections.values import Text, shaped
-from approver.sources.interface import Entry
+from approver.sources.interface import CloudEntry
 
 _RoleArn = Annotated[str, shaped(r"arn:[\w-]+:iam::[0-9]+:role/\S+", "arn:aws:iam::123456789012:role/x")]
 _ClusterName = Annotated[str, shaped(r"[\w.:+=@-]+", "prod, the end of the tag kubernetes.io/cluster/prod")]
 
 
-class AwsSettings(Entry):
+class AwsSettings(CloudEntry):
     model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": ["clusterName"]}, {"required": ["tags"]}]})
 
     region: Annotated[str, shaped(r"[a-z]+(-[a-z]+)+-[0-9]+", "us-east-2")]

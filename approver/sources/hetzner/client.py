@@ -12,7 +12,7 @@ from approver.model.names import usable
 from approver.model.sources import Listed, Meter
 from approver.model.text import show
 from approver.sources.budget import TIMEOUT, Budget
-from approver.sources.hetzner.settings import HetznerSettings
+from approver.sources.hetzner.settings import Hetzner
 from approver.sources.servers import read_secret
 
 CALLS_PER_MINUTE = 12
@@ -22,7 +22,7 @@ _RATE_LIMIT_PAUSE = 30
 
 
 class Project:
-    def __init__(self, entry: HetznerSettings, meter: Meter) -> None:
+    def __init__(self, entry: Hetzner, meter: Meter) -> None:
         self.interval = 60 / CALLS_PER_MINUTE
         self._entry = entry
         self._source = entry.source

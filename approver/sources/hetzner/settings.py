@@ -12,7 +12,7 @@ from approver.model.inventory import Role
 from approver.model.names import is_localhost
 from approver.model.sources import Source
 from approver.sections.values import File, Text, shaped
-from approver.sources.interface import Entry
+from approver.sources.interface import CloudEntry, Entry
 
 
 def _instance_of(provider_id: str) -> str | None:
@@ -20,7 +20,10 @@ def _instance_of(provider_id: str) -> str | None:
     return match[1] if (match := re.fullmatch(r"hcloud://([0-9]+)", provider_id)) else None
 
 
-class HetznerSettings(Entry):
+class Hetzner(CloudEntry):
+    client = "approver.sources.hetzner.client:Project"
+    time_limit = 300
+
     label_selector: Text
     token_file: File
     endpoint: Annotated[str, shaped(r"https?://[^\s@?#]+", "https://api.hetzner.cloud/v1")] = (
@@ -32,10 +35,8 @@ class HetznerSettings(Entry):
 
     def numbered(self, earlier: Sequence[Entry]) -> Self:
         """A token is for one project, so another token file means another scope."""
-        alike: list[HetznerSettings] = [
-            entry
-            for entry in earlier
-            if isinstance(entry, HetznerSettings) and entry.label_selector == self.label_selector
+        alike: list[Hetzner] = [
+            entry for entry in earlier if isinstance(entry, Hetzner) and entry.label_selector == self.label_selector
         ]
         alike.append(self)
         projects = list(dict.fromkeys((entry.token_file, entry.endpoint) for entry in alike))

@@ -13,7 +13,7 @@ from approver.errors import SourceError
 from approver.model.sources import Meter
 from approver.sections.values import split_address
 from approver.sources.budget import Budget
-from approver.sources.proxmox.settings import ProxmoxSettings
+from approver.sources.proxmox.settings import Proxmox
 from approver.sources.servers import read_secret
 
 CALLS_PER_MINUTE = 2400
@@ -42,7 +42,7 @@ class _OwnContext(HTTPAdapter):
 
 
 class Api:
-    def __init__(self, entry: ProxmoxSettings, meter: Meter) -> None:
+    def __init__(self, entry: Proxmox, meter: Meter) -> None:
         self.budget = Budget(meter, CALLS_PER_MINUTE)
         self._entry = entry
         self._token = ""

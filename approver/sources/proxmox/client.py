@@ -13,7 +13,7 @@ from approver.model.sources import Listed, Meter
 from approver.model.text import listing, show
 from approver.sources.budget import SHORTEST_INTERVAL
 from approver.sources.proxmox.api import Api, NoAnswerError
-from approver.sources.proxmox.settings import ProxmoxSettings
+from approver.sources.proxmox.settings import Proxmox
 
 _AT_ONCE = 8
 _DETAILS_SECONDS = 40
@@ -37,7 +37,7 @@ class _Details(NamedTuple):
 
 
 class ProxmoxCluster:
-    def __init__(self, entry: ProxmoxSettings, meter: Meter) -> None:
+    def __init__(self, entry: Proxmox, meter: Meter) -> None:
         self.interval: float = SHORTEST_INTERVAL
         self._entry = entry
         self._source = entry.source

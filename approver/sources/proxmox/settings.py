@@ -15,7 +15,8 @@ from approver.sources.servers import ONE_WAY_TO_TRUST, ServerEntry
 _PROVIDER_ID = re.compile(r"proxmox://(?:(?P<region>[^/]*)/(?P<vmid>[0-9]+)|(?P<uuid>[0-9a-fA-F-]{32,36}))")
 
 
-class ProxmoxSettings(ServerEntry):
+class Proxmox(ServerEntry):
+    client = "approver.sources.proxmox.client:ProxmoxCluster"
     model_config = ConfigDict(
         json_schema_extra=ONE_WAY_TO_TRUST | {"anyOf": [{"required": ["pool"]}, {"required": ["tag"]}]}
     )

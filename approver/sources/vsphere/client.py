@@ -13,14 +13,14 @@ from approver.model.sources import Listed, Meter
 from approver.sources.budget import interval_for
 from approver.sources.vsphere import vms
 from approver.sources.vsphere.session import Session
-from approver.sources.vsphere.settings import VSphereSettings
+from approver.sources.vsphere.settings import VSphere
 
 _Collector = vmodl.query.PropertyCollector
 PAGE_SIZE = 5000
 
 
 class VCenter:
-    def __init__(self, entry: VSphereSettings, meter: Meter) -> None:
+    def __init__(self, entry: VSphere, meter: Meter) -> None:
         self.interval = interval_for(1)
         self.session = Session(entry, meter)
         self._entry = entry

@@ -11,7 +11,7 @@ from approver.model.sources import Meter
 from approver.sections.values import split_address
 from approver.sources.budget import TIMEOUT, Budget
 from approver.sources.servers import read_secret
-from approver.sources.vsphere.settings import VSphereSettings
+from approver.sources.vsphere.settings import VSphere
 
 # Single sign-on locks an account after a few failures in a few minutes, and two replicas may be trying.
 _FIRST_LOCKOUT_PAUSE = 120
@@ -23,7 +23,7 @@ _IDLE_CONNECTION_SECONDS = 2
 
 
 class Session:
-    def __init__(self, entry: VSphereSettings, meter: Meter) -> None:
+    def __init__(self, entry: VSphere, meter: Meter) -> None:
         self.content: Any = None
         """The service content, while logged in."""
         self._entry = entry

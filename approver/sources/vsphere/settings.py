@@ -12,7 +12,8 @@ from approver.sections.values import File, Network, accepts_every_address, shape
 from approver.sources.servers import ServerEntry
 
 
-class VSphereSettings(ServerEntry):
+class VSphere(ServerEntry):
+    client = "approver.sources.vsphere.client:VCenter"
     guest_platform = GuestPlatform(Family.VSPHERE, "vsphere", "VSphereMachine")
 
     folders: tuple[Annotated[str, shaped(r"/.+", "/dc1/vm/prod")], ...] = Field(min_length=1)

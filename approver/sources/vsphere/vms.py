@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from approver.model.inventory import Family, Record
 from approver.model.names import normalise, usable
 from approver.model.text import show
-from approver.sources.vsphere.settings import VSphereSettings
+from approver.sources.vsphere.settings import VSphere
 
 PROPERTIES = (
     "name",
@@ -21,7 +21,7 @@ PROPERTIES = (
 )
 
 
-def read_vm(entry: VSphereSettings, reference: str, properties: dict[str, Any]) -> Record | None:
+def read_vm(entry: VSphere, reference: str, properties: dict[str, Any]) -> Record | None:
     """Return None for a template, and for a VM so new or so broken that it has no UUID."""
     if properties.get("config.template") or not properties.get("config.uuid"):
         return None
