@@ -1,6 +1,5 @@
 """Log lines on standard error: one line each, whatever a requester put into them."""
 
-import json
 import logging
 import os
 import select
@@ -15,11 +14,13 @@ from structlog.typing import EventDict, FilteringBoundLogger, WrappedLogger
 from approver.clock import SYSTEM_CLOCK
 from approver.daemon.reporting.log_limit import within_limit
 from approver.errors import BUG_LOGGER
+from approver.model.text import printable
 
 _MOST_WAITING_LINES = 20_000
 _RECORD_MARK = "key_sha256"
 """Only the records of certificates have this field."""
 
+_LOGFMT = structlog.processors.LogfmtRenderer(key_order=["time", "level", "event"])
 log: FilteringBoundLogger = structlog.get_logger()
 
 
@@ -94,13 +95,9 @@ class LogOutput:
         self._writing_since = None
 
 
-def _as_text(_logger: WrappedLogger, _method: str, event: EventDict) -> str:
-    head = f"{event.pop('time')} {event.pop('level'):<7} {event.pop('event')}"
-    values = {key: json.dumps(value) for key, value in event.items() if value not in (None, "")}
-    pairs = (
-        f"{key}={value if ' ' in value or chr(92) in value else value.strip(chr(34))}" for key, value in values.items()
-    )
-    return " ".join((head, *pairs))
+def _as_text(logger: WrappedLogger, method: str, event: EventDict) -> str:
+    """logfmt escapes quotes and line breaks, but not the other control characters that a requester can send."""
+    return printable(_LOGFMT(logger, method, event), limit=1_000_000)
 
 
 class _LibraryHandler(logging.Handler):
