@@ -58,12 +58,12 @@ async def _examine(
     examiner, origins, cut_off = Examiner(step), set(), []
 
     async def examine(reading: Reading) -> list[Json]:
-        if (survey := reading.survey) is None or survey.client is None:
+        if (survey := reading.survey) is None or survey.origin.client is None:
             return [unread_item(reading)]
         try:
             if error := survey.index.health(Family.NODES).error:
                 raise SourceError(error)
-            async with aclosing(survey.client) as client:
+            async with aclosing(survey.origin.client) as client:
                 authority = configured_authority(survey.settings, survey.index) or await published_authority(client)
             origins.add(authority.origin)
             nodes = [node for node in survey.index.nodes() if not globs or matches(node.name, globs)]

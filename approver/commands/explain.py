@@ -1,7 +1,9 @@
 """`csr-approver explain`: how one node is doing, or one request in full."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 import click
@@ -11,9 +13,10 @@ from approver.commands.output.report import as_yaml
 from approver.commands.output.table import COLOURS, wrap
 from approver.commands.output.terminal import emit, emit_data
 from approver.commands.reading.inputs import Inputs
+from approver.commands.reading.origin import Origin
 from approver.commands.reading.survey import Survey
 from approver.engine.judging import Judgement
-from approver.errors import InputError
+from approver.errors import InputError, SourceError
 from approver.model import keys
 from approver.model.decision import RANK, WAIT_REASONS, Decision, Reason, Verdict
 from approver.model.inventory import Record, Role
@@ -26,10 +29,11 @@ from approver.policy.hosts.merging import explain_merges
 from approver.policy.review.diagnosis import Condition, Diagnosis
 from approver.policy.review.forecast import is_given_up
 from approver.policy.rules.checks import CHECKS, SCREENING
+from approver.sources.machines import entry as machines
 
 
 def main(name: str, output: str, verbose: bool, **shared: Any) -> int:
-    survey = Inputs(**shared).survey(explaining=True)
+    survey = Inputs(**shared).survey()
     judgements = look_up(survey, name)
     node = node_named(survey, name)
     diagnosis = survey.diagnoses(only=node)[0] if node else None
@@ -95,7 +99,7 @@ def near_misses(survey: Survey, judgement: Judgement) -> list[str]:
     vouched = {evidence.value for evidence in decision.evidence}
     asked = dict.fromkeys(filter(None, (request.node, *(request.content.sans if request.content else ()))))
     in_scope = {(record.family, record.key) for record in survey.index.records_in_role(Role.MACHINE)}
-    outside = [record for record in survey.every_machine if (record.family, record.key) not in in_scope]
+    outside = [record for record in _every_machine(survey.origin) if (record.family, record.key) not in in_scope]
     misses = []
     for value in (value for value in asked if value not in vouched):
         stem = value if is_ip(value) else first_label(value)
@@ -107,6 +111,16 @@ def near_misses(survey: Survey, judgement: Judgement) -> list[str]:
             if value == record.link or stem in (*record.ips, *map(first_label, record.names))
         ]
     return misses[:20]
+
+
+@cache
+def _every_machine(origin: Origin) -> list[Record]:
+    """In a fleet, other clusters' Machines are no near misses."""
+    found = []
+    for feed in () if origin.settings.workload_cluster else machines.UNSCOPED:
+        with suppress(SourceError):  # They only add near misses.
+            found += machines.records(feed, origin.items(feed.resource))
+    return found
 
 
 def merges(survey: Survey, judgement: Judgement) -> list[str]:

@@ -19,7 +19,6 @@ from approver.model.times import format_time
 from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.hosts.merging import explain_merges
 from approver.sources import admitted
-from approver.sources.interface import Feed
 from approver.sources.static import StaticHost
 
 
@@ -28,8 +27,7 @@ def main(output: str, **shared: Any) -> int:
     if output == "hosts":
         if inputs.all_clusters:
             raise click.UsageError("A host list is for one cluster, so -o hosts does not go with --all-clusters.")
-        admitted = AdmittedForGit()
-        emit(admitted.render(inputs.survey(requests=False, tap=admitted.keep)))
+        emit(admitted_as_written(inputs.survey(requests=False, keep_objects=True)))
         return 0
     for reading in inputs.surveys(requests=False):
         survey, prefix = reading.survey, reading.cluster and f"{reading.cluster}: "
@@ -152,18 +150,9 @@ def render(items: list[Json]) -> str:
     return "\n\n".join(filter(None, [columns(with_clusters([headings, *rows], items)), merges]))
 
 
-class AdmittedForGit:
-    """The admitted entries as `admit` wrote them. The index does not keep who admitted a host, or why."""
-
-    def __init__(self) -> None:
-        self._config_map: Json = {}
-
-    def keep(self, feed: Feed | None, obj: Json) -> None:
-        if feed and feed.source.name == ADMITTED.name:
-            self._config_map = obj
-
-    def render(self, survey: Survey) -> str:
-        if survey.settings.admitted_in and (error := survey.index.health(ADMITTED.name).error):
-            raise ApproverError(f"Cannot read the admitted hosts: {error}.")
-        good = (entry for entry in admitted.read_entries(self._config_map) if isinstance(entry, StaticHost))
-        return as_yaml(list(map(admitted.as_written, good)))
+def admitted_as_written(survey: Survey) -> str:
+    """The index does not keep who admitted a host, or why, so this reads the ConfigMap."""
+    if survey.settings.admitted_in and (error := survey.index.health(ADMITTED.name).error):
+        raise ApproverError(f"Cannot read the admitted hosts: {error}.")
+    stored = (entry for obj in survey.objects.get(ADMITTED.name, ()) for entry in admitted.read_entries(obj))
+    return as_yaml([admitted.as_written(entry) for entry in stored if isinstance(entry, StaticHost)])

@@ -1,5 +1,6 @@
 """What is fuzzed. Each reader may refuse its input with an InputError, and must do nothing else wrong."""
 
+import asyncio
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,9 +14,11 @@ from cryptography import x509
 
 from approver import documents
 from approver.commands import explain
+from approver.commands.audit import review_approved
 from approver.commands.output import report, table
-from approver.commands.reading import offline
 from approver.commands.reading.dump import Dump
+from approver.commands.reading.offline import Offline
+from approver.commands.reading.reader import add_requests, read
 from approver.commands.reading.survey import Survey
 from approver.engine.judging import Judgement
 from approver.errors import InputError
@@ -50,7 +53,7 @@ def _example() -> Dump:
 
 @cache
 def _example_survey() -> Survey:
-    return offline.survey_dump(_example(), Settings(), None)
+    return _survey(_example(), Settings())
 
 
 def _show(survey: Survey, judgements: list[Judgement]) -> None:
@@ -84,10 +87,15 @@ def read_dump(path: Path, data: bytes) -> None:
     with suppress(InputError):
         dump = Dump([str(path)], lambda _: None)
         settings = loading.validate(dump.snapshot.settings if dump.snapshot else None, "input")
-        survey = offline.survey_dump(dump, settings.with_recovery(), None)
-        offline.add_every_machine(survey, dump)
-        _show(survey, survey.audit() + survey.forecast() + survey.review_approved().flagged)
+        survey = _survey(dump, settings.with_recovery())
+        _show(survey, survey.audit() + survey.forecast() + review_approved(survey).flagged)
         report.draft_hosts(survey.index.nodes(), survey.now)
+
+
+def _survey(dump: Dump, settings: Settings) -> Survey:
+    survey = asyncio.run(read(Offline(settings, dump), None))
+    asyncio.run(add_requests(survey))
+    return survey
 
 
 def _dumps() -> Iterator[bytes]:
@@ -110,7 +118,7 @@ def read_settings(path: Path, data: bytes) -> None:
     loading.warnings(settings)
     # A snapshot holds the settings in this form.
     assert loading.validate(settings.as_document(), "input").as_document() == settings.as_document()
-    survey = offline.survey_dump(_example(), settings.model_copy(update={"hosts_file": None}), None)
+    survey = _survey(_example(), settings.model_copy(update={"hosts_file": None}))
     _show(survey, survey.audit())
 
 

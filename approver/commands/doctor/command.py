@@ -15,6 +15,7 @@ from approver.commands.output import report, table
 from approver.commands.output.terminal import emit, emit_data, progress
 from approver.commands.reading.daemon_flags import election_of, fleet_of
 from approver.commands.reading.inputs import Inputs
+from approver.commands.reading.reader import read
 from approver.engine.fleet import fleet_settings, single_cluster_settings
 from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError
 from approver.kube.client import Client
@@ -81,7 +82,7 @@ def _checks(
         yield from fleet.check_clusters(session, daemon or session.client, scope, Mode(flags["fleet_guard"]))
         return
     reader = inputs.client if inputs.cluster else daemon or session.client
-    survey = inputs.read_cluster(single_cluster_settings(settings), reader)
+    survey = inputs.run(read(inputs.live(single_cluster_settings(settings), reader), None))
     examiner = Doctor(survey, session, reader, inputs.client, knows_rights=daemon is not None)
     yield from examiner.examine(rights.approver_rules(settings, dry_run=flags["dry_run"]))
     if (daemon or inputs.cluster) and not flags["dry_run"]:

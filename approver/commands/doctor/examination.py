@@ -10,7 +10,8 @@ from approver.commands.doctor.lifetimes import check_lifetimes
 from approver.commands.doctor.nodes import check_groups, check_nodes, check_way_in
 from approver.commands.doctor.revoked import check_revoked
 from approver.commands.doctor.rights import check_right
-from approver.commands.reading import bypasses, live
+from approver.commands.reading import bypasses
+from approver.commands.reading.reader import add_requests
 from approver.commands.reading.session import Session
 from approver.commands.reading.survey import Survey
 from approver.engine import catalog
@@ -41,15 +42,15 @@ class Doctor:
 
     def examine(self, rules: Iterable[Rule]) -> Iterator[Check]:
         survey = self.survey
-        yield from (
-            Check(Status.WARN, warning) for warning in loading.warnings(survey.settings) + survey.source_warnings
-        )
+        yield from (Check(Status.WARN, warning) for warning in loading.warnings(survey.settings) + survey.warnings)
         for rule in rules if self.knows_rights else ():
             yield check_right(self.session, self.daemon, rule)
         feeds = catalog.feeds(survey.settings)
         for feed in feeds:
             yield from self._feed(feed)
-        yield from _sources(survey, optional={*(feed.source.name for feed in feeds if feed.optional), *survey.withheld})
+        yield from _sources(
+            survey, optional={*(feed.source.name for feed in feeds if feed.optional), *survey.origin.withheld}
+        )
         yield from _scopes(survey)
         yield _evidence(survey)
         yield from (Check(Status.WARN, note) for note in hosts.upkeep(survey))
@@ -57,7 +58,7 @@ class Doctor:
         yield from check_groups(survey)
         yield from check_api_server(survey, self.session, self.caller)
         try:
-            live.add_requests(survey, self.session, self.daemon, lambda _: None)
+            self.session.run(add_requests(survey))
         except ApproverError as error:
             yield Check(Status.FAIL, str(error))
         else:
@@ -97,7 +98,7 @@ def _sources(survey: Survey, optional: set[str]) -> Iterator[Check]:
         elif source.role in HOST_ROLES or source.family is Family.NODES:
             count = len(index.table(name))
             yield Check(Status.WARN if source.polled and not count else Status.OK, f"{source.scope}: {count}")
-        yield from (Check(Status.WARN, warning) for warning in survey.warnings_about(name))
+    yield from (Check(Status.WARN, f"{listing(names)}: {why}") for why, names in survey.object_warnings.items())
 
 
 def _scopes(survey: Survey) -> Iterator[Check]:
@@ -124,7 +125,7 @@ def _evidence(survey: Survey) -> Check:
         return Check(Status.OK, "There are node groups to match requests against")
     if survey.inquiry().verifies_by_handshake() and not survey.settings.policy.require_machine:
         return Check(Status.OK, "Serving requests are proved by a handshake with each kubelet")
-    if survey.withheld and not survey.index.has_hosts():
+    if survey.origin.withheld and not survey.index.has_hosts():
         return Check(Status.WARN, "Only the daemon can tell whether there are hosts to match requests against")
     if survey.index.has_hosts():
         return Check(Status.OK, "The sources list hosts to match requests against")

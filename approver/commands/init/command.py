@@ -18,7 +18,9 @@ def main(output: str, guard: bool, **shared: Any) -> None:
         survey = drafter.survey(draft)
         forecast = table.render(report.rows_of(survey.forecast()), survey.now, wide=False)
     emit(draft.as_values() if output == "values" else draft.as_settings())
-    for warning in dict.fromkeys([*drafter.warnings, *loading.warnings(survey.settings), *survey.warnings]):
+    for warning in dict.fromkeys(
+        [*drafter.warnings, *loading.warnings(survey.settings), *survey.outages(), *survey.warnings]
+    ):
         note(f"Warning: {warning}")
     note("The forecast for each Node's next serving request, with these settings:")
     click.echo(f"\n{click.unstyle(forecast)}\n", err=True)

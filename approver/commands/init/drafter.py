@@ -9,11 +9,12 @@ from approver.commands.init.draft import Draft
 from approver.commands.init.groups import GroupFinder
 from approver.commands.init.networks import spelled
 from approver.commands.init.other_approver import carry_over
-from approver.commands.reading import live, offline
+from approver.commands.reading import reader
 from approver.commands.reading.bypasses import CLUSTER_ROLES
 from approver.commands.reading.dump import HOW_TO_DUMP, Dump
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.installs import CLUSTER_ROLE_BINDINGS, DEPLOYMENTS
+from approver.commands.reading.offline import Offline
 from approver.commands.reading.survey import Survey
 from approver.commands.reading.virtual_ips import cert_sans
 from approver.errors import ApproverError, SourceError
@@ -93,11 +94,8 @@ class Drafter:
     def survey(self, draft: Draft) -> Survey:
         inputs, settings = self._inputs, loading.validate(draft.settings, "The proposed settings")
         self._step("Trying the settings")
-        if self._dump:
-            return offline.survey_dump(self._dump, settings, inputs.now)
-        return live.survey_cluster(
-            inputs.session, inputs.client, settings, now=inputs.now, withheld={}, tap=lambda *_: None
-        )
+        origin = Offline(settings, self._dump) if self._dump else inputs.live(settings, inputs.client)
+        return inputs.run(reader.read(origin, inputs.now))
 
     def _list(self, resource: Resource) -> list[Json]:
         self._step(f"Reading {resource.plural}")

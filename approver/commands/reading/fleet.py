@@ -2,15 +2,16 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from functools import partial
+from itertools import product
 from typing import TypeVar
 
-from approver.commands.reading import live
+from approver.commands.reading import reader
+from approver.commands.reading.live import Live
 from approver.commands.reading.session import Session
-from approver.commands.reading.survey import Reading, Survey
+from approver.commands.reading.survey import Reading
 from approver.engine import catalog
 from approver.engine.fleet import (
     ClusterName,
@@ -20,18 +21,15 @@ from approver.engine.fleet import (
     read_kubeconfig,
     workload_client,
 )
-from approver.engine.wiring.once import Tap, read_all
 from approver.engine.wiring.shared import owner_of
 from approver.errors import ApproverError, SourceError, cause_of
 from approver.kube.client import Client
 from approver.kube.fields import Json
-from approver.kube.limits import MOST_REQUESTS
 from approver.kube.listing import list_all
-from approver.kube.resources import CSRS
+from approver.kube.resources import Resource
 from approver.model.inventory import Family
-from approver.model.sources import Failed, Update
 from approver.settings.schema import Settings
-from approver.sources.interface import Feed, Inventory, OnOdd
+from approver.sources.interface import Feed
 
 C = TypeVar("C")
 T = TypeVar("T")
@@ -54,75 +52,55 @@ def list_clusters(session: Session, management: Client, scope: Scope) -> list[Js
     )
 
 
-class FleetReader:
-    """Lists the management cluster's Machines once, and not again for each Cluster."""
+class _Member(Live):
+    """Its Machines come from the one list that is made for the whole fleet."""
 
-    def __init__(self, session: Session, settings: Settings, scope: Scope, now: float | None) -> None:
-        self._session = session
-        self._settings = settings
-        self._scope = scope
-        self._now = now
-        self._shared: dict[tuple[str, ClusterName], list[Json]] = defaultdict(list)
-        self._errors: dict[tuple[str, str], str] = {}
+    shared: Mapping[str, list[Json] | SourceError]
 
-    def read(self, step: Callable[[str], None], *, requests: bool) -> Iterator[Reading]:
-        """Yield each cluster in turn. Its connection stays open until the caller takes the next. Raises SourceError."""
-        session, finished = self._session, 0
-        clusters = list_clusters(session, session.client, self._scope)
-        self._list_shared()
+    async def objects(self, resource: Resource, feed: Feed | None = None) -> AsyncIterator[Json]:
+        if not (feed and is_in_management_cluster(feed)):
+            async for obj in list_all(self.client, resource):
+                yield obj
+            return
+        if isinstance(listed := self.shared[resource.kind], SourceError):
+            raise listed
+        for obj in listed:
+            yield obj
 
-        async def read_one(cluster: Json) -> Reading:
-            nonlocal finished
-            name = ClusterName.of(cluster)
-            try:
-                async with aclosing(workload_client(await read_kubeconfig(session.client, name), name)) as client:
-                    return Reading(str(name), await self._survey(name, client, requests=requests))
-            except (ApproverError, ValueError) as error:
-                return Reading(str(name), None, cause_of(error))
-            finally:
-                finished += 1
-                step(f"Read {finished} of {len(clusters)} clusters")
 
-        for reading in session.run(for_each_cluster(clusters, read_one)):
-            yield reading
-            if reading.survey and reading.survey.client:
-                session.run(reading.survey.client.aclose())
+def read_fleet(
+    session: Session, settings: Settings, scope: Scope, now: float | None, *, requests: bool
+) -> Iterator[Reading]:
+    """Yield each cluster in turn. Its connection stays open until the caller takes the next. Raises SourceError."""
+    owned, errors = defaultdict[tuple[str, ClusterName], list[Json]](list), dict[tuple[str, str], SourceError]()
+    feeds = list(filter(is_in_management_cluster, catalog.feeds(settings)))
+    for feed, namespace in product(feeds, (resource.namespace for resource in scope.clusters)):
+        try:
+            for obj in session.items(replace(feed.resource, namespace=namespace)):
+                owned[feed.resource.kind, owner_of(obj)].append(feed.for_snapshot(obj))
+        except SourceError as error:
+            errors[feed.resource.kind, namespace] = error
 
-    def _list_shared(self) -> None:
-        for feed in filter(is_in_management_cluster, catalog.feeds(self._settings)):
-            for namespace in (resource.namespace for resource in self._scope.clusters):
-                try:
-                    self._session.each(replace(feed.resource, namespace=namespace), partial(self._keep, feed))
-                except SourceError as error:
-                    self._errors[feed.resource.kind, namespace] = str(error)
+    def share_of(name: ClusterName, kind: str) -> list[Json] | SourceError:
+        error = errors.get((kind, name.namespace)) or errors.get((kind, ""))
+        return error or owned[kind, name] + owned[kind, name._replace(name="")]
 
-    def _keep(self, feed: Feed, obj: Json) -> None:
-        self._shared[feed.resource.kind, owner_of(obj)].append(feed.for_snapshot(obj))
+    async def read_one(cluster: Json) -> Reading:
+        name = ClusterName.of(cluster)
+        try:
+            async with aclosing(workload_client(await read_kubeconfig(session.client, name), name)) as client:
+                member = _Member(member_settings(settings, name), session, client, withheld={})
+                member.shared = {feed.resource.kind: share_of(name, feed.resource.kind) for feed in feeds}
+                survey = await reader.read(member, now)
+                if error := survey.index.health(Family.NODES).error:
+                    raise SourceError(error)
+                if requests:
+                    await reader.add_requests(survey)
+                return Reading(str(name), survey)
+        except (ApproverError, ValueError) as error:
+            return Reading(str(name), None, cause_of(error))
 
-    def _from_shared(self, feed: Feed, name: ClusterName, on_odd: OnOdd) -> Update:
-        kind = feed.resource.kind
-        if error := self._errors.get((kind, name.namespace)) or self._errors.get((kind, "")):
-            return Failed(feed.source.name, error)
-        return feed.listed([*self._shared[kind, name], *self._shared[kind, name._replace(name="")]], on_odd)
-
-    async def _survey(self, name: ClusterName, client: Client, *, requests: bool) -> Survey:
-        async def read(inventories: Sequence[Inventory], *, tap: Tap, on_odd: OnOdd) -> list[Update]:
-            own = [inventory for inventory in inventories if not is_in_management_cluster(inventory)]
-            shared = [
-                inventory
-                for inventory in inventories
-                if isinstance(inventory, Feed) and is_in_management_cluster(inventory)
-            ]
-            updates = await read_all(own, client_for=lambda _: client, tap=tap, on_odd=on_odd, strict=False)
-            return updates + [self._from_shared(feed, name, on_odd) for feed in shared]
-
-        settings = member_settings(self._settings, name)
-        survey = await live.read_cluster(
-            self._session, client, settings, read, now=self._now, withheld={}, tap=lambda *_: None
-        )
-        if error := survey.index.health(Family.NODES).error:
-            raise SourceError(error)
-        if requests:
-            async for obj in list_all(client, replace(CSRS, most=MOST_REQUESTS)):
-                survey.add_request(obj)
-        return survey
+    for reading in session.run(for_each_cluster(list_clusters(session, session.client, scope), read_one)):
+        yield reading
+        if reading.survey and reading.survey.origin.client:
+            session.run(reading.survey.origin.client.aclose())

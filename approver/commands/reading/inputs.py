@@ -1,23 +1,24 @@
 """From the shared options to settings and a survey of the cluster."""
 
+import asyncio
 import gc
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from approver import documents
 from approver.commands.output.terminal import note, progress
-from approver.commands.reading import offline
+from approver.commands.reading import reader
 from approver.commands.reading.dump import Dump
+from approver.commands.reading.offline import Offline
+from approver.commands.reading.origin import Origin
 from approver.commands.reading.other_approvers import Foreign
 from approver.commands.reading.settings_file import SettingsFile
 from approver.commands.reading.survey import Reading, Survey
-from approver.engine import catalog
 from approver.engine.fleet import (
     ClusterName,
     Scope,
@@ -28,12 +29,11 @@ from approver.engine.fleet import (
     workload_client,
 )
 from approver.errors import ApiError, ApproverError, InputError, MissingSettingsError, SourceError
-from approver.kube.fields import Json, dig
+from approver.kube.fields import dig
 from approver.kube.resources import CONFIG_MAPS
 from approver.sections.reading import MAX_BYTES, parse_document
 from approver.settings import loading
 from approver.settings.schema import Settings
-from approver.sources.interface import Feed
 from approver.sources.static import parse_hosts
 
 if TYPE_CHECKING:
@@ -43,8 +43,7 @@ if TYPE_CHECKING:
     from approver.commands.reading.session import Session
     from approver.kube.client import Client
 
-Tap = Callable[[Feed | None, Json], None]
-"""Is shown each object that is read. Requests come without a feed."""
+T = TypeVar("T")
 
 _CONFIG_MAP = "configmap:"
 _CONFIG_KEY = "config.yaml"
@@ -195,21 +194,32 @@ class Inputs:
         why = f"only the daemon reads it, unless you give --config {self.settings_name} and have its credentials here"
         return dict.fromkeys(() if self.config else settings.sending_files(), why)
 
-    def read_cluster(self, settings: Settings, client: "Client", tap: Tap = lambda *_: None) -> Survey:
-        from approver.commands.reading import live
+    def live(self, settings: Settings, client: "Client") -> Origin:
+        from approver.commands.reading.live import Live
 
-        withheld = self.withheld(settings)
-        return live.survey_cluster(
-            self.session, client, settings, now=self.now, remote=self.is_remote, withheld=withheld, tap=tap
-        )
+        return Live(settings, self.session, client, self.withheld(settings) if self.is_remote else None)
 
-    def survey(self, *, requests: bool = True, explaining: bool = False, tap: Tap = lambda *_: None) -> Survey:
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run(work) if self.files else self.session.run(work)
+
+    def _offline(self, step: Callable[[str], None]) -> Origin:
+        settings = self.settings() if self.config else None
+        dump = Dump(self.files, step, settings)
+        recorded = SettingsFile("those in the snapshot", dump.snapshot.settings) if dump.snapshot else None
+        return Offline(settings or self.settings(recorded), dump)
+
+    def survey(self, *, requests: bool = True, keep_objects: bool = False) -> Survey:
         """Read the cluster or the dumps, and print the warnings."""
         gc.disable()  # Parsing makes millions of objects and no garbage, and these commands are short-lived.
         with progress() as step:
-            read = self._from_dumps if self.files else self._from_cluster
-            survey = read(step, requests=requests, explaining=explaining, tap=tap)
-        for warning in loading.warnings(survey.settings) + survey.warnings:
+            origin = self._offline(step) if self.files else self.live(self.settings(), self.client)
+            survey = self.run(reader.read(origin, self.now, step, keep_objects=keep_objects))
+            if requests:
+                step("Reading the requests")
+                self.run(reader.add_requests(survey))
+        if requests and self.files and not survey.requests:
+            note("Warning: The input has no CertificateSigningRequests. A healthy cluster often has none.")
+        for warning in loading.warnings(survey.settings) + survey.outages() + survey.warnings:
             note(f"Warning: {warning}")
         return survey
 
@@ -219,49 +229,16 @@ class Inputs:
             yield Reading("", self.survey(requests=requests))
             return
         from approver.commands.reading.daemon_flags import fleet_of
-        from approver.commands.reading.fleet import FleetReader
+        from approver.commands.reading.fleet import read_fleet
 
         settings, scope = self.settings(), fleet_of(self.daemon_flags[0]) if self.daemon_flags else None
         for warning in loading.warnings(settings):
             note(f"Warning: {warning}")
-        reader, count = FleetReader(self.session, settings, scope or Scope(), self.now), 0
-        with progress() as step:
-            for reading in reader.read(step, requests=requests):
-                for warning in reading.survey.warnings if reading.survey else ():
+        reading = None
+        with progress():
+            for reading in read_fleet(self.session, settings, scope or Scope(), self.now, requests=requests):
+                for warning in reading.survey.outages() + reading.survey.warnings if reading.survey else ():
                     note(f"Warning: {reading.cluster}: {warning}")
-                count += 1
                 yield reading
-        if not count:
+        if reading is None:
             raise InputError("No Cluster is in the fleet. Check that --kubeconfig leads to the management cluster.")
-
-    def _from_dumps(self, step: Callable[[str], None], *, requests: bool, explaining: bool, tap: Tap) -> Survey:
-        settings = self.settings() if self.config else None
-        dump = Dump(self.files, step, settings)
-        if requests and not explaining:
-            offline.require_requests(dump)
-        recorded = SettingsFile("those in the snapshot", dump.snapshot.settings) if dump.snapshot else None
-        step("Checking the requests")
-        survey = offline.survey_dump(dump, settings or self.settings(recorded), self.now)
-        for feed in catalog.feeds(survey.settings):
-            for obj in dump.objects(feed.resource):
-                tap(feed, obj)
-        if explaining:
-            offline.add_every_machine(survey, dump)
-        return survey
-
-    def _from_cluster(self, step: Callable[[str], None], *, requests: bool, explaining: bool, tap: Tap) -> Survey:
-        from approver.commands.reading import live
-
-        settings, counts = self.settings(), Counter[str]()
-
-        def count(feed: Feed | None, obj: Json) -> None:
-            counts[obj["kind"]] += 1
-            step(f"Read {counts[obj['kind']]} {obj['kind']}s")
-            tap(feed, obj)
-
-        survey = self.read_cluster(settings, self.client, count)
-        if requests:
-            live.add_requests(survey, self.session, self.client, lambda obj: count(None, obj))
-        if explaining:
-            live.add_every_machine(survey, self.session)
-        return survey

@@ -1,111 +1,53 @@
-"""Read a live cluster and its clouds once."""
+"""A live cluster and its clouds, as the origin of a survey."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from functools import partial
-from typing import Protocol
+from collections.abc import AsyncIterator, Mapping
 
 from approver.clock import LARGE_SKEW, SYSTEM_CLOCK, describe_skew
+from approver.commands.reading.origin import Origin
 from approver.commands.reading.session import Session
-from approver.commands.reading.survey import Survey
-from approver.engine import catalog
 from approver.engine.fetching import Fetcher
 from approver.engine.index import Index
-from approver.engine.wiring.once import Tap, read_all
-from approver.errors import ApproverError, SourceError, cause_of
+from approver.errors import cause_of
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name
-from approver.kube.resources import CSRS
-from approver.model.sources import Failed, Update
+from approver.kube.listing import list_all
+from approver.kube.resources import Resource
+from approver.model.evidence import Question, Result
+from approver.model.sources import Failed, Source, Update
 from approver.model.text import show
 from approver.settings.schema import Settings
-from approver.sources.interface import Feed, Inventory, OnOdd
-from approver.sources.machines import entry as machines
+from approver.sources.interface import Feed, Inventory
 
 
-def survey_cluster(
-    session: Session,
-    client: Client,
-    settings: Settings,
-    *,
-    now: float | None = None,
-    remote: bool = False,
-    withheld: Mapping[str, str],
-    tap: Tap,
-) -> Survey:
-    """Read every source side by side. One that cannot be read is unavailable, not empty.
+class Live(Origin):
+    client: Client
+    withheld: Mapping[str, str]
 
-    `remote` settings are an installed daemon's, so the files that they name need not exist here. `withheld`
-    says, by source, why one is not to be read.
-    """
-    reading = read_cluster(
-        session,
-        client,
-        settings,
-        partial(read_all, client_for=lambda feed: session.client_for(feed, client), strict=not remote),
-        now=now,
-        withheld=withheld,
-        tap=tap,
-    )
-    return session.run(reading)
+    def __init__(
+        self, settings: Settings, session: Session, client: Client, withheld: Mapping[str, str] | None
+    ) -> None:
+        """Give `withheld` if the settings are an installed daemon's: the sources not to read, each with why."""
+        self.settings, self.client, self._session = settings, client, session
+        self.withheld, self.has_the_files = withheld or {}, withheld is None
+        self._fetcher = Fetcher(client, settings, is_command=True)
 
+    def objects(self, resource: Resource, feed: Feed | None = None) -> AsyncIterator[Json]:
+        return list_all(self._session.client_for(feed, self.client) if feed else self.client, resource)
 
-class Reader(Protocol):
-    async def __call__(self, inventories: Sequence[Inventory], *, tap: Tap, on_odd: OnOdd) -> list[Update]: ...
+    def items(self, resource: Resource) -> list[Json]:
+        return self._session.items(resource, self.client)
 
+    def instead_of_reading(self, source: Source, inventory: Inventory | None) -> Update | None:
+        return Failed(source.name, self.withheld[source.name]) if source.name in self.withheld else None
 
-async def read_cluster(
-    session: Session,
-    client: Client,
-    settings: Settings,
-    read: Reader,
-    *,
-    now: float | None,
-    withheld: Mapping[str, str],
-    tap: Tap,
-) -> Survey:
-    inventories, fetcher = catalog.inventories(settings), Fetcher(client, settings, is_command=True)
-    index = Index((inventory.source for inventory in inventories), settings.policy.domains)
-    survey = Survey(settings, index, now or SYSTEM_CLOCK.now(), lambda asked: session.run(fetcher.answer_all(asked)))
+    def answer(self, index: Index, questions: set[Question]) -> dict[Question, Result]:
+        return self._session.run(self._fetcher.answer_all(questions))
 
-    def set_aside(obj: Json, error: Exception) -> None:
-        survey.warnings.append(f"The {obj['kind']} {show(qualified_name(obj))} is set aside: {cause_of(error)}.")
+    def set_aside(self, obj: Json, error: Exception) -> str:
+        return f"The {obj['kind']} {show(qualified_name(obj))} is set aside: {cause_of(error)}."
 
-    def look_at(feed: Feed, obj: Json) -> None:
-        if warning := feed.warning(obj):
-            survey.object_warnings.setdefault((feed.source.name, warning), []).append(
-                f"{obj['kind']} {show(qualified_name(obj))}"
-            )
-        tap(feed, obj)
+    def now(self) -> float:
+        return SYSTEM_CLOCK.now() + self.client.skew
 
-    survey.withheld, survey.client = withheld, client
-    for name, why in withheld.items():
-        survey.apply(Failed(name, why))
-    wanted = [inventory for inventory in inventories if inventory.source.name not in withheld]
-    for update in await read(wanted, tap=look_at, on_odd=set_aside):
-        survey.apply(update)
-    survey.now = now or survey.now + client.skew
-    if abs(client.skew) > LARGE_SKEW:
-        survey.warnings.append(describe_skew(client.skew))
-        survey.source_warnings.append(describe_skew(client.skew))
-    survey.warnings.sort()
-    return survey
-
-
-def add_requests(survey: Survey, session: Session, client: Client, tap: Callable[[Json], None]) -> None:
-    def add(obj: Json) -> None:
-        tap(obj)
-        survey.add_request(obj)
-
-    try:
-        session.each(CSRS, add, client)
-    except SourceError as error:
-        remedy = "Check --kubeconfig and --context, and that you may list them."
-        raise ApproverError(f"Cannot list {CSRS.plural}: {error}. {remedy}") from error
-
-
-def add_every_machine(survey: Survey, session: Session) -> None:
-    # In a fleet, other clusters' Machines are no near misses.
-    for feed in () if session.workload else machines.UNSCOPED:
-        with suppress(SourceError):  # They only add near misses.
-            survey.every_machine += machines.records(feed, session.items(feed.resource))
+    def doubts(self, index: Index) -> list[str]:
+        return [describe_skew(self.client.skew)] if abs(self.client.skew) > LARGE_SKEW else []

@@ -39,19 +39,13 @@ class Session:
             self._others[feed.kubeconfig] = catalog.connection_for(feed, workload)
         return self._others[feed.kubeconfig]
 
-    def each(self, resource: Resource, use: Callable[[Json], None], client: Client | None = None) -> None:
-        """Go through a list without holding it. Raises SourceError."""
-
-        async def walk() -> None:
-            async for obj in list_all(client or self.client, resource):
-                use(obj)
-
-        self.run(walk())
-
     def items(self, resource: Resource, client: Client | None = None) -> list[Json]:
-        found: list[Json] = []
-        self.each(resource, found.append, client)
-        return found
+        """Raises SourceError."""
+
+        async def collect() -> list[Json]:
+            return [obj async for obj in list_all(client or self.client, resource)]
+
+        return self.run(collect())
 
     def close(self) -> None:
         for client in filter(None, (self.client, self.workload, *self._others.values())):

@@ -1,59 +1,53 @@
 """A cluster at one moment, whether read live or from files, and the verdicts on it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
+from approver.commands.reading.origin import Origin
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
-from approver.engine.judging import Answerer, Judgement, settle
+from approver.engine.judging import Judgement, settle
 from approver.kube.csr import read_request
 from approver.kube.fields import Json
 from approver.kube.issued import Issued, read_issued
-from approver.model.inventory import Node, Record
+from approver.model.inventory import Node
 from approver.model.request import RETRY_SECONDS, Request, State
 from approver.model.sources import Listed, Update
-from approver.model.text import listing
 from approver.policy.advice.trial import Trial
 from approver.policy.inquiry import Inquiry
 from approver.policy.review.diagnosis import Diagnosis, diagnose, if_filed_at_all
 from approver.policy.review.forecast import next_request
 from approver.settings.schema import Settings
 
-if TYPE_CHECKING:
-    from approver.kube.client import Client
-
 
 @dataclass
 class Survey:
-    settings: Settings
+    origin: Origin
     index: Index
-    now: float
-    answerer: Answerer
+    now: float = 0
     warnings: list[str] = field(default_factory=list)
-    source_warnings: list[str] = field(default_factory=list)
-    """Those of the warnings that are about what a source listed."""
-    withheld: Collection[str] = ()
-    """The sources that the daemon reads and this command chose not to."""
-    client: "Client | None" = None
-    """None for a dump."""
-    every_machine: list[Record] = field(default_factory=list)
-    """In scope or not. Only `explain` asks for them."""
+    object_warnings: dict[str, list[str]] = field(default_factory=dict)
+    """By warning, the objects of which their source has that to say. Only `doctor` shows these."""
+    objects: dict[str, list[Json]] = field(default_factory=dict)
+    """If the command asked for them: by source, what it needs of each object."""
     requests: dict[str, Request] = field(default_factory=dict)
-    object_warnings: dict[tuple[str, str], list[str]] = field(default_factory=dict)
-    """By source and warning, the objects of which their source has that to say."""
-    _settled: dict[str, Json] = field(default_factory=dict)
+    request_objects: dict[str, Json] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> Settings:
+        return self.origin.settings
 
     def apply(self, update: Update) -> None:
         self.index.apply(update)
         health = self.index.health(update.source)
         gap = health.gap and f"Cannot read all of {self.index.source(update.source).scope}: {health.gap}"
         if isinstance(update, Listed):
-            warnings = list(filter(None, (health.warning, gap, *update.doubts, *update.set_aside)))
-            self.warnings += warnings
-            self.source_warnings += warnings
-        if health.error:
-            self.warnings.append(f"Cannot read {self.index.source(update.source).scope}: {health.error}.")
+            self.warnings += filter(None, (health.warning, gap, *update.doubts, *update.set_aside))
+
+    def outages(self) -> list[str]:
+        errors = ((source, self.index.health(name).error) for name, source in self.index.all_sources.items())
+        return [f"Cannot read {source.scope}: {error}." for source, error in errors if error]
 
     def inquiry(self) -> Inquiry:
         return Inquiry(self.index, self.settings, self.now, waive_age=True)
@@ -61,32 +55,28 @@ class Survey:
     def trial(self) -> Trial:
         return Trial(self.index, self.settings, self.now)
 
-    def warnings_about(self, source: str) -> list[str]:
-        return [
-            f"{listing(names)}: {warning}" for (name, warning), names in self.object_warnings.items() if name == source
-        ]
-
     def add_request(self, obj: Json) -> None:
         request = read_request(obj)
-        self.requests[request.name] = request
-        if request.state is not State.PENDING:
-            self._settled[request.name] = obj
+        self.requests[request.name], self.request_objects[request.name] = request, obj
         self.index.note_served(request)
         if node := admitted_node(request):
             self.index.note_approved(node, request.approved_at(self.now))
 
     def decoded(self, request: Request) -> Request:
-        settled = self._settled.get(request.name)
-        return request if settled is None or request.is_decoded else read_request(settled, decode_settled=True)
+        if request.state is State.PENDING or request.is_decoded:
+            return request
+        return read_request(self.request_objects[request.name], decode_settled=True)
 
     def issued(self, request: Request) -> Issued | None:
-        return read_issued(self._settled.get(request.name, {}))
+        return read_issued(self.request_objects.get(request.name, {}))
 
     def in_state(self, state: State) -> list[Request]:
         return [request for request in self.requests.values() if request.state is state]
 
     def judge(self, requests: list[Request]) -> list[Judgement]:
-        return settle(map(self.decoded, requests), self.index, self.settings, self.now, self.answerer)
+        return settle(
+            map(self.decoded, requests), self.index, self.settings, self.now, partial(self.origin.answer, self.index)
+        )
 
     def audit(self) -> list[Judgement]:
         """Judge what is pending, and each node's newest request if it was just denied: its kubelet will ask again."""

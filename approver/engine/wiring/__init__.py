@@ -1,4 +1,1 @@
-"""The one place that reads inventories: `follow` for the daemon, `once` for commands, and `replay` for dumps.
-
-Whatever a source raises is caught here, and makes that source unavailable.
-"""
+"""How inventories are read. `follow` keeps them up to date for the daemon, and catches whatever a source raises."""
