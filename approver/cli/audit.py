@@ -25,7 +25,7 @@ def audit(**flags: Any) -> int:
       csr-approver audit
       csr-approver audit --verdict wait --node 'worker-*' -o wide
       csr-approver audit -f must-gather.tar.gz
-      kubectl get csr,nodes,machines -A -o yaml | csr-approver audit -f -
+      kubectl get csr,nodes -o yaml | csr-approver audit -f -
     """
     from approver.commands.audit import main
 

@@ -7,30 +7,21 @@ from approver.errors import InputError
 from approver.sections.reading import read_section
 from approver.settings.schema import Settings
 
-_LOOK_ALIKES = (
-    (
-        {"apiVersion", "kind"},
-        (
-            "a Kubernetes object such as a ConfigMap, not settings. Give what is under its config.yaml, or "
-            "--config configmap:NAMESPACE/NAME"
-        ),
-    ),
-    (
-        {"providerRegex", "providerIpPrefixes", "bypassDnsResolution", "maxExpirationSeconds", "allowedDnsNames"},
-        "Helm values for kubelet-csr-approver. docs/migrating.md has the settings that replace them",
-    ),
-    ({"config", "image", "replicas", "guard"}, "Helm values, not settings. The settings are what is under `config`"),
+_EXPECTED = (
+    "Expected settings, such as `csr-approver init -o settings` prints. Of Helm values or a ConfigMap, give only what "
+    "is under `config` or `config.yaml`. For another approver's values, see docs/migrating.md."
 )
 
 
 def validate(document: Any, name: str, folder: Path = Path()) -> Settings:
     """Check a parsed document. Paths in it are relative to the folder."""
-    for signs, what in _LOOK_ALIKES:
-        if isinstance(document, dict) and not signs.isdisjoint(document):
-            raise InputError(f"{name}: this seems to be {what}.")
-    if isinstance(document, list):
-        raise InputError(f"{name}: this is a list, not settings. If it is a host list, name it in `hostsFile`.")
-    return read_section(Settings, document, name, folder=folder)
+    try:
+        return read_section(Settings, document, name, folder=folder)
+    except InputError as error:
+        known = {field.alias or key for key, field in Settings.model_fields.items()}
+        if isinstance(document, dict) and document.keys() <= known:
+            raise
+        raise InputError(f"{error} {_EXPECTED}") from None
 
 
 def warnings(settings: Settings) -> list[str]:

@@ -150,8 +150,6 @@ Inventory = Feed | Sweep | File
 class Export:
     """The output of a platform's own command, which -f reads in place of a sweep."""
 
-    marker: str
-    """A word that every such file holds."""
     advice: str
     inspect: Callable[[Any], Sequence[str] | None]
     """Returns None for another kind of document, else its warnings. Raises InputError if it is unusable."""

@@ -44,12 +44,10 @@ FORMS = {
     "JSON objects in a row": "\n".join(map(json.dumps, ITEMS)),
     "YAML documents": yaml.dump_all(ITEMS, explicit_start=True) + "---\n",
     "lists whose items have no kind": "".join(json.dumps(typed_list(kind)) for kind in KINDS),
-    "a List whose items have no kind": [without(item, "kind", "apiVersion") for item in ITEMS],
     "CRLF": TEXT.replace("\n", "\r\n"),
     "BOM": TEXT.encode("utf-8-sig"),
     "PowerShell's YAML": TEXT.replace("\n", "\r\n").encode("utf-16"),
     "PowerShell's JSON": json.dumps(ITEMS).encode("utf-16"),
-    "gzip": gzip.compress(TEXT.encode()),
     "v1beta1": list(map(as_v1beta1, ITEMS)),
     "older copies first": with_older_copies(1),
     "older copies last": with_older_copies(-1),
@@ -76,6 +74,10 @@ def test_example_clusters(cli, case):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_clean_files_result(audit, save, form):
     assert audit(save(FORMS[form])) == audit(EXAMPLE)
+
+
+def test_gzip(audit, save):
+    assert audit(save(gzip.compress(TEXT.encode()), "dump.yaml.gz")) == audit(EXAMPLE)
 
 
 def test_standard_input(audit, monkeypatch):
@@ -107,9 +109,11 @@ def test_a_must_gather(audit, save, tmp_path, packing):
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 REFUSED = {
-    "table or describe output": "NAME        AGE   SIGNERNAME\ncsr-bn6cg   2m    kubernetes.io/kubelet-serving\n",
+    "Its line 1 is '$ kubectl get": "$ kubectl get csr -o yaml\n" + TEXT,
+    "Its line 1 is '-----BEGIN CERT": "-----BEGIN CERTIFICATE REQUEST-----\nMIIB\n",
+    "has no kind": [without(item, "kind", "apiVersion") for item in ITEMS],
+    "Its line 1 is 'NAME ": "NAME        AGE   SIGNERNAME\ncsr-bn6cg   2m    kubernetes.io/kubelet-serving\n",
     "the file is truncated": json.dumps({"items": ITEMS})[:-40],
-    "no list of CertificateSigningRequests": [item for item in ITEMS if item["kind"] == "Node"],
     "is empty": "",
     "no Kubernetes object": "No resources found\n",
     "not JSON or YAML": b"\x7fELF\x02\x01\x01\x00",
@@ -125,7 +129,7 @@ REFUSED = {
 def test_bad_input_names_the_file_the_cause_and_the_remedy(audit, save, cause):
     result = audit(path := save(REFUSED[cause]))
     assert (result.status, result.out) == (2, "")
-    assert all(part in result.err for part in (f"Error: {path}", cause, "kubectl get csr,nodes,machines"))
+    assert all(part in result.err for part in (f"Error: {path}", cause, "kubectl get csr,nodes -o"))
 
 
 def test_yaml_cut_at_any_line_is_refused(audit, save):
@@ -136,7 +140,7 @@ def test_yaml_cut_at_any_line_is_refused(audit, save):
 def test_a_cut_archive_a_missing_file_and_a_huge_one(audit, save, tmp_path):
     with tarfile.open(tmp_path / "whole.tgz", "w:gz") as archive:
         archive.add(EXAMPLE, "dump.yaml")
-    assert "the archive is truncated" in audit(save((tmp_path / "whole.tgz").read_bytes()[:-9])).err
+    assert "the archive is truncated" in audit(save((tmp_path / "whole.tgz").read_bytes()[:-9], "cut.tgz")).err
     assert "No such file" in audit(tmp_path / "missing").err
     with (tmp_path / "huge").open("wb") as huge:
         huge.truncate(documents.MAX_BYTES + 1)

@@ -38,7 +38,7 @@ def load(text):
         ('{"policy": {}, "policy": {}}', "a key is given twice"),
         ("policy:\n\tdeny: false", "Indent with spaces"),
         ("policy: {}\n---\nhosts: []", "holds 2 documents"),
-        ("- a", "this is a list, not settings"),
+        ("- a", "Expected settings"),
     ],
 )
 def test_a_mistake_names_the_file_the_key_and_the_cause(text, cause):

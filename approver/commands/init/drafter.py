@@ -27,7 +27,6 @@ from approver.model.text import listing
 from approver.policy.advice.trial import would_approve
 from approver.settings import loading
 from approver.sources.cluster import nodes
-from approver.sources.interface import Feed
 
 
 class Drafter:
@@ -35,12 +34,8 @@ class Drafter:
         self.warnings: list[str] = []
         self._inputs = inputs
         self._step = step
-        wanted: list[Feed | Resource] = [
-            DEPLOYMENTS,
-            CLUSTER_ROLES,
-            CLUSTER_ROLE_BINDINGS,
-            *inventories.preset_feeds().values(),
-        ]
+        presets = (feed.resource for feed in inventories.preset_feeds().values())
+        wanted = [DEPLOYMENTS, CLUSTER_ROLES, CLUSTER_ROLE_BINDINGS, *presets]
         self._dump = Dump(inputs.files, step, also=wanted) if inputs.files else None
 
     def draft(self, *, guard: bool) -> Draft:

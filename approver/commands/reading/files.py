@@ -1,7 +1,6 @@
-"""Find the texts in what -f names: files, standard input, folders and archives."""
+"""Find the texts in what -f names: files, standard input, folders and archives. A file's name says what it is."""
 
 import gzip
-import io
 import lzma
 import os
 import re
@@ -10,20 +9,17 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from approver import documents
 from approver.errors import InputError
-from approver.kube.resources import Resource
+from approver.kube.resources import CSRS, Resource
 from approver.model.text import printable
 
 MAX_ARCHIVE_BYTES = 64 << 30
-_LARGEST_BLOCK = 1 << 20
-"""bzip2 gives nothing until it has read a whole block."""
-_SUFFIXES = (".yaml", ".yml", ".json")
-_NAMESPACED = re.compile(r"(?:^|/)namespaces/([^/]+)/(.*)")
+_TAR = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2|txz)$")
+_IN_A_MUST_GATHER = re.compile(r"(?:^|/)(?:namespaces/([^/]+)|cluster-scoped-resources)/(.*)")
 _DAMAGED = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError)
 
 
@@ -32,118 +28,61 @@ class Text(NamedTuple):
     text: str
     chosen: bool = False
     """The user named this very file, so it must be a dump."""
-    expected: bool = False
-    """It is named for a kind that we read, or its folder is."""
+    kind: str = ""
+    """The kind that the file or its folder is named for."""
 
 
-class Finder:
-    """Picks, from folders and archives, the files that may hold some resources or carry some markers."""
-
-    def __init__(self, resources: Collection[Resource], markers: Collection[str]) -> None:
-        self._resources = resources
-        # Nearly every file holds the word "kubernetes", so objects of that name are looked for by their kind.
-        by_name = {resource for resource in resources if resource.name not in ("", "kubernetes")}
-        kinds = "|".join({"Snapshot", *(resource.kind for resource in resources if resource not in by_name)})
-        words = "|".join(map(re.escape, {*markers, *(resource.name for resource in by_name)}))
-        self._content = re.compile(rf"""kind["']?\s*:\s*["']?({kinds})(List)?\b|{words}""")
-        whole = [
-            resource for resource in resources if not (resource.name or (resource.namespace and not resource.custom))
-        ]
-        self._names = {
-            "csr",
-            "csrs",
-            *(name for resource in whole for name in (resource.plural, resource.kind.lower())),
-        }
-
-    def texts(self, argument: str) -> Iterator[Text]:
-        name, path = printable(argument), Path(argument)
-        try:
-            if argument == "-":
-                yield from self._from_stream(sys.stdin.buffer, "standard input")
-            elif path.is_dir():
-                yield from self._from_folder(path)
-            else:
-                with path.open("rb") as stream:
-                    yield from self._from_stream(stream, name)
-        except _DAMAGED as error:
-            raise InputError(f"{name}: the archive is truncated or damaged ({printable(str(error))}).") from error
-        except OSError as error:
-            cause = error.strerror or printable(str(error))
-            raise InputError(f"{printable(str(error.filename or name))}: cannot be read: {cause}.") from error
-
-    def _from_stream(self, stream: IO[bytes], name: str) -> Iterator[Text]:
-        if not stream.seekable():
-            stream = io.BytesIO(stream.read(documents.MAX_BYTES + 1))
-        if _is_tar(stream):
-            yield from self._from_tar(stream, name)
-        elif zipfile.is_zipfile(stream):
-            yield from self._from_zip(stream, name)
+def texts(argument: str, resources: Collection[Resource]) -> Iterator[Text]:
+    """From a folder or an archive, yield only the files that may hold these resources."""
+    name, path = printable(argument), Path(argument)
+    whole = (resource for resource in resources if not resource.name and (resource.custom or not resource.namespace))
+    kinds = {"csr": CSRS.kind, "csrs": CSRS.kind} | {n: r.kind for r in whole for n in (r.plural, r.kind.lower())}
+    try:
+        if argument == "-":
+            yield Text("standard input", documents.read_stream(sys.stdin.buffer, "standard input"), chosen=True)
+        elif path.is_dir() or path.suffix.lower() == ".zip" or _TAR.search(path.name.lower()):
+            for member, content in _members(path, resources):
+                kind = kinds.get(member.stem) or kinds.get(member.parent.name, "")
+                yield Text(printable(f"{path}/{member}"), content, kind=kind)
+        elif path.suffix.lower() == ".gz":
+            with gzip.open(path) as stream:
+                yield Text(name, documents.read_stream(stream, name), chosen=True)  # type: ignore[arg-type]
         else:
-            documents.check_size(stream.seek(0, os.SEEK_END), name)
-            yield Text(name, _plain_or_gzipped(stream, name), chosen=True)
+            yield Text(name, documents.read_file(path), chosen=True)
+    except _DAMAGED as error:
+        raise InputError(f"{name}: the archive is truncated or damaged ({printable(str(error))}).") from error
+    except OSError as error:
+        cause = error.strerror or printable(str(error))
+        raise InputError(f"{printable(str(error.filename or name))}: cannot be read: {cause}.") from error
 
-    def _from_folder(self, folder: Path) -> Iterator[Text]:
-        def fail(error: OSError) -> None:
-            raise error
 
-        for path in sorted(Path(root, name) for root, _, names in os.walk(folder, onerror=fail) for name in names):
-            if self._may_matter(member := path.relative_to(folder).as_posix()) and path.is_file():
-                yield from self._if_relevant(printable(str(path)), member, documents.read_file(path))
+def _members(path: Path, resources: Collection[Resource]) -> Iterator[tuple[PurePosixPath, str]]:
+    def fail(error: OSError) -> None:
+        raise error
 
-    def _from_tar(self, stream: IO[bytes], name: str) -> Iterator[Text]:
-        with tarfile.open(fileobj=stream) as archive:
-            for member in archive:
-                documents.check_size(member.offset_data + member.size, f"{name}, unpacked", MAX_ARCHIVE_BYTES)
-                if member.isfile() and self._may_matter(member.name) and (content := archive.extractfile(member)):
-                    yield from self._from_member(name, member.name, member.size, content)
-            while archive.fileobj and archive.fileobj.read(1 << 20):  # Only its end shows that a stream is whole.
+    if path.is_dir():
+        for file in sorted(Path(root, name) for root, _, names in os.walk(path, onerror=fail) for name in names):
+            if _may_matter(member := file.relative_to(path).as_posix(), resources) and file.is_file():
+                yield PurePosixPath(member), documents.read_file(file)
+    elif path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as zipped:
+            for member in (name for name in zipped.namelist() if _may_matter(name, resources)):
+                yield PurePosixPath(member), documents.read_stream(zipped.open(member), printable(f"{path}/{member}"))
+    else:
+        with tarfile.open(path) as tar:
+            for entry in tar:
+                documents.check_size(entry.offset_data + entry.size, f"{path}, unpacked", MAX_ARCHIVE_BYTES)
+                if entry.isfile() and _may_matter(entry.name, resources) and (stream := tar.extractfile(entry)):
+                    yield PurePosixPath(entry.name), documents.read_stream(stream, printable(f"{path}/{entry.name}"))
+            while tar.fileobj and tar.fileobj.read(1 << 20):  # Only its end shows that a stream is whole.
                 pass
 
-    def _from_zip(self, stream: IO[bytes], name: str) -> Iterator[Text]:
-        with zipfile.ZipFile(stream) as archive:
-            for member in archive.infolist():
-                if self._may_matter(member.filename):
-                    with archive.open(member) as content:
-                        yield from self._from_member(name, member.filename, member.file_size, content)
 
-    def _from_member(self, archive: str, member: str, size: int, content: IO[bytes]) -> Iterator[Text]:
-        name = f"{archive}:{printable(member)}"
-        documents.check_size(size, name)
-        return self._if_relevant(name, member, documents.read_stream(content, name))
-
-    def _may_matter(self, member: str) -> bool:
-        """Say whether a file may hold what we look for, by its path alone.
-
-        That spares reading most of a must-gather.
-        """
-        if not member.lower().endswith(_SUFFIXES) or PurePosixPath(member).name.startswith("._"):
-            return False
-        inside = _NAMESPACED.search(member)
-        if inside is None:
-            return True
-        wanted = (r.plural for r in self._resources if r.namespace == inside[1] or (r.custom and not r.namespace))
-        return not inside[2].startswith("pods/") and any(plural in inside[2] for plural in wanted)
-
-    def _if_relevant(self, name: str, member: str, text: str) -> Iterator[Text]:
-        path = PurePosixPath(member)
-        expected = not self._names.isdisjoint((path.stem, path.parent.name))
-        if expected or self._content.search(text):
-            yield Text(name, text, expected=expected)
-
-
-def _is_tar(stream: IO[bytes]) -> bool:
-    """Ask for a first member, in the start alone: tarfile would read a file of zeros to its end, and call it a tar."""
-    start = io.BytesIO(stream.read(_LARGEST_BLOCK))
-    stream.seek(0)
-    with suppress(*_DAMAGED), tarfile.open(fileobj=start) as archive:
-        return archive.next() is not None
-    return False
-
-
-def _plain_or_gzipped(stream: IO[bytes], name: str) -> str:
-    stream.seek(0)
-    try:
-        return documents.read_stream(gzip.open(stream), name)  # type: ignore[arg-type]
-    except gzip.BadGzipFile:
-        stream.seek(0)
-        return documents.read_stream(stream, name)
+def _may_matter(member: str, resources: Collection[Resource]) -> bool:
+    """A must-gather sorts its files by namespace and kind, which spares reading most of them."""
+    if not member.lower().endswith((".yaml", ".yml", ".json")) or PurePosixPath(member).name.startswith("._"):
+        return False
+    if (inside := _IN_A_MUST_GATHER.search(member)) is None:
+        return True
+    wanted = (r.plural for r in resources if r.namespace == (inside[1] or "") or (r.custom and not r.namespace))
+    return not inside[2].startswith(("pods/", "apiextensions")) and any(plural in inside[2] for plural in wanted)

@@ -102,4 +102,4 @@ def _replay(settings: Sequence[AwsSettings], documents: Sequence[Json]) -> dict[
     return covered
 
 
-EXPORT = Export("Reservations", "add `aws ec2 describe-instances` for EC2", _inspect, _replay)
+EXPORT = Export("add `aws ec2 describe-instances` for EC2", _inspect, _replay)
