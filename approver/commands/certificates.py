@@ -11,7 +11,7 @@ from approver.commands.output.terminal import emit, emit_data, note, progress
 from approver.commands.reading.fleet import for_each_cluster
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Reading, Survey
-from approver.engine.kubelets import Authority, configured_authority, look_at, published_authority
+from approver.engine.kubelets import configured_authority, look_at, published_authority
 from approver.errors import ApproverError, SourceError
 from approver.kube.fields import Json
 from approver.model.certificates import Assessment, NotServed, Served, Status
@@ -55,19 +55,14 @@ def main(output: str, nodes: tuple[str, ...], **shared: Any) -> int:
 async def _examine(
     inputs: Inputs, readings: list[Reading], globs: tuple[str, ...], step: Callable[[str], None]
 ) -> list[Json]:
-    examiner, origins, cut_off = Examiner(step), set(), []
+    examiner, cut_off = Examiner(step), []
 
     async def examine(reading: Reading) -> list[Json]:
-        if (survey := reading.survey) is None or survey.origin.client is None:
+        if (survey := reading.survey) is None:
             return [unread_item(reading)]
         try:
-            if error := survey.index.health(Family.NODES).error:
-                raise SourceError(error)
-            async with aclosing(survey.origin.client) as client:
-                authority = configured_authority(survey.settings, survey.index) or await published_authority(client)
-            origins.add(authority.origin)
             nodes = [node for node in survey.index.nodes() if not globs or matches(node.name, globs)]
-            found = await examiner.examine(survey, nodes, authority)
+            found = await examiner.examine(survey, nodes)
         except SourceError as error:
             if not inputs.all_clusters:
                 raise ApproverError(f"Cannot check the kubelets: {error}.") from error
@@ -77,7 +72,7 @@ async def _examine(
         return [as_item(assessment, reading.cluster, is_cut_off=none_answers) for assessment in found]
 
     items = [item for found in await for_each_cluster(readings, examine) for item in found]
-    for origin in sorted(origins):
+    for origin in sorted(examiner.trusted):
         note(f"Trusting {origin}.")
     if cut_off:
         note(_how_to_get_closer(inputs, cut_off))
@@ -100,12 +95,19 @@ class Examiner:
     """Keeps to one limit on handshakes, however many clusters it is given at once."""
 
     def __init__(self, step: Callable[[str], None]) -> None:
+        self.trusted: set[str] = set()
+        """Where each CA came from."""
         self._step = step
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._done = self._total = 0
 
-    async def examine(self, survey: Survey, nodes: Sequence[Node], authority: Authority) -> list[Assessment]:
-        """Raises SourceError if the CA is unusable."""
+    async def examine(self, survey: Survey, nodes: Sequence[Node]) -> list[Assessment]:
+        """Raises SourceError if the Nodes or the CA cannot be read."""
+        if (error := survey.index.health(Family.NODES).error) or survey.origin.client is None:
+            raise SourceError(error)
+        async with aclosing(survey.origin.client) as client:
+            authority = configured_authority(survey.settings, survey.index) or await published_authority(client)
+        self.trusted.add(authority.origin)
 
         async def examine_one(node: Node) -> Assessment:
             async with self._slots:

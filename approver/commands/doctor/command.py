@@ -1,15 +1,16 @@
 """`csr-approver doctor`: check that the daemon runs, and its settings, rights and sources."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from approver.commands.doctor import fleet, rights
 from approver.commands.doctor.check import Check, Status
-from approver.commands.doctor.examination import Doctor
-from approver.commands.doctor.guards import check_guard_left_behind, check_guards_allow
-from approver.commands.doctor.kubelets import check_kubelets
+from approver.commands.doctor.cluster import Cluster
+from approver.commands.doctor.examination import examine
+from approver.commands.doctor.joining import left_behind
 from approver.commands.doctor.running import check_running
 from approver.commands.output import report, table
 from approver.commands.output.terminal import emit, emit_data, progress
@@ -19,7 +20,7 @@ from approver.commands.reading.reader import read
 from approver.engine.fleet import fleet_settings, single_cluster_settings
 from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError
 from approver.kube.client import Client
-from approver.kube.guard import Mode
+from approver.kube.guard import Guard, Mode, read_installed
 from approver.model.text import printable
 from approver.settings.schema import Settings
 
@@ -33,7 +34,7 @@ def main(user: str | None, kubelets: bool, output: str, verbose: bool, **given: 
     except MissingSettingsError as error:
         if not inputs.install:
             raise
-        checks = [Check(Status.FAIL, str(error)), *check_guard_left_behind(inputs.session, inputs.client, Status.FAIL)]
+        checks = [Check(Status.FAIL, str(error)), *left_behind(_guards(inputs), Status.FAIL)]
     else:
         flags, document = inputs.daemon_flags[0] if inputs.daemon_flags else given, settings.as_document()
         if output == "text" and verbose:
@@ -70,7 +71,7 @@ def _checks(
     election = election_of(flags, install.namespace if install else "")
     yield (running := check_running(session, install, election))
     if running.status is not Status.OK:
-        yield from check_guard_left_behind(session, inputs.client, running.status)
+        yield from left_behind(_guards(inputs), running.status)
     daemon = _as_daemon(inputs, user)
     if daemon is None:
         yield Check(Status.WARN, "The daemon's rights were not checked, as you may not act as its account")
@@ -83,12 +84,14 @@ def _checks(
         return
     reader = inputs.client if inputs.cluster else daemon or session.client
     survey = inputs.run(read(inputs.live(single_cluster_settings(settings), reader), None))
-    examiner = Doctor(survey, session, reader, inputs.client, knows_rights=daemon is not None)
-    yield from examiner.examine(rights.approver_rules(settings, dry_run=flags["dry_run"]))
-    if (daemon or inputs.cluster) and not flags["dry_run"]:
-        yield from check_guards_allow(session, inputs.client, reader)
-    if kubelets:
-        yield from check_kubelets(survey, session, inputs.client)
+    cluster = Cluster(survey, session, inputs.client, reader if daemon or inputs.cluster else None)
+    yield from examine(cluster, dry_run=flags["dry_run"], kubelets=kubelets)
+
+
+def _guards(inputs: Inputs) -> list[Guard]:
+    with suppress(SourceError):  # The check of who else can approve reports that.
+        return inputs.session.run(read_installed(inputs.client))
+    return []
 
 
 def _as_daemon(inputs: Inputs, user: str | None) -> Client | None:

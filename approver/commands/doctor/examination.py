@@ -1,94 +1,70 @@
 """Could the daemon do its job with these settings and rights?"""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, starmap
 
 from approver.commands import hosts
-from approver.commands.doctor.api_server import check_api_server
+from approver.commands.doctor import api_server, joining, nodes, rights
 from approver.commands.doctor.check import Check, Status
+from approver.commands.doctor.cluster import Cluster
+from approver.commands.doctor.kubelets import check_kubelets
 from approver.commands.doctor.lifetimes import check_lifetimes
-from approver.commands.doctor.nodes import check_groups, check_nodes, check_way_in
 from approver.commands.doctor.revoked import check_revoked
 from approver.commands.doctor.rights import check_right
-from approver.commands.reading import bypasses
-from approver.commands.reading.reader import add_requests
-from approver.commands.reading.session import Session
 from approver.commands.reading.survey import Survey
 from approver.engine import catalog
-from approver.errors import ApproverError, SourceError
-from approver.kube.access import Rule, rule_for
-from approver.kube.client import Client
-from approver.kube.guard import TOO_OLD, has_admission_policies
+from approver.kube.access import rule_for
 from approver.kube.listing import locate
 from approver.model import keys
 from approver.model.inventory import HOST_ROLES, Family, Role
-from approver.model.request import ANY_CLIENT_SIGNER, CLIENT_SIGNER, SERVING_SIGNER
-from approver.model.text import listing, shell_word, show
-from approver.policy.review.history import signing_overdue_at
+from approver.model.text import listing
 from approver.settings import loading
-from approver.sources.interface import Feed
 
 
-@dataclass
-class Doctor:
-    """`daemon` has the rights to check. `caller` may have more, and reads the RBAC objects."""
-
-    survey: Survey
-    session: Session
-    daemon: Client
-    caller: Client
-    knows_rights: bool = True
-    """False if the caller could not act as the daemon, whose rights are then left unchecked."""
-
-    def examine(self, rules: Iterable[Rule]) -> Iterator[Check]:
-        survey = self.survey
-        yield from (Check(Status.WARN, warning) for warning in loading.warnings(survey.settings) + survey.warnings)
-        for rule in rules if self.knows_rights else ():
-            yield check_right(self.session, self.daemon, rule)
-        feeds = catalog.feeds(survey.settings)
-        for feed in feeds:
-            yield from self._feed(feed)
-        yield from _sources(
-            survey, optional={*(feed.source.name for feed in feeds if feed.optional), *survey.origin.withheld}
-        )
-        yield from _scopes(survey)
-        yield _evidence(survey)
-        yield from (Check(Status.WARN, note) for note in hosts.upkeep(survey))
-        yield from (Check(Status.OK, note) for note in hosts.awaited(survey))
-        yield from check_groups(survey)
-        yield from check_api_server(survey, self.session, self.caller)
-        try:
-            self.session.run(add_requests(survey))
-        except ApproverError as error:
-            yield Check(Status.FAIL, str(error))
-        else:
-            yield _signing(survey)
-            yield from check_nodes(survey)
-            yield from check_lifetimes(survey, self.session, self.caller)
-        yield from check_revoked(survey, self.session, self.caller)
-        yield from _bypasses(survey, self.session, self.caller)
-
-    def _feed(self, feed: Feed) -> Iterator[Check]:
-        resource, role = feed.resource, feed.source.role
-        try:
-            client = self.session.client_for(feed, self.daemon)
-            located = self.session.run(locate(client, resource))
-            if located is None:
-                by_default = role is Role.MACHINE and "machines" not in self.survey.settings.model_fields_set
-                message = f"The CRD {resource.plural}.{resource.group} is not installed; it is picked up if it comes"
-                yield Check(Status.WARN if role in HOST_ROLES and not by_default else Status.OK, message)
-                return
-            if resource.custom and feed.source.family is not Family.REVOKED:
-                yield Check(Status.OK, f"The CRD {resource.plural}.{resource.group} is served as {located.version}")
-            if self.knows_rights:
-                severity = Status.WARN if feed.optional else Status.FAIL
-                yield check_right(self.session, client, rule_for(resource, "list", "watch"), severity)
-        except ApproverError as error:
-            yield Check(Status.FAIL, f"Cannot check access to {feed.source.scope}: {error}")
+def examine(cluster: Cluster, *, dry_run: bool, kubelets: bool) -> Iterator[Check]:
+    checks: dict[str, Callable[[Cluster], Iterator[Check]]] = {
+        "the daemon's rights": partial(_rights, dry_run=dry_run),
+        "the sources": _sources,
+        "the clouds' scopes": _scopes,
+        "the API server's certificate": api_server.check_addresses,
+        "whether a kubelet can label itself": api_server.check_role_label,
+        "the nodes": nodes.check_nodes,
+        "the certificates' lifetimes": check_lifetimes,
+        "that revoked nodes are kept out": check_revoked,
+        "who else can approve": joining.check_other_approvers,
+    }
+    checks |= {} if dry_run else {"that the guards allow the daemon": joining.check_guards_allow}
+    checks |= {"the kubelets": check_kubelets} if kubelets else {}
+    return chain.from_iterable(starmap(cluster.attempt, checks.items()))
 
 
-def _sources(survey: Survey, optional: set[str]) -> Iterator[Check]:
-    index = survey.index
+def _rights(cluster: Cluster, *, dry_run: bool) -> Iterator[Check]:
+    session, settings = cluster.session, cluster.survey.settings
+    if (daemon := cluster.daemon) is None:
+        return
+    yield from (check_right(session, daemon, rule) for rule in rights.needed(settings, dry_run=dry_run))
+    for feed in catalog.feeds(settings):
+        resource, client = feed.resource, session.client_for(feed, daemon)
+        if session.run(locate(client, resource)):
+            severity = Status.WARN if feed.optional else Status.FAIL
+            yield check_right(session, client, rule_for(resource, "list", "watch"), severity)
+        elif feed.source.role in HOST_ROLES and settings.names_evidence:
+            crd = f"{resource.plural}.{resource.group}"
+            is_default = feed.source.role is Role.MACHINE and "machines" not in settings.model_fields_set
+            yield Check(Status.OK if is_default else Status.WARN, f"The CRD {crd} is not installed")
+
+
+def _sources(cluster: Cluster) -> Iterator[Check]:
+    survey, index = cluster.survey, cluster.survey.index
+    optional = {
+        *(feed.source.name for feed in catalog.feeds(survey.settings) if feed.optional),
+        *survey.origin.withheld,
+    }
+    warnings = [*loading.warnings(survey.settings), *survey.warnings, *hosts.upkeep(survey)]
+    yield from (Check(Status.WARN, warning) for warning in warnings)
+    yield from (Check(Status.OK, note) for note in hosts.awaited(survey))
+    yield _evidence(survey)
     for name, source in index.all_sources.items():
         health = index.health(name)
         if health.error:
@@ -101,8 +77,8 @@ def _sources(survey: Survey, optional: set[str]) -> Iterator[Check]:
     yield from (Check(Status.WARN, f"{listing(names)}: {why}") for why, names in survey.object_warnings.items())
 
 
-def _scopes(survey: Survey) -> Iterator[Check]:
-    index = survey.index
+def _scopes(cluster: Cluster) -> Iterator[Check]:
+    index = cluster.survey.index
     machines = [machine for machine in index.records_in_role(Role.MACHINE) if machine.link]
     for cloud in dict.fromkeys(source.family for source in index.in_role(Role.INSTANCE)):
         sources = index.sources(cloud)
@@ -140,53 +116,3 @@ def _evidence(survey: Survey) -> Check:
         "its own. Let `csr-approver init` propose settings, or vouch for the Nodes yourself:",
         "csr-approver admit --all" if survey.settings.hosts_config_map else "csr-approver forecast -o hosts",
     )
-
-
-def _signing(survey: Survey) -> Check:
-    """Warn of every approved request that has no certificate, as the alert counts all of them."""
-    ours = (request for request in survey.requests.values() if request.signer in (CLIENT_SIGNER, SERVING_SIGNER))
-    unsigned = [show(r.name) for r in ours if (overdue := signing_overdue_at(r)) is not None and overdue < survey.now]
-    if unsigned:
-        advice = "Check kube-controller-manager and its --cluster-signing-* flags"
-        return Check(Status.WARN, f"Approved but never signed: {listing(unsigned)}. {advice}")
-    return Check(Status.OK, "No approved request is waiting for the signer")
-
-
-def _bypasses(survey: Survey, session: Session, client: Client) -> Iterator[Check]:
-    try:
-        ways = bypasses.find(session, client, survey.settings)
-        others = bypasses.approvers_for(ANY_CLIENT_SIGNER, lambda resource: session.items(resource, client))
-    except SourceError as error:
-        yield Check(Status.WARN, f"Could not look for ways to approve without csr-approver: {error}")
-        return
-    yield Check(
-        Status.OK,
-        f"These may approve for the signer {ANY_CLIENT_SIGNER}, which can issue a node's identity past any guard: "
-        + listing(map(show, others), limit=20),
-    )
-    if ways.guard == "Deny":
-        yield Check(
-            Status.OK, "Guarded: only csr-approver and those that the guard allows can approve kubelet requests"
-        )
-        yield from check_way_in(survey, ways)
-    elif not ways.bindings:
-        yield Check(Status.OK, "No binding lets kube-controller-manager approve bootstrap requests")
-    elif ways.has_head_start and survey.settings.policy.deny and not survey.settings.node_client_cert.disabled:
-        yield Check(Status.OK, "The head start is on, so csr-approver answers each join first", is_headline=True)
-    else:
-        guard = _why_no_head_start(survey, session, client, ways)
-        yield Check(
-            Status.WARN,
-            f"Open: {ways.sentence}. {guard}. Removing the binding works too, until the next `kubeadm upgrade`:",
-            f"kubectl delete clusterrolebinding {' '.join(map(shell_word, ways.bindings))}",
-        )
-
-
-def _why_no_head_start(survey: Survey, session: Session, client: Client, ways: bypasses.Bypasses) -> str:
-    if not session.run(has_admission_policies(client)):
-        return f"This cluster is {TOO_OLD}"
-    if ways.has_head_start:
-        return "The head start does not help, as policy.deny is false or nodeClientCert.disabled is set"
-    if survey.settings.workload_cluster:
-        return "There is no head start. Set fleet.guard to HeadStart or Deny in the chart"
-    return "There is no head start, as in a dry run. Install the chart with headStart: true and dryRun: false"

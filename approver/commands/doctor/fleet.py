@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from approver.commands.doctor.check import Check, Status
-from approver.commands.doctor.guards import refusing
+from approver.commands.doctor.joining import refusing
 from approver.commands.reading.fleet import for_each_cluster, list_clusters
 from approver.commands.reading.session import Session
 from approver.engine import catalog

@@ -1,15 +1,12 @@
 """How long do kubelets' certificates really last? A kubelet asks for no lifetime, so policy.maxLifetime sets none."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from approver.commands.doctor.check import Check, Status
-from approver.commands.reading.session import Session
+from approver.commands.doctor.cluster import Cluster
 from approver.commands.reading.survey import Survey
-from approver.errors import SourceError
 from approver.kube import guard
-from approver.kube.client import Client
 from approver.kube.fields import text
 from approver.kube.resources import MUTATING_POLICIES
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
@@ -22,10 +19,12 @@ _BACKDATED_SECONDS = 300
 _LONG_SECONDS = 8 * 3600
 
 
-def check_lifetimes(survey: Survey, session: Session, caller: Client) -> Iterator[Check]:
-    limits, policy = _limits(session, caller), survey.settings.policy
+def check_lifetimes(cluster: Cluster) -> Iterator[Check]:
+    survey, policy = cluster.survey, cluster.survey.settings.policy
+    installed = cluster.objects(replace(MUTATING_POLICIES, labels=guard.SELECTOR))
     for kind, signer in _KINDS.items():
-        seen, limit = _newest_lifetime(survey, signer), limits.get(kind)
+        stated = (text(obj, "metadata", "annotations", f"csr-approver/{kind}-seconds") for obj in installed)
+        seen, limit = _newest_lifetime(survey, signer), min(map(int, filter(str.isdecimal, stated)), default=None)
         if seen or limit:
             lasts = format_duration(seen, parts=2) if seen else f"at most {format_duration(limit or 0, parts=2)}"
             yield Check(Status.OK, f"{kind.capitalize()} certificates last {lasts}", is_headline=True)
@@ -47,14 +46,3 @@ def _newest_lifetime(survey: Survey, signer: str) -> float | None:
         return None
     span = issued.not_after - issued.certificate.not_valid_before_utc.timestamp()
     return span if span >= _LONG_SECONDS else span - _BACKDATED_SECONDS
-
-
-def _limits(session: Session, caller: Client) -> dict[str, int]:
-    """Return the seconds that the chart's policies allow, by kind of certificate."""
-    found = {}
-    with suppress(SourceError):  # The newest certificates tell as much.
-        for policy in session.items(replace(MUTATING_POLICIES, labels=guard.SELECTOR), caller):
-            for kind in _KINDS:
-                if (seconds := text(policy, "metadata", "annotations", f"csr-approver/{kind}-seconds")).isdecimal():
-                    found[kind] = int(seconds)
-    return found

@@ -4,17 +4,27 @@ from collections.abc import Iterator
 
 from approver.commands import hosts
 from approver.commands.doctor.check import Check, Status
+from approver.commands.doctor.cluster import Cluster
 from approver.commands.reading.bypasses import Bypasses
+from approver.commands.reading.reader import add_requests
 from approver.commands.reading.survey import Survey
 from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
+from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
 from approver.model.text import listing, show
 from approver.policy.review.diagnosis import Condition
+from approver.policy.review.history import signing_overdue_at
 from approver.sections.groups import NodeGroup, members_of
 
 _MOST_IN_FULL = 5
 
 
-def check_nodes(survey: Survey) -> Iterator[Check]:
+def check_nodes(cluster: Cluster) -> Iterator[Check]:
+    yield from _check_groups(survey := cluster.survey)
+    cluster.session.run(add_requests(survey))
+    ours = (request for request in survey.requests.values() if request.signer in (CLIENT_SIGNER, SERVING_SIGNER))
+    if unsigned := [show(r.name) for r in ours if (due := signing_overdue_at(r)) is not None and due < survey.now]:
+        advice = "Check kube-controller-manager and its --cluster-signing-* flags"
+        yield Check(Status.WARN, f"Approved but never signed: {listing(unsigned)}. {advice}")
     diagnoses = survey.diagnoses()
     for condition in (condition for condition in Condition if condition not in (Condition.REVOKED, Condition.FINE)):
         alike = [diagnosis for diagnosis in diagnoses if diagnosis.condition is condition]
@@ -33,7 +43,7 @@ def _is_full(survey: Survey, group: NodeGroup) -> bool:
     return group.join != "never" and _size(survey, group) >= (group.max_nodes or 0)
 
 
-def check_groups(survey: Survey) -> Iterator[Check]:
+def _check_groups(survey: Survey) -> Iterator[Check]:
     for group in survey.settings.node_groups:
         # A group that lists its nodes by name is meant to be full.
         lacks_room = _is_full(survey, group) and any(set(glob) & set("*?[") for glob in group.nodes)

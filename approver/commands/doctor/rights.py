@@ -22,7 +22,7 @@ def process_rules(election: Election | None, *, metrics_auth: bool) -> Iterator[
         yield Rule("authorization.k8s.io", "subjectaccessreviews", ("create",))
 
 
-def approver_rules(settings: Settings, *, dry_run: bool) -> Iterator[Rule]:
+def needed(settings: Settings, *, dry_run: bool) -> Iterator[Rule]:
     """List what it needs in a cluster that it approves for, besides listing and watching its sources."""
     clients = not settings.node_client_cert.disabled
     yield rule_for(CSRS, "list", "watch")

@@ -1,14 +1,12 @@
 """Can kube-controller-manager approve bootstrap requests without us, and does the guard stop it?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from approver.commands.reading.installs import CLUSTER_ROLE_BINDINGS
-from approver.commands.reading.session import Session
-from approver.kube import guard
-from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
+from approver.kube.guard import Guard, Mode
 from approver.kube.resources import CSRS, Resource
 from approver.model.text import listing, show
 from approver.settings.schema import Settings
@@ -19,15 +17,14 @@ _NODE_CLIENT = {f"{CSRS.plural}/nodeclient", "*/nodeclient"}
 
 class Bypasses(NamedTuple):
     bindings: list[str]
-    guard: str
-    """Deny, Audit, or empty if there is none."""
+    is_guarded: bool
     has_head_start: bool
     allows_others: bool = False
     """Every denying guard names a user besides the daemon's own."""
 
     @property
     def is_closed(self) -> bool:
-        return self.guard == "Deny" or self.has_head_start or not self.bindings
+        return self.is_guarded or self.has_head_start or not self.bindings
 
     @property
     def sentence(self) -> str:
@@ -35,22 +32,19 @@ class Bypasses(NamedTuple):
         return f"The ClusterRoleBinding {names} lets kube-controller-manager approve a bootstrap request for any name"
 
 
-def find(session: Session, client: Client, settings: Settings) -> Bypasses:
-    """Raises SourceError."""
-    guards = session.run(guard.read_installed(client))
-    denying = [found for found in guards if found.mode is guard.Mode.DENY]
-    modes = {found.mode for found in guards}
-    mode = "Deny" if denying else "Audit" if guard.Mode.AUDIT in modes else ""
+def find(guards: Sequence[Guard], list_objects: Callable[[Resource], list[Json]], settings: Settings) -> Bypasses:
+    denying = [found for found in guards if found.mode is Mode.DENY]
+    has_head_start = any(found.mode is Mode.HEAD_START for found in guards)
     allows_others = all(len(found.allowed_users) > 1 for found in denying)
-    return Bypasses(_bindings(session, client, settings), mode, guard.Mode.HEAD_START in modes, allows_others)
+    return Bypasses(_bindings(list_objects, settings), bool(denying), has_head_start, allows_others)
 
 
-def _bindings(session: Session, client: Client, settings: Settings) -> list[str]:
+def _bindings(list_objects: Callable[[Resource], list[Json]], settings: Settings) -> list[str]:
     """Name the ClusterRoleBindings under which kube-controller-manager approves bootstrap requests."""
-    roles = {text(role, "metadata", "name"): _creatable(role) for role in session.items(CLUSTER_ROLES, client)}
+    roles = {text(role, "metadata", "name"): _creatable(role) for role in list_objects(CLUSTER_ROLES)}
     joiners = {*settings.policy.bootstrap_users, *settings.policy.bootstrap_groups, "system:authenticated"}
     found = []
-    for binding in session.items(CLUSTER_ROLE_BINDINGS, client):
+    for binding in list_objects(CLUSTER_ROLE_BINDINGS):
         creatable = roles.get(text(binding, "roleRef", "name"), set())
         subjects = {_user_name(subject) for subject in entries(binding, "subjects")}
         # Administrators may do anything, so a wildcard matters only if bootstrap identities have it.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
@@ -17,6 +18,7 @@ from approver.commands.reading.survey import Survey
 from approver.commands.token import joining
 from approver.errors import ApproverError, InputError, SourceError, is_forbidden
 from approver.kube import revoked, tokens
+from approver.kube.guard import read_installed
 from approver.kube.resources import NODES
 from approver.kube.tokens import new_token
 from approver.model.names import is_localhost, is_node_name, normalise
@@ -114,7 +116,8 @@ def warnings(inputs: Inputs, settings: Settings, node: str | None, output: str) 
     if output == "join":
         yield from joining.obstacles_to_kubeadm(inputs.session, inputs.client)
     try:
-        if not (ways := bypasses.find(inputs.session, inputs.client, settings)).is_closed:
+        guards = inputs.session.run(read_installed(inputs.client))
+        if not (ways := bypasses.find(guards, partial(inputs.session.items, client=inputs.client), settings)).is_closed:
             yield f"{ways.sentence}, so this token works for any name. Turn on the head start or the guard."
     except SourceError as error:
         yield f"Cannot tell whether another approver would let this token join under any name: {error}."

@@ -52,11 +52,6 @@ async def shake_hands(ip: str, port: int, ca: str) -> Certificate:
     return (await _presented(ip, port, _context(ca)))[0]
 
 
-async def presented_name(ip: str, port: int) -> str:
-    """Return the common name that a kubelet presents, unverified. For advice only."""
-    return (await _presented(ip, port, _context(None)))[0].common_name
-
-
 async def look_at(ip: str, port: int, ca: str) -> Served | NotServed:
     """Describe the certificate even if it is not trusted, which takes a second handshake. Raises SourceError."""
     trust, why = Trust.TRUSTED, ""
