@@ -8,10 +8,13 @@ from typing import Any
 
 import yaml
 
+from approver.kube.access import Rule, rule_for
 from approver.kube.guard import guard_spec, head_start_spec
+from approver.kube.rights import RIGHTS
 from approver.sections import patterns
 from approver.sections.patterns import SELECTOR, keyword_schema
 from approver.settings.schema import json_schema
+from approver.sources.cluster import api_server, egress, nodes, revoked
 from approver.sources.presets import PRESETS
 from lab import tools
 from lab.objects import Json, plain
@@ -93,6 +96,21 @@ def presets() -> str:
     return "# Made by `make generate`.\n" + yaml.dump({name: preset["resource"] for name, preset in PRESETS.items()})
 
 
+def rights() -> str:
+    """The chart grants a rule where all of its duties apply. The API server's addresses are read in a fleet too."""
+    own = (nodes.FEED, api_server.SERVICE_FEED, revoked.FEED, *egress.FEEDS)
+    feeds = [*((feed, {"judges"}) for feed in own), *((feed, {"addresses"}) for feed in api_server.FEEDS)]
+    rules = {rule_for(feed.resource, "list", "watch"): when for feed, when in feeds} | RIGHTS
+
+    def spelled(rule: Rule) -> Json:
+        scope = {"resourceNames": [rule.name] if rule.name else None, "namespace": rule.namespace}
+        named = {"apiGroups": [rule.group], "resources": [rule.resource], "verbs": list(rule.verbs)}
+        return named | {key: value for key, value in scope.items() if value}
+
+    listed = [{"when": sorted(when), "rule": spelled(rule)} for rule, when in rules.items()]
+    return "# Made from approver/kube/rights.py by `make generate`.\n" + yaml.dump(listed, default_flow_style=None)
+
+
 def _policy_file(spec: Json) -> str:
     return "# Made from approver/kube/guard.py by `make generate`.\n" + yaml.dump(spec, sort_keys=False, width=120)
 
@@ -138,6 +156,7 @@ GENERATED = {
     CHART / "files/guard.yaml": lambda: _policy_file(guard_spec("GUARD_NAME", "ALLOWED", "ALLOWED")),
     CHART / "files/head-start.yaml": lambda: _policy_file(head_start_spec()),
     CHART / "files/presets.yaml": presets,
+    CHART / "files/rights.yaml": rights,
     CHART / "values.schema.json": values_schema,
     DEPLOY / "kubernetes/csr-approver.yaml": manifests,
     DEPLOY / "kubernetes/guard/guard.yaml": guard_objects,

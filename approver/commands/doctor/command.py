@@ -21,6 +21,7 @@ from approver.engine.fleet import fleet_settings, single_cluster_settings
 from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError
 from approver.kube.client import Client
 from approver.kube.guard import Guard, Mode, read_installed
+from approver.kube.rights import needed_for
 from approver.model.text import printable
 from approver.settings.schema import Settings
 
@@ -75,7 +76,7 @@ def _checks(
     daemon = _as_daemon(inputs, user)
     if daemon is None:
         yield Check(Status.WARN, "The daemon's rights were not checked, as you may not act as its account")
-    rules = list(rights.process_rules(election, metrics_auth=flags["metrics_auth"]))
+    rules = [*(election.rules if election else ()), *needed_for(metrics_auth=flags["metrics_auth"])]
     if scope and not inputs.cluster:
         rules += fleet.fleet_rules(fleet_settings(settings), scope, dry_run=flags["dry_run"])
     yield from (rights.check_right(session, daemon, rule) for rule in rules if daemon)

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain, starmap
 
 from approver.commands import hosts
-from approver.commands.doctor import api_server, joining, nodes, rights
+from approver.commands.doctor import api_server, joining, nodes
 from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.cluster import Cluster
 from approver.commands.doctor.kubelets import check_kubelets
@@ -16,6 +16,7 @@ from approver.commands.reading.survey import Survey
 from approver.engine import catalog
 from approver.kube.access import rule_for
 from approver.kube.listing import locate
+from approver.kube.rights import needed_for
 from approver.model import keys
 from approver.model.inventory import HOST_ROLES, Family, Role
 from approver.model.text import listing
@@ -43,7 +44,9 @@ def _rights(cluster: Cluster, *, dry_run: bool) -> Iterator[Check]:
     session, settings = cluster.session, cluster.survey.settings
     if (daemon := cluster.daemon) is None:
         return
-    yield from (check_right(session, daemon, rule) for rule in rights.needed(settings, dry_run=dry_run))
+    clients, recovers = not settings.node_client_cert.disabled, settings.policy.recovery.enabled
+    rules = needed_for(judges=True, clients=clients, recovers=recovers, writes=not dry_run)
+    yield from (check_right(session, daemon, rule) for rule in rules)
     for feed in catalog.feeds(settings):
         resource, client = feed.resource, session.client_for(feed, daemon)
         if session.run(locate(client, resource)):

@@ -6,10 +6,7 @@
 {{- include "csr-approver.clusterRules" . }}
 {{- end }}
 {{- include "csr-approver.apiServerRules" . }}
-{{- if .Values.metrics.auth }}
-- {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
-- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-{{- end }}
+{{- include "csr-approver.rulesFor" (list . (dict "metrics_auth" .Values.metrics.auth)) }}
 {{- if not .Values.dryRun }}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -62,21 +59,26 @@
 
 {{- /* The API server's own addresses, which are kept from workers. */}}
 {{- define "csr-approver.apiServerRules" }}
-- {apiGroups: [""], resources: [endpoints], resourceNames: [kubernetes], verbs: [list, watch], namespace: default}
-- {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [list, watch], namespace: default}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-info], verbs: [list, watch], namespace: kube-public}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [kubeadm-config], verbs: [list, watch], namespace: kube-system}
+{{- include "csr-approver.rulesFor" (list . (dict "addresses" true)) }}
+{{- end }}
+
+{{- /* The rules whose duties all apply. It takes the chart and a dict of duties. */}}
+{{- define "csr-approver.rulesFor" }}
+{{- $duties := last . }}
+{{- range (first .).Files.Get "files/rights.yaml" | fromYamlArray }}
+  {{- $applies := true }}
+  {{- range .when }}{{ $applies = and $applies (get $duties .) }}{{ end }}
+  {{- if $applies }}
+- {{ toJson .rule }}
+  {{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "csr-approver.clusterRules" -}}
 {{- $settings := include "csr-approver.settings" . | fromYaml }}
-{{- $clients := not ($settings.nodeClientCert).disabled }}
-- {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch]}
-- {apiGroups: [""], resources: [nodes], verbs: [{{ if $clients }}get, {{ end }}list, watch]}
-- {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [list, watch], namespace: default}
-- {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies], resourceNames: [csr-approver-revoked-nodes], verbs: [list, watch]}
-- {apiGroups: [k8s.ovn.org], resources: [egressips], verbs: [list, watch]}
-- {apiGroups: [network.openshift.io], resources: [hostsubnets], verbs: [list, watch]}
+{{- $recovers := or (($settings.policy).recovery).enabled (has "--recover" .Values.extraArgs) }}
+{{- $duties := dict "judges" true "clients" (not ($settings.nodeClientCert).disabled) "recovers" $recovers "writes" (not .Values.dryRun) }}
+{{- include "csr-approver.rulesFor" (list . $duties) }}
 {{- range ternary $settings.machines (list (dict "api" "machine.openshift.io")) (hasKey $settings "machines") }}
 {{- if not .kubeconfig }}
 - apiGroups: [{{ splitList "/" .api | first }}]
@@ -93,20 +95,5 @@
 {{- if not ($settings.kubeletCA).file }}
 {{- /* Not a Role, since its namespace exists only on OpenShift. */}}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [csr-controller-ca], verbs: [list, watch]}
-{{- end }}
-{{- if and $clients (or (($settings.policy).recovery).enabled (has "--recover" .Values.extraArgs)) }}
-- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get], namespace: kube-node-lease}
-{{- end }}
-{{- if not .Values.dryRun }}
-- {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests/approval], verbs: [update]}
-- apiGroups: [certificates.k8s.io]
-  resources: [signers]
-  resourceNames:
-    - kubernetes.io/kubelet-serving
-    {{- if $clients }}
-    - kubernetes.io/kube-apiserver-client-kubelet
-    {{- end }}
-  verbs: [approve]
-- {apiGroups: [""], resources: [events], verbs: [create], namespace: default}
 {{- end }}
 {{- end }}
