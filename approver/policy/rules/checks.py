@@ -7,7 +7,7 @@ from approver.model.decision import Finding, Reason
 from approver.model.inventory import Role
 from approver.model.names import is_ip
 from approver.model.request import Kind
-from approver.policy.rules import credentials, departed, group_joining, identity, screening, vetoes
+from approver.policy.rules import departed, group_joining, identity, screening, vetoes
 from approver.policy.rules.case import Case, Objection
 from approver.policy.rules.joining import Join
 from approver.policy.rules.serving import Serving
@@ -67,9 +67,9 @@ CHECKS = {
     ),
     Kind.BOOTSTRAP: (
         Check(Reason.CREDENTIAL_MISMATCH, group_joining.other_groups_token, group_joining.groups_of_token),
-        Check(Reason.CREDENTIAL_MISMATCH, credentials.bound_to_another, lambda case: case.binding.is_bound),
+        Check(Reason.CREDENTIAL_MISMATCH, Join.bound_to_another, lambda case: case.binding.is_bound),
         _of_group(Reason.UNBOUND_CREDENTIAL, group_joining.lacks_token),
-        Check(Reason.UNBOUND_CREDENTIAL, credentials.unbound, credentials.may_need_binding),
+        Check(Reason.UNBOUND_CREDENTIAL, Join.unbound, Join.may_need_binding),
         Check(Reason.NODE_EXISTS, Join.node_exists),
         *_HOST,
         Check(Reason.MACHINE_UNFIT, Join.machine_unfit, lambda case: case.host and case.host.machines),

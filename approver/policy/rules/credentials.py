@@ -2,22 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from approver.model import keys
 from approver.model.inventory import BootstrapTokens, Family, Instance, MachinePool, Record, ReplacedToken
-from approver.model.request import GROUP_TOKEN_GROUP, NODE_TOKEN_GROUP, TOKEN_USER_PREFIX, Request, node_token_group
+from approver.model.request import NODE_TOKEN_GROUP, TOKEN_USER_PREFIX, Request, node_token_group
 from approver.model.text import listing, show
-from approver.policy.advice import hints
 from approver.policy.inquiry import Inquiry
-from approver.policy.rules.case import Objection
+from approver.policy.rules.identity import HostCase
 from approver.sections.values import named_groups
-
-if TYPE_CHECKING:
-    from approver.policy.rules.joining import Join
-
-_WRONG_ONE = "Give the host the credential that was made for it. If it has that, someone else holds this one."
-_NONE = "Join with this host's own token: its Machine's, or one from `csr-approver token`."
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +70,7 @@ def own_tokens(inquiry: Inquiry, machine: Record) -> BootstrapTokens | None:
     return next(iter(inquiry.read(keys.bootstrap_config(machine.bootstrap_config), BootstrapTokens)), None)
 
 
-def _own_token(inquiry: Inquiry, machine: Record) -> str:
+def why_only_its_own_token(inquiry: Inquiry, machine: Record) -> str:
     """Say why a Machine admits no token but its own, or nothing if it has none."""
     tokens = own_tokens(inquiry, machine)
     if tokens and tokens.ids:
@@ -98,29 +90,9 @@ def require_pools(inquiry: Inquiry, machines: list[Record]) -> None:
             )
 
 
-def bound_to_another(case: "Join") -> Iterator[Objection]:
-    hint = hints.not_merged_with(case.host, case.binding.machines) or _WRONG_ONE
-    for other in case.bound_elsewhere:
-        yield f"{show(case.request.username)} asks as {case.name}, but its credential is for {other}", hint
-
-
-def may_need_binding(case: "Join") -> bool:
-    if case.own_group and not case.needs_host and GROUP_TOKEN_GROUP + case.own_group.name in case.request.groups:
-        return False
-    return bool(case.binding.is_bound or case.policy.require_bound_credential or case.inquiry.sources(Family.TOKENS))
-
-
-def unbound(case: "Join") -> Iterator[Objection]:
-    machines = case.host.machines if case.host else ()
-    causes = [why for machine in machines if (why := _own_token(case.inquiry, machine))]
-    causes += ["policy.requireBoundCredential is set"] * case.policy.require_bound_credential
-    if causes and not case.binding.is_bound:
-        yield f"The credential of {show(case.request.username)} names no node or host, but {causes[0]}", _NONE
-
-
-def named_besides(case: "Join") -> list[str]:
+def named_besides(case: HostCase, binding: Binding) -> list[str]:
     """Return the other nodes and hosts that the credential is for."""
-    return [*_other_nodes(case.binding, case.name), *_other_hosts(case)]
+    return [*_other_nodes(binding, case.name), *_other_hosts(case, binding)]
 
 
 def _other_nodes(binding: Binding, name: str) -> list[str]:
@@ -131,12 +103,12 @@ def _other_nodes(binding: Binding, name: str) -> list[str]:
     return others
 
 
-def _other_hosts(case: "Join") -> list[str]:
+def _other_hosts(case: HostCase, binding: Binding) -> list[str]:
     """If the node has no host, a Machine or instance that has no name yet may still turn out to be it.
 
     So may a Machine that a pool has yet to make.
     """
-    binding, host = case.binding, case.host
+    host = case.host
     records, others = host.records if host else (), []
     are_named = not case.candidates and all(m.names and not m.is_in_pool for m in binding.machines)
     if binding.machines and set(binding.machines).isdisjoint(records) and (host or are_named):

@@ -6,13 +6,19 @@ from approver.model import keys
 from approver.model.decision import Evidence, Finding, Reason
 from approver.model.evidence import Failure, NodeRead, NodeStatus, ObjectRead, Reread, Silence
 from approver.model.inventory import Family, InfrastructureMachine, Item, Record
-from approver.model.request import Kind, Request
+from approver.model.request import GROUP_TOKEN_GROUP, Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import FIRST_SECOND, TIMELESS, format_age, format_duration, format_time
 from approver.policy.advice import hints
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules.case import Objection
-from approver.policy.rules.credentials import binding_of, named_besides, own_tokens, require_pools
+from approver.policy.rules.credentials import (
+    binding_of,
+    named_besides,
+    own_tokens,
+    require_pools,
+    why_only_its_own_token,
+)
 from approver.policy.rules.identity import HostCase
 from approver.sections.groups import NodeGroup, group_of
 
@@ -23,6 +29,7 @@ OBSERVATION_SECONDS = 40
 LEASE_POLL_SECONDS = 10
 JUST_READ = 2
 
+_WRONG_TOKEN = "Give the host the credential that was made for it. If it has that, someone else holds this one."
 _STILL_ALIVE = "Another host may be using this name. If the old one is gone for good, delete its Node."
 
 
@@ -49,7 +56,7 @@ class Join(HostCase):
         require_pools(inquiry, host.machines if host else [])
         is_orphan = bool(host and may_recover and not self._exists and name in self.hosts.links(host, name))
         self.is_first_join = not (self._is_silent or is_orphan)
-        self.bound_elsewhere = named_besides(self) if binding.is_bound else []
+        self.bound_elsewhere = named_besides(self, binding) if binding.is_bound else []
         self.grounds = self._grounds()
 
     def _own_group(self) -> NodeGroup | None:
@@ -75,6 +82,26 @@ class Join(HostCase):
             return Finding(Reason.CREDENTIAL_VERIFIED, f"{name} is {who}, and asks with its own credential")
         return Finding(Reason.HOST_VERIFIED, f"{name} is {who}, which is expected to join")
 
+    def bound_to_another(self) -> Iterator[Objection]:
+        hint = hints.not_merged_with(self.host, self.binding.machines) or _WRONG_TOKEN
+        for other in self.bound_elsewhere:
+            yield f"{show(self.request.username)} asks as {self.name}, but its credential is for {other}", hint
+
+    def may_need_binding(self) -> bool:
+        if self.own_group and not self.needs_host and GROUP_TOKEN_GROUP + self.own_group.name in self.request.groups:
+            return False
+        return bool(
+            self.binding.is_bound or self.policy.require_bound_credential or self.inquiry.sources(Family.TOKENS)
+        )
+
+    def unbound(self) -> Iterator[Objection]:
+        machines = self.host.machines if self.host else ()
+        causes = [why for machine in machines if (why := why_only_its_own_token(self.inquiry, machine))]
+        causes += ["policy.requireBoundCredential is set"] * self.policy.require_bound_credential
+        if causes and not self.binding.is_bound:
+            hint = "Join with this host's own token: its Machine's, or one from `csr-approver token`."
+            yield f"The credential of {show(self.request.username)} names no node or host, but {causes[0]}", hint
+
     def _exists_message(self, detail: str = "") -> str:
         return f"A bootstrap request is for a new node, but Node {self.name} exists{detail}"
 
@@ -85,7 +112,7 @@ class Join(HostCase):
         elif self._status and not self._is_silent:
             yield self._exists_message(self._sign_of_life(self._status)), _STILL_ALIVE
         elif self._is_silent and self.own_group and not self.inquiry.settings.recovers_groups:
-            detail = ", and the standing setting does not recover a node that only a group vouches for"
+            detail = ", and policy.recovery.enabled does not recover a node that only a group vouches for"
             yield self._exists_message(detail), f"{rebuilt} {hints.RECOVER}"
 
     def _sign_of_life(self, status: NodeStatus) -> str:
