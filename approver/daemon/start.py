@@ -17,7 +17,7 @@ from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.supervisor import Supervisor
 from approver.engine.fleet import fleet_settings, single_cluster_settings
 from approver.engine.judging import Judgement
-from approver.engine.wiring.follow import follow, follow_from_afar
+from approver.engine.wiring.follow import follow, follow_without_its_files
 from approver.kube.client import Client
 from approver.kube.guard import Mode
 from approver.settings import loading
@@ -36,7 +36,7 @@ async def run_daemon(
         fleet = Fleet(fleet_settings(settings), options.fleet, client, process)
         supervisor = Supervisor(process, client, fleet, fleet.metrics)
     else:
-        follower = follow if options.withheld is None else partial(follow_from_afar, options.withheld)
+        follower = follow if options.withheld is None else partial(follow_without_its_files, options.withheld)
         cluster = Reconciler(single_cluster_settings(settings), client, process, follower)
         supervisor = Supervisor(process, client, cluster, partial(_metrics_of, cluster))
         once = Once(cluster) if options.once else None

@@ -137,7 +137,7 @@ class Index(Claims):
         Doing it here means that no source's reader can forget to.
         """
         if isinstance(item, Node) and self._spellers:
-            return replace(item, respelled=self._spell(item.provider_id))
+            return replace(item, canonical_id=self._spell(item.provider_id))
         if not isinstance(item, Record):
             return item
         own = self.all_sources[source]
@@ -150,7 +150,7 @@ class Index(Claims):
             item,
             role=own.role,
             guest_reported=own.guest_reported,
-            respelled=tuple(dict.fromkeys(filter(None, spellings))),
+            canonical_ids=tuple(dict.fromkeys(filter(None, spellings))),
             ips=tuple(ip for ip in item.ips if not within(ip, own.ignored)) if own.ignored else item.ips,
         )
 

@@ -134,7 +134,7 @@ class Record:
     """The source and key of the object that holds a Machine's own bootstrap token."""
     role: Role | None = field(default=None, compare=False)
     guest_reported: bool = field(default=False, compare=False)
-    respelled: tuple[Instance, ...] = field(default=(), compare=False)
+    canonical_ids: tuple[Instance, ...] = field(default=(), compare=False)
     """Its provider IDs, as a configured source spells them. The index fills in these three."""
     fault: str = ""
     """Why its entry could not be read. It then holds its name, and vouches for nothing."""
@@ -163,11 +163,13 @@ class Record:
         # The rules compare built-in families by identity, and a snapshot holds them as text.
         object.__setattr__(self, "family", _BUILT_IN.get(self.family, self.family))
         object.__setattr__(self, "role", self.role or usual_role(self.family))
-        object.__setattr__(self, "instance", next(iter(self.respelled), None) or parse_provider_id(self.provider_id))
+        object.__setattr__(
+            self, "instance", next(iter(self.canonical_ids), None) or parse_provider_id(self.provider_id)
+        )
 
     @property
     def identities(self) -> tuple[Instance, ...]:
-        return self.respelled or ((self.instance,) if self.instance else ())
+        return self.canonical_ids or ((self.instance,) if self.instance else ())
 
     @property
     def is_machine(self) -> bool:
@@ -219,7 +221,7 @@ class Node:
     created: float = 0
     heartbeat: float | None = field(default=None, compare=False)
     """Left out of comparisons, so that heartbeats wake nothing."""
-    respelled: Instance | None = field(default=None, compare=False)
+    canonical_id: Instance | None = field(default=None, compare=False)
     is_control_plane: bool = False
     """It has that role's label, which NodeRestriction keeps a kubelet from setting."""
     silent_since: float | None = None
@@ -231,7 +233,7 @@ class Node:
 
     @property
     def instance(self) -> Instance | None:
-        return self.respelled or parse_provider_id(self.provider_id)
+        return self.canonical_id or parse_provider_id(self.provider_id)
 
 
 @dataclass(frozen=True, slots=True)

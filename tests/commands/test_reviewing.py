@@ -21,7 +21,7 @@ def issued(node, *sans, days):
 @pytest.mark.parametrize(
     "heir", [make.node("new", "192.0.2.1"), make.machine("new", "new", "192.0.2.1")], ids=["Node", "host"]
 )
-def test_a_certificate_for_an_address_that_is_now_anothers_is_flagged_while_it_is_valid(cli, save, own_node, heir):
+def test_a_certificate_for_an_address_that_is_sans_of_others_is_flagged_while_it_is_valid(cli, save, own_node, heir):
     def flagged(days):
         dump = save([*own_node, heir, issued("old", "old", "192.0.2.1", days=days)])
         return json.loads(cli("audit", "--all", "-f", dump, "-o", "json").out)["items"]

@@ -62,7 +62,7 @@ def follow(inventory: Inventory, client: Client, subscriber: Subscriber, meter: 
     return FileFollower(inventory, subscriber)
 
 
-def follow_from_afar(
+def follow_without_its_files(
     withheld: Mapping[str, str],
     inventory: Inventory,
     client: Client,

@@ -58,7 +58,7 @@ def plan_entry(
     serving = request_for(name, (name, *wanted.addresses), trial.now)
     for candidate in _ways_to_merge(entry, records):
         spelled = next((r.identities[:1] for r in records if r.provider_id == candidate.provider_id), ())
-        record = replace(candidate.as_record(source, old.key if old else name), respelled=spelled)
+        record = replace(candidate.as_record(source, old.key if old else name), canonical_ids=spelled)
         outcome = trial.with_record(source, record, in_place_of=old)
         fault = _refusal(outcome.with_node(name), serving) or (_refusal(outcome, request) if request else "")
         if not (fault := fault or _left_out(outcome, record, records) or outcome.exposes_api_server(name, trial)):

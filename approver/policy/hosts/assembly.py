@@ -53,7 +53,8 @@ class Host:
 
     @property
     def is_ambiguous(self) -> bool:
-        # An entry that says which record it is the same as is no leftover, however many do.
+        # Two records of one source usually mean a leftover. An entry with `sameAs` was written on purpose, so it
+        # does not count.
         objects = {
             (r.family, r.key) for r in self.records if not (r.entry_name and r.refers_to and self._has_referent(r))
         }

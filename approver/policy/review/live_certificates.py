@@ -9,7 +9,7 @@ from approver.model.text import listing, show
 from approver.model.times import format_time
 from approver.policy.inquiry import Inquiry
 from approver.policy.review.forecast import next_sans
-from approver.policy.review.settled import describe, now_anothers
+from approver.policy.review.settled import describe, sans_of_others
 
 RENEWED_BY = 0.9
 """A kubelet renews between 70% and 90% of a certificate's life."""
@@ -43,7 +43,7 @@ def _faults(inquiry: Inquiry, node: Node, served: Served) -> Iterator[tuple[Stat
         yield Status.UNTRUSTED, f"It does not verify against the CA ({served.why_untrusted})"
     if not is_named_for(node, served.common_name):
         yield Status.WRONG_NODE, f"It is for {show(served.common_name)}, not for {show(NODE_PREFIX + node.name)}"
-    if taken := now_anothers(inquiry, node.name, served.sans):
+    if taken := sans_of_others(inquiry, node.name, served.sans):
         yield Status.FOREIGN_ADDRESS, f"It is valid until {end} for {describe(taken)}"
     if now > served.not_after:
         yield Status.EXPIRED, f"It expired at {end}"

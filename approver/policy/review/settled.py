@@ -53,7 +53,7 @@ def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = 
     if is_approved and (wrong := _wrong_identity(inquiry, request, today.kind, is_ours=is_ours, just_now=just_now)):
         return Review(Standing.WRONG, _led_by(today, Verdict.WAIT, wrong))
     if is_approved and today.kind is Kind.SERVING and request.content:
-        taken = now_anothers(inquiry, request.node or "", request.content.sans)
+        taken = sans_of_others(inquiry, request.node or "", request.content.sans)
         if taken and (is_ours or (not just_now and _were_leases(inquiry, request.node or "", taken))):
             finding = Finding(Reason.ADDRESS_CONFLICT, describe(taken), TOO_LATE)
             return Review(Standing.OVERTAKEN, _led_by(today, Verdict.APPROVE, finding))
@@ -114,7 +114,7 @@ def _second_name(inquiry: Inquiry, name: str, approved_at: float) -> Finding | N
     return None
 
 
-def now_anothers(inquiry: Inquiry, name: str, sans: Iterable[str]) -> dict[str, str]:
+def sans_of_others(inquiry: Inquiry, name: str, sans: Iterable[str]) -> dict[str, str]:
     """Map each SAN of a node's certificate that is someone else's today to that owner."""
     owners, values = Owners(Hosts(inquiry), name), [san for san in sans if san != name and not is_localhost(san)]
     floating = owners.floating(values)
