@@ -92,7 +92,7 @@ def generate(seed, *, with_new_settings=True):
     if maybe():
         rules = {"resolve": maybe(0.5), "hostnameCheck": maybe(0.5), "maxNames": 2}
         settings["dns"] = {"namePattern": ".*", "networks": ["0.0.0.0/0"]} | rules
-    policy |= {"verifyByHandshake": True} if with_new_settings and maybe() else {}
+    policy |= {"verifyByHandshake": True} if with_new_settings and maybe(0.7) else {}
     return Generated(
         new_kubelets=some(IPS, 4) if "verifyByHandshake" in policy else (),
         listed=listed,

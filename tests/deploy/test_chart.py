@@ -109,7 +109,7 @@ def test_the_usual_values():
         "rbac": {"create": False},
         "podSecurityContext": {"runAsUser": 7},
     }
-    objects = render(values)
+    objects = [obj for obj in render(values) if "Admission" not in obj["kind"]]
     assert {obj["kind"] for obj in objects} == {"ConfigMap", "Deployment", "Service", "PodDisruptionBudget"}
     assert {(obj["metadata"]["name"], obj["metadata"]["labels"]["team"]) for obj in objects} == {("gate", "a")}
     spec = pod(objects)["spec"]

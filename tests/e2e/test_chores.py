@@ -86,7 +86,7 @@ def test_removing_a_node_deletes_its_tokens_or_says_that_it_may_not(api, command
     api.add(binding := objects.binding("editor", "editor", "User", "auditor"))
     limited = command("admit", "--remove", "a2", user="auditor")
     api.delete(binding)
-    assert (limited.status, "could still work" in limited.err, stored(command)) == (0, True, {})
+    assert (limited.status, "could still work" in limited.err, stored(command)) == (1, True, {})
 
 
 def test_a_token_with_an_address_leads_to_both_certificates_and_opens_nothing_to_others(api, command, start):

@@ -69,7 +69,8 @@ def test_without_any_rights_a_command_cannot_run(live, command):
 
 
 def test_doctor_prints_missing_rules_and_fails_with_no_host(plane, live):
-    assert "FAIL No source lists any host" in live("doctor", "-v", user="approver").out
+    off = {"policy": {"verifyByHandshake": False}}
+    assert "FAIL No source lists any host" in live("doctor", user="approver", settings=off).out
     plane.plant(
         [make.machine("m", "w1"), make.settled(make.renewal("w1", name="lost"), "Approved", age=99, signed=False)]
     )
@@ -125,14 +126,13 @@ def test_an_installed_copy_runs_outside_the_checkout(origin, plane, api, tmp_pat
     assert plugin.stdout.startswith("Usage: kubectl csr-approver")
 
 
-def test_the_demo_shows_each_host():
+def test_the_demo_shows_the_default_install():
     tools.find("etcd")
     done = run_command("-m", "lab.demo", program=[sys.executable], cwd=ROOT)
     assert done.returncode == 0, done.stderr
     verdicts = re.findall(r"^  (\w+ \(\w+\)):", done.stdout, re.MULTILINE)
-    assert verdicts[2:6] == ["deny (Localhost)", "wait (AddressConflict)", "wait (NoHost)", "approve (HostVerified)"]
-    assert verdicts[6:] == ["approve (GroupVerified)", "wait (AddressConflict)"]
-    assert re.findall(r"^local-\d +(\w+)", done.stdout, re.MULTILINE) == ["SelfSigned", "Valid"]
+    assert verdicts == ["approve (HandshakeVerified)", "deny (Localhost)", "wait (NodeExists)"]
+    assert "Summary: 1 Valid" in done.stdout
 
 
 def test_the_demo_audits_the_same_cluster_where_there_is_no_control_plane(monkeypatch, capfd):
@@ -140,5 +140,5 @@ def test_the_demo_audits_the_same_cluster_where_there_is_no_control_plane(monkey
     monkeypatch.delenv("KUBEBUILDER_ASSETS", raising=False)
     demo.main()
     output = capfd.readouterr().out
-    assert output.startswith("No control plane here")
+    assert output.startswith("No cluster can run here")
     assert "Summary: 2 approve, 2 wait, 1 deny" in output

@@ -183,7 +183,7 @@ def test_a_guard_that_a_new_user_may_not_touch_is_neither_taken_for_none_nor_lef
     with Daemon(tmp_path / "deny", *flags, "--fleet-guard=Deny") as daemon:
         assert daemon.logged("guard not in place")["hint"].endswith(name)
         assert daemon.series("csr_approver_cluster_guarded") == []
-    with Daemon(tmp_path / "off", *flags) as daemon:
+    with Daemon(tmp_path / "off", *flags, "--fleet-guard=Off") as daemon:
         assert daemon.logged("guard may be left behind")["hint"].endswith(name)
         assert daemon.logged("cannot write the verdict")["guard"] == name
     assert "may have a guard that refuses" in run_command("doctor", *flags).stdout

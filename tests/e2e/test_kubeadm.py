@@ -24,7 +24,7 @@ def test_a_node_joins_and_changes_its_address_with_no_other_command(stack, tmp_p
 
     with kubeadm.joining(plane, line, "stranger", tmp_path / "stranger"):
         daemon.logged("decision", node="stranger", verdict="wait", reason="CredentialMismatch")
-        manager.wait_until(lambda: "Only csr-approver approves" in manager.output(), "being refused")
+        manager.wait_until(lambda: "denied request" in manager.output(), "being refused")
 
     with kubeadm.joining(plane, line, "worker-1", home) as join:
         join.wait_until(lambda: "This node has joined the cluster" in join.output(), "joining")

@@ -48,7 +48,13 @@ def test_a_kubelet_with_no_machine_renews_by_its_current_certificate(tmp_path):
 
 
 def test_a_token_admits_its_own_kubelet_only_and_admit_gets_that_its_serving_certificate(tmp_path):
-    with ControlPlane(crds=()) as plane, plane.signer(), Release(plane, {}) as release, release.run(tmp_path) as daemon:
+    values = {"config": {"policy": {"verifyByHandshake": False}}}
+    with (
+        ControlPlane(crds=()) as plane,
+        plane.signer(),
+        Release(plane, values) as release,
+        release.run(tmp_path) as daemon,
+    ):
         admin = ("--kubeconfig", plane.kubeconfig("admin"))
         (bootstrap := tmp_path / "bootstrap").write_text(
             run_command("token", "worker-1", "-o", "kubeconfig", *admin).stdout
@@ -70,6 +76,7 @@ def test_a_token_admits_its_own_kubelet_only_and_admit_gets_that_its_serving_cer
                 (waiting,) = (csr for csr in plane.api.items(CSRS) if not verdict_of(csr))
                 plane.api.approve(waiting)
                 second.wait_until(lambda: plane.api.exists("/api/v1/nodes/worker-2"), "registering")
+                second.wait_until(lambda: "SelfSigned" in run_command("certificates", *admin).stdout, "serving")
                 report = run_command("doctor", "--kubelets", *admin).stdout
     assert "These kubelets do not ask for a serving certificate: worker-2\n" in report
     assert "serverTLSBootstrap: true" in report

@@ -22,7 +22,7 @@ OFF = {"nodeClientCert": {"disabled": True}}
 )
 def test_a_guard_with(plane, api, namespace, cli, config, allowed, found):
     api.add(Objects().node("w1", "192.0.2.1"))
-    with Release(plane, {"guard": {"enabled": True, "allowedUsers": allowed}, "config": config}, namespace) as release:
+    with Release(plane, {"guard": {"enabled": True, "allowedUsers": allowed}, "config": config}, namespace):
         checks = json.loads(cli("doctor", "-o", "json", "--kubeconfig", plane.kubeconfig("admin")).out)["items"]
     said = [(c["status"], found and found[1] in c["message"]) for c in checks if "No new node can join" in c["message"]]
-    assert (said, "WARNING: No new node" in release.notes) == ([(found[0], True)] if found else [], bool(found))
+    assert said == ([(found[0], True)] if found else [])

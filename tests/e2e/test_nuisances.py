@@ -50,7 +50,7 @@ def test_objects_that_are_nested_thousands_deep_harm_no_other(plane, api, start,
     daemon.decided(csr, "approve")
     daemon.decided(odd[0], "wait", "NodeExists")
     assert not daemon.lines("source unavailable")
-    assert api.send("GET", CSRS).count(b"f:a") == depth
+    assert api.send("GET", CSRS).count(b'"f:a"') == depth
     start().decided(odd[0], "wait", "NodeExists")
     assert "NodeExists" in live("audit").out
     assert "NodeExists" in cli("audit", "-f", save("\n".join(map(add_deep, odd)), "dump.json")).out

@@ -7,6 +7,7 @@ from lab.objects import Objects, egress_ip, kubelet_ca, plain
 from lab.servers import dns_server, tls_server
 
 make = Objects()
+ONLY_RENEWALS = {"policy": {"verifyByHandshake": False}}
 
 
 def test_only_a_good_current_certificate_renews(api, start, live, cli, stack, tmp_path):
@@ -24,14 +25,14 @@ def test_only_a_good_current_certificate_renews(api, start, live, cli, stack, tm
         api.add(make.node(name, "127.0.0.1", port=stack.enter_context(server)), make.serving(name, name, name=name))
     api.add(kubelet_ca(ca.pem))
 
-    audit = json.loads(live("audit", "-o", "json").out)
+    audit = json.loads(live("audit", "-o", "json", settings=ONLY_RENEWALS).out)
     for item in audit["items"]:
         assert item["reason"] == ("CertificateRenewed" if item["name"] == "good" else "NoHost")
         assert kubelets[item["name"]][1] in item["message"]
-    live("snapshot", tmp_path / "snapshot.json")
+    live("snapshot", tmp_path / "snapshot.json", settings=ONLY_RENEWALS)
     assert json.loads(cli("audit", "-o", "json", "-f", tmp_path / "snapshot.json").out) == audit
 
-    daemon = start()
+    daemon = start(settings=ONLY_RENEWALS)
     daemon.logged("decision", csr="good", reason="CertificateRenewed")
     daemon.reaches("csr_approver_pending_csrs", 5, reason="NoHost")
     assert received == []
@@ -46,7 +47,7 @@ def test_a_rotated_ca_is_followed_in_the_config_map_and_in_a_file(api, start, st
         ({}, lambda: api.patch(bundle, kubelet_ca(old.pem + new.pem))),
         ({"kubeletCA": {"file": str(file)}}, lambda: file.write_text(new.pem)),
     ):
-        daemon = start(settings=settings)
+        daemon = start(settings=settings | ONLY_RENEWALS)
         api.add(csr := make.serving("w1", "w1"))
         daemon.decided(csr, "wait", "NoHost")
         rotate()

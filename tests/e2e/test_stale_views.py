@@ -86,7 +86,7 @@ def test_a_wait_is_not_denied_while_the_machines_cannot_be_shown_current(api, pr
 
 
 def test_the_freshness_check_asks_for_one_key_and_not_for_every_namespace(start, proxy):
-    daemon = start(via=proxy)
+    daemon = start(via=proxy, settings={"machines": [{"api": "cluster.x-k8s.io"}]})
     daemon.wait_until(lambda: any("/machines" in call.path and call.is_watch for call in proxy.calls), "watching")
 
     def checks():

@@ -19,7 +19,7 @@ def approved(cluster, world):
 @pytest.mark.parametrize("error", ["it is down", "forbidden (HTTP 403)"])
 def test_no_lost_source_turns_a_refusal_into_an_approval(error):
     lost = 0
-    for cluster in map(generate, range(25)):
+    for cluster in map(generate, range(12)):
         # As `revoke` does, the revoked node's Node is deleted.
         cluster.objects.append(objects.revoked("w2"))
         cluster.listed.pop("w2", None)

@@ -71,8 +71,8 @@ def test_only_instances_in_scope_are_shown(moto, source):
     (elsewhere,) = moto.launch(client=moto.ec2)
     moto.ec2.stop_instances(InstanceIds=[stopped["InstanceId"]])
     moto.ec2.terminate_instances(InstanceIds=[gone["InstanceId"]])
-    shown = {key: record.active for key, record in source(vpcId=moto.vpc).sweep().items.items()}
-    assert shown == {ours["InstanceId"]: True, stopped["InstanceId"]: False}
+    shown = {key: record.status for key, record in source(vpcId=moto.vpc).sweep().items.items()}
+    assert shown == {ours["InstanceId"]: "running", stopped["InstanceId"]: "stopped", gone["InstanceId"]: "terminated"}
     assert source().sweep().items.keys() == {*shown, elsewhere["InstanceId"]}
 
 

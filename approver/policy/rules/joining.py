@@ -29,7 +29,7 @@ OBSERVATION_SECONDS = 40
 LEASE_POLL_SECONDS = 10
 JUST_READ = 2
 
-_WRONG_TOKEN = "Give the host the credential that was made for it. If it has that, someone else holds this one."
+_WRONG_ONE = "Give the host the credential that was made for it. If it has that, someone else holds this one."
 _STILL_ALIVE = "Another host may be using this name. If the old one is gone for good, delete its Node."
 
 
@@ -83,7 +83,7 @@ class Join(HostCase):
         return Finding(Reason.HOST_VERIFIED, f"{name} is {who}, which is expected to join")
 
     def bound_to_another(self) -> Iterator[Objection]:
-        hint = hints.not_merged_with(self.host, self.binding.machines) or _WRONG_TOKEN
+        hint = hints.not_merged_with(self.host, self.binding.machines) or _WRONG_ONE
         for other in self.bound_elsewhere:
             yield f"{show(self.request.username)} asks as {self.name}, but its credential is for {other}", hint
 
