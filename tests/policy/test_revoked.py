@@ -8,6 +8,7 @@ from approver.policy.review.diagnosis import Condition, diagnose, is_at_risk
 from approver.policy.review.history import History
 from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
 from lab.objects import revoked
+from lab.objects import revoked as revoked_list
 from tests.world import NOW, World, make
 
 SOURCE = "revoked-nodes"
@@ -69,3 +70,14 @@ def test_in_a_fleet_the_hint_names_the_cluster():
     world = World(revoked("w1"))
     world.settings = world.settings.for_workload_cluster("team/prod")
     assert "revoke --undo --cluster team/prod w1" in world.decide(make.renewal("w1")).hint
+
+
+@pytest.mark.parametrize("csr", [make.bootstrap("metal-1.corp"), make.serving("metal-1.corp", "metal-1.corp")])
+def test_a_host_that_has_a_revoked_name_vouches_for_nothing(csr):
+    hosts = [{"name": "metal-1", "addresses": ["metal-1.corp"]}]
+    assert "Revoked" in World(revoked_list("metal-1"), hosts=hosts).reasons(csr)
+
+
+def test_no_proof_gives_a_revoked_name_to_another_node():
+    world = World(revoked_list("w1"), make.node("w1.corp"), nodeGroups=[{"name": "g", "nodes": ["w*"]}])
+    assert world.outcome(make.serving("w1.corp", "w1")) == "wait Revoked"

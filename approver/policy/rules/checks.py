@@ -48,6 +48,7 @@ _NODE = (
     Check(Reason.INSTANCE_NOT_RUNNING, departed.terminated, lambda case: case.inquiry.in_role(Role.INSTANCE)),
 )
 _HOST = (
+    Check(Reason.REVOKED, identity.host_is_revoked, lambda case: case.host),
     Check(Reason.NO_HOST, identity.no_host, lambda case: case.needs_host),
     Check(Reason.AMBIGUOUS, identity.ambiguous, lambda case: case.candidates and not case.is_missing),
     Check(Reason.PROVIDER_ID_MISMATCH, identity.other_instance, identity.has_two_provider_ids),

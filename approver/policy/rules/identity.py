@@ -136,3 +136,12 @@ def host_taken(case: HostCase) -> Iterator[Objection]:
         elif (claimed := inquiry.just_admitted(other)) is not None:
             yield f"{host.label} was admitted as {other} at {format_time(claimed)}, so cannot be {name}", hint
         inquiry.keys.add(keys.claim(other))
+
+
+def host_is_revoked(case: HostCase) -> Iterator[Objection]:
+    """A revoked computer must not come back under another of its names."""
+    host = case.candidates[0]
+    names = case.hosts.node_names_using_host(host).union(record.link for record in host.records) - {case.name}
+    for revocation in filter(None, map(case.inquiry.revocation, sorted(names))):
+        story, hint = hints.revoked(revocation, case.inquiry.settings.workload_cluster)
+        yield f"{host.label} vouches for nothing, as {story}", hint

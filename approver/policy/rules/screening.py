@@ -181,5 +181,6 @@ def revoked(case: Case) -> Iterator[Objection]:
         # The API server itself refuses a revoked node's own requests, so a missing right holds only joins back.
         if case.kind is Kind.BOOTSTRAP or not is_forbidden(case.inquiry.facts.health(source.name).error):
             case.inquiry.require([source])
-    if revocation := case.inquiry.revocation(case.name):
+    # A certificate for a revoked name would let that computer answer under it again.
+    for revocation in filter(None, map(case.inquiry.revocation, (case.name, *case.content.dns_names))):
         yield hints.revoked(revocation, case.inquiry.settings.workload_cluster)
