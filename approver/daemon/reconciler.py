@@ -97,7 +97,7 @@ class Reconciler:
         fetcher = Fetcher(client, settings, lambda read: self._followers[read.source].reread(read.key), metrics.meter)
         self._queue = queue = Queue(self._wakeup.set, clock)
         self._questions = Questions(fetcher, self._followers, self.index, queue, options.workers, clock)
-        self._news = News(settings, self.index, self.reporter, clock, server_clock)
+        self._news = News(settings, self.index, self.reporter, clock)
         self._worker = Worker(
             settings,
             options,
@@ -247,6 +247,8 @@ class Reconciler:
             return
         if name == Family.NODES and isinstance(update, Listed | Changed):
             self._note_deleted_nodes(update)
+        if name == Family.REVOKED and isinstance(update, Listed):
+            self.reporter.revoked(self.index.table(name), update.items)
         if isinstance(update, Listed):
             for warning in update.doubts:
                 log.warning("risky setting", message=warning)

@@ -47,7 +47,7 @@ async def test_a_restart_logs_the_writes_that_the_last_process_had_no_time_to():
     first.kill()
     await until(lambda: server.verdict(csr))
     await (second := Replica(server)).logged("settled", csr, settled_by="csr-approver")
-    assert len(second.lines("settled")) == 1
+    assert len(second.lines("settled")) == 2
 
 
 @in_virtual_time

@@ -57,6 +57,7 @@ CASES = {
         22,
     ),
     "Bypassed": ({'foreign_approvals_total{reason="Localhost",': "0x5 1x100"}, {"reason": "Localhost"}, 5, [7], 40),
+    "RevocationLifted": ({"lifted_revocations_total{": "0x5 1x100"}, {}, 5, [7], 40),
     "DeletedNodeRenewed": ({"deleted_node_renewals_total{": "0x5 1x100"}, {}, 5, [7], 40),
     "UnverifiedApproval": (
         {'unverified_approvals_total{reason="NodeExists",': "0x5 1x100"},

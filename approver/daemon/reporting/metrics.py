@@ -44,6 +44,9 @@ class Metrics:
             "Client renewals that anyone approved for a node that has no Node.",
             registry=registry,
         )
+        self.lifted_revocations = Counter(
+            "csr_approver_lifted_revocations", "Names that left the list of revoked nodes.", registry=registry
+        )
         # increase() misses a series' first step unless it starts at 0.
         for reason in (*DENY_REASONS, Reason.OTHER_SIGNER):
             self.foreign_approvals.labels(reason)

@@ -26,8 +26,6 @@ EVENT_AFTER = 10
 _EVENT_RETRY = 30
 _GRACE = 3
 """A wait for evidence that is on its way is not worth a log line before this."""
-_RESTART_SECONDS = 120
-"""At start, the approvals of this long are logged again, in case the last process died before it logged them."""
 _JOIN_LAG = 2
 """The watch of Nodes can be this far ahead of the one that shows the approved join."""
 _REMEMBERED = 2000
@@ -42,12 +40,11 @@ def _is_ours(settled: Settled) -> bool:
 
 
 class News:
-    def __init__(self, settings: Settings, index: Index, reporter: Reporter, clock: Clock, server_clock: Clock) -> None:
+    def __init__(self, settings: Settings, index: Index, reporter: Reporter, clock: Clock) -> None:
         self._settings = settings
         self._index = index
         self._reporter = reporter
         self._clock = clock
-        self._server_clock = server_clock
         self._logged: dict[str, None] = {}
         self._unechoed: dict[str, None] = {}
         """Our own verdicts that the watch has yet to show. In a burst, it can be thousands behind."""
@@ -140,7 +137,7 @@ class News:
         # The watch shows a request again when it is signed. Only then may another signer's subject be known.
         if self._known_before_list or request.poses_as or not (request.signed or request.signer_failed):
             self._unjudged.append((settled, self._has_listed))
-        if self._has_listed:
+        if self._has_listed or len(self._unjudged) > _REMEMBERED:
             self.catch_up(at_once=len(self._unjudged) > _REMEMBERED)
 
     def saw_signed(self, settled: Settled) -> None:
@@ -154,7 +151,7 @@ class News:
 
     def _is_new_to_us(self, request: Request) -> bool:
         if not self._has_listed:
-            return request.state is State.APPROVED and request.settled_at > self._server_clock.now() - _RESTART_SECONDS
+            return True  # It may have been settled while no replica ran.
         # The creation time tells when etcd was restored, and revisions went backwards.
         known = self._known_before_list
         return known is None or request.revision > known[0] or request.created > known[1]

@@ -1,6 +1,6 @@
 """Turn an outcome into a log line, a metric and an Event. The caller decides whether it is worth reporting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from approver.clock import LARGE_SKEW, Clock, describe_skew
@@ -11,6 +11,7 @@ from approver.engine.judging import Judgement
 from approver.kube import guard
 from approver.kube.issued import Issued
 from approver.model.decision import Decision, Reason, Verdict
+from approver.model.inventory import Item, Revocation
 from approver.model.request import NODE_PREFIX, Kind, Request, State
 from approver.model.sources import Health
 from approver.model.text import cluster_flag, shell_word
@@ -80,7 +81,9 @@ class Reporter:
         fields = self._fields(request, ours)
         theirs = {"outcome": request.state, "settled_as": request.settled_reason[:100], "settled_by": program[:128]}
         log.info("settled", **fields, **_certificate(request, ours), **theirs, review=standing)
-        if not counts or request.state is not State.APPROVED or ours.verdict not in (Verdict.WAIT, Verdict.DENY):
+        # At a start, the cluster has moved on since the approval. Only what we would deny at once is still certain.
+        alarming = (Verdict.WAIT, Verdict.DENY) if counts else (Verdict.DENY,)
+        if request.state is not State.APPROVED or ours.verdict not in alarming:
             return
         if standing is Standing.WRONG and ours.reason is Reason.NODE_NOT_FOUND:
             self._metrics.deleted_node_renewals.inc()
@@ -125,6 +128,14 @@ class Reporter:
             **({"held": decision.hold} if decision.hold else {}),
             **({"dry_run": True} if self.is_dry_run else {}),
         }
+
+    def revoked(self, before: Mapping[str, Item], after: Mapping[str, Item]) -> None:
+        """Restoring etcd lifts revocations with nobody meaning to. These lines have all that it takes to redo them."""
+        for name in sorted(before.keys() ^ after.keys()):
+            if isinstance(entry := after.get(name) or before[name], Revocation):
+                report, event = (log.info, "node revoked") if name in after else (log.error, "revocation lifted")
+                report(event, node=name, revoked_by=entry.by, revoked_at=entry.at, reason=entry.reason)
+                self._metrics.lifted_revocations.inc(name not in after)
 
     def came_back(self, node: str, cluster: str, *, has_lost_its_host: bool) -> None:
         """Operators delete a Node and restart its kubelet on purpose, so only one whose host is gone is an alarm."""

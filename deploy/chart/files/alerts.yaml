@@ -84,6 +84,13 @@ groups:
           summary: "{{ with $labels.workload_cluster }}{{ . }}: {{ end }}A node whose Node was deleted has renewed its certificate"
           description: "The log and `audit --all` name it. To take its identity back, run: csr-approver revoke NODE{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
           runbook_url: docs/monitoring.md#csrapproverdeletednoderenewed
+      - alert: CSRApproverRevocationLifted
+        expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (increase(csr_approver_lifted_revocations_total[30m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ with $labels.workload_cluster }}{{ . }}: {{ end }}A revoked node is trusted again"
+          description: "The log line `revocation lifted` names it. If nobody meant that, as after restoring etcd, run: csr-approver revoke NODE{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
+          runbook_url: docs/monitoring.md#csrapproverrevocationlifted
       - alert: CSRApproverClusterUnreachable
         expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_cluster_up) == 0
         for: 15m
