@@ -293,5 +293,7 @@ def _base64(text: str) -> str:
 
 
 def _etcd_key(obj: Json) -> str:
-    folder = _ETCD_FOLDERS.get(obj["kind"]) or f"{obj['apiVersion'].partition('/')[0]}/{objects.plural_of(obj['kind'])}"
+    folder = _ETCD_FOLDERS.get(
+        obj["kind"]
+    ) or f"{obj['apiVersion'].rpartition('/')[0]}/{objects.plural_of(obj['kind'])}".lstrip("/")
     return "/".join(filter(None, ("/registry", folder, obj["metadata"].get("namespace"), obj["metadata"]["name"])))

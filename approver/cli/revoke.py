@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,6 +12,12 @@ from approver.cli import options
 @options.workload
 @options.option("--list", "show_list", is_flag=True, help="Show each revoked name, with who, when and why.")
 @options.option("--undo", is_flag=True, help="Trust these names again, and all their unexpired certificates.")
+@options.option(
+    "--from",
+    "saved",
+    type=click.Path(path_type=Path),
+    help="Revoke the names in what `revoke --list -o json` printed, as after restoring etcd.",
+)
 @options.option("--reason", default="", help="Why. It is stored with the names.")
 @options.option("--force", is_flag=True, help="Revoke a control-plane node too.")
 @options.option("--dry-run", is_flag=True, help="Show the steps and the Secrets, and change nothing.")
@@ -19,8 +26,9 @@ from approver.cli import options
 def revoke(**flags: Any) -> int:
     """Take a node's identity back.
 
-    The API server then refuses its writes. Its Node and pods are deleted, so that it can read no Secret. Exits with 1
-    if something is left; run it again then.
+    The API server then refuses its writes, and its Node and pods are deleted. A watch on a Secret that it opened
+    earlier stays open until the API server restarts, so follow the printed steps in their order. Exits with 1 if
+    something is left; run it again then.
 
     \b
     Examples:

@@ -14,15 +14,17 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from approver.errors import ApiError, ApproverError
 from approver.kube.editing import edit_object
-from approver.kube.fields import Json, entries, text, texts
+from approver.kube.fields import Json, dig, entries, text, texts
 from approver.kube.resources import BINDINGS, POLICIES
 from approver.model.inventory import Revocation
 from approver.model.request import NODE_PREFIX
+from approver.model.text import show
 
 if TYPE_CHECKING:
     from approver.kube.client import Client
@@ -38,7 +40,24 @@ _MOST_BYTES = 1_450_000
 """etcd stores objects of up to 1.5 MiB."""
 _BYTES_PER_CONDITION = 60_000
 """The API server compiles expressions of up to 100,000 characters."""
-_USER = re.compile(f'"{NODE_PREFIX}([^"]+)"')
+_USER = re.compile(rf"""["']{NODE_PREFIX}([^"']+)["']""")
+_RANGE = re.compile(r'request\.userInfo\.username (<|>=) "([^"]*)" \|\| ')
+_PUNCTUATION = re.compile(r"request\.userInfo\.username|==|\bin\b|\|\||[\[\],\s]")
+_WRITES_OF_A_NODE = [
+    {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*/*"], "scope": "Cluster"},
+    # The API server looks up the namespace of every write that a policy matches, whoever makes it, and refuses the
+    # write if that fails. So inside namespaces, match only what Kubernetes lets a node without a Node write.
+    {
+        "apiGroups": ["", "certificates.k8s.io", "coordination.k8s.io", "events.k8s.io"],
+        "apiVersions": ["*"],
+        "operations": ["CREATE", "UPDATE"],
+        "resources": [
+            *("events", "leases", "persistentvolumeclaims/status", "podcertificaterequests"),
+            *("pods/eviction", "pods/status", "serviceaccounts/token"),
+        ],
+        "scope": "Namespaced",
+    },
+]
 _BINDING_SPEC: Json = {"policyName": NAME, "validationActions": ["Deny"]}
 _USERNAME = "request.userInfo.username"
 
@@ -50,12 +69,51 @@ def read(policy: Json | None) -> Revoked:
     found: Revoked = {}
     for condition in entries(policy, "spec", "matchConditions"):
         record = ("", "", "")
-        for line in text(condition, "expression").partition(" in [")[2].splitlines():
+        for line in _RANGE.sub("", text(condition, "expression")).splitlines():
             if line.lstrip().startswith("//"):
                 record = _read_record(line.lstrip().removeprefix("//"))
             else:
                 found |= {name: Revocation(name, *record) for name in _USER.findall(line)}
     return found
+
+
+def _parts_of(policy: Json) -> Iterator[str]:
+    """Yield the expression of each part of the list, without its comments."""
+    for condition in entries(policy, "spec", "matchConditions"):
+        if _USER.search(cel := re.sub(r"(?m)^\s*//.*", "", text(condition, "expression"))) or " in [" in cel:
+            yield cel
+
+
+def _not_understood(policy: Json) -> str:
+    """Return what someone wrote into a list that is no node's name, and that we would lose in writing it again."""
+    return "".join(_PUNCTUATION.sub("", _USER.sub("", _RANGE.sub("", cel))) for cel in _parts_of(policy))
+
+
+def why_narrowed(policy: Json) -> str:
+    """Say why a policy that was edited by hand may not refuse all its names, or nothing if it does."""
+    spec, parts = policy["spec"], list(_parts_of(policy))
+    rules = entries(spec, "matchConstraints", "resourceRules")
+    limits = (
+        dig(spec, "matchConstraints", key) for key in ("namespaceSelector", "objectSelector", "excludeResourceRules")
+    )
+    if any(limits) or rules not in (_WRITES_OF_A_NODE, [_WRITES_OF_A_NODE[0] | {"scope": "*"}]):
+        return "it matches fewer writes"
+    if [text(validation, "expression") for validation in entries(spec, "validations")] != ["false"]:
+        return "its validation was changed"
+    if _not_understood(policy) or len(parts) != len(entries(spec, "matchConditions")):
+        return "it has a further condition"
+
+    def is_matched(name: str, cel: str) -> bool:
+        is_outside = ((NODE_PREFIX + name < edge) == (sign == "<") for sign, edge in _RANGE.findall(cel))
+        return any(is_outside) or name in _names_in(cel)
+
+    missed = (name for name in read(policy) if not all(is_matched(name, cel) for cel in parts))
+    return next((f"{name} is in the wrong part of the list" for name in missed), "")
+
+
+@lru_cache(maxsize=64)
+def _names_in(cel: str) -> frozenset[str]:
+    return frozenset(_USER.findall(_RANGE.sub("", cel)))
 
 
 def _read_record(comment: str) -> tuple[str, str, str]:
@@ -111,11 +169,10 @@ def policy_spec(revoked: Revoked) -> Json:
         raise ApproverError(f"The list holds {MOST_NAMES:,} names, and this would make it {len(revoked):,}. {advice}")
     if sum(map(len, conditions)) > _MOST_BYTES:
         raise ApproverError(f"The names and reasons would be more than the API server can store. {advice}")
-    everything = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*/*"]}
     refusal = "This node is revoked. For who did that and why, run: csr-approver revoke --list"
     return {
         "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": [everything]},
+        "matchConstraints": {"resourceRules": _WRITES_OF_A_NODE},
         "matchConditions": [{"name": f"part-{n}", "expression": cel} for n, cel in enumerate(conditions, 1)],
         "validations": [{"expression": "false", "reason": "Forbidden", "message": refusal}],
     }
@@ -141,7 +198,7 @@ def is_enforcing(bindings: Iterable[Json]) -> bool:
 
 
 async def bind(client: "Client") -> None:
-    """Create or repair the binding. It does nothing until the policy exists, so it can come first."""
+    """Create or repair the binding."""
     await edit_object(client, BINDING, lambda binding: binding | {"spec": _BINDING_SPEC})
 
 
@@ -153,7 +210,22 @@ async def edit(client: "Client", change: Callable[[Revoked], Revoked]) -> None:
         annotations = {_FORMAT_KEY: _FORMAT} | (policy["metadata"].get("annotations") or {})
         if (stored := annotations[_FORMAT_KEY]) != _FORMAT:
             raise ApproverError(f"A later release wrote the list {NAME}, in format {stored!a}. Upgrade csr-approver.")
+        if odd := _not_understood(policy):
+            raise ApproverError(
+                f"The ValidatingAdmissionPolicy {NAME} was edited by hand, and {show(odd)} in it would be lost. "
+                f'Make it a line such as "{NODE_PREFIX}NAME", or take it out.'
+            )
         metadata = policy["metadata"] | {"annotations": annotations}
         return policy | {"metadata": metadata, "spec": policy_spec(change(read(policy)))}
 
     await edit_object(client, POLICY, changed)
+
+
+async def remove_if_empty(client: "Client") -> None:
+    """The binding goes first. If someone lists a name meanwhile, either we or they make it again."""
+    if (policy := await client.find(POLICY.path(NAME))) and not read(policy):
+        await client.delete(BINDING.path(NAME))
+        unchanged = {"preconditions": {"resourceVersion": text(policy, "metadata", "resourceVersion")}}
+        await client.send_ignoring((404, 409), "DELETE", POLICY.path(NAME), unchanged)
+        if await client.find(POLICY.path(NAME)):
+            await bind(client)

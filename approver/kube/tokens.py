@@ -17,7 +17,7 @@ from approver.kube.fields import Json, entries, text
 from approver.kube.kubeconfig import Target
 from approver.kube.network import inline_or_file, server_url
 from approver.kube.resources import SECRETS
-from approver.model.request import node_token_group
+from approver.model.request import NODE_TOKEN_GROUP, node_token_group
 from approver.model.times import format_time
 
 TOKEN_SECRETS = replace(SECRETS, namespace="kube-system")
@@ -48,16 +48,37 @@ def token_secret(token: str, group: str, purpose: str, expires: float | None) ->
     }
 
 
+async def _stored(client: Client) -> dict[str, dict[str, str]]:
+    """Return the groups and the expiration of each token, by the name of its Secret. Raises SourceError."""
+    found = entries(await client.get(TOKEN_SECRETS.path(), {"fieldSelector": f"type={_TYPE}"}), "items")
+    fields = ("auth-extra-groups", "expiration")
+    return {
+        text(secret, "metadata", "name"): {
+            key: b64decode(text(secret, "data", key)).decode(errors="replace") for key in fields
+        }
+        for secret in found
+    }
+
+
 async def bound_to(client: Client, nodes: Iterable[str]) -> dict[str, str]:
     """Map the name of each Secret whose token is for one of these nodes to that node. Raises SourceError."""
     by_group = {node_token_group(node): node for node in nodes}
-    secrets_of_tokens = await client.get(TOKEN_SECRETS.path(), {"fieldSelector": f"type={_TYPE}"})
     return {
-        text(secret, "metadata", "name"): by_group[group.strip()]
-        for secret in entries(secrets_of_tokens, "items")
-        for group in b64decode(text(secret, "data", "auth-extra-groups")).decode(errors="replace").split(",")
+        name: by_group[group.strip()]
+        for name, token in (await _stored(client)).items()
+        for group in token["auth-extra-groups"].split(",")
         if group.strip() in by_group
     }
+
+
+async def lasting(client: Client, beyond: float) -> list[str]:
+    """Name the Secrets of the tokens that are for no single node and still work at that time. Raises SourceError."""
+    shared = {
+        name: t["expiration"]
+        for name, t in (await _stored(client)).items()
+        if NODE_TOKEN_GROUP not in t["auth-extra-groups"]
+    }
+    return sorted(name for name, ends in shared.items() if not ends or ends > format_time(beyond))
 
 
 def join_command(server: str, ca: bytes, token: str, node: str | None) -> str:

@@ -111,7 +111,8 @@ def test_what_a_revoked_node_can_do_after_each_step_and_that_its_neighbours_are_
 
     assert "Every unexpired certificate" in admin("revoke", "--undo", worker.name, "--yes").out
     wait_for(lambda: {"register", "csr"} <= worker.can(), "the identity to work again")
-    assert listed(admin) == []
+    assert not plane.api.exists(POLICY)
+    assert not plane.api.exists(BINDING)
 
 
 def test_a_command_that_is_killed_after_any_write_is_finished_by_the_next(plane, proxy, admin, save):
@@ -139,7 +140,7 @@ def test_a_command_that_is_killed_after_any_write_is_finished_by_the_next(plane,
     workers = [Worker(plane) for _ in range(7)]
     for worker in workers:
         assert admin("token", worker.name, "--address", worker.name).status == 0
-    # The writes are the binding, the list, the Node, the pod, the Lease, the token and the entry.
+    # The writes are the list, the binding, the Node, the pod, the Lease, the token and the entry.
     for done, worker in enumerate(workers):
         printed, status = writes(worker.name, kill_after=done)
         assert (status, f"other/{worker.name}" in printed) == (-9, done >= 2)
@@ -208,7 +209,7 @@ def test_nothing_changes_without_a_yes_the_rights_a_real_name_or_force(plane, ad
 
 def test_without_impersonation_it_says_so_and_a_volumes_secret_is_named_too(plane, admin):
     worker, user = Worker(plane), f"revoker-{uuid4().hex[:6]}"
-    rules = (",admissionregistration.k8s.io,coordination.k8s.io", "*", "get,list,create,update,patch,delete")
+    rules = (",admissionregistration.k8s.io,coordination.k8s.io,apps,batch", "*", "get,list,create,update,patch,delete")
     plane.api.add(
         objects.role(user, rules),
         objects.binding(user, user, "ServiceAccount", worker.name)

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import click
+from pydantic import Field
 
+from approver import documents
 from approver.commands.output.table import columns
 from approver.commands.output.terminal import confirm, emit, emit_data, note
 from approver.commands.reading.inputs import Inputs
@@ -18,21 +21,40 @@ from approver.kube.fields import Json, text
 from approver.kube.guard import has_admission_policies
 from approver.model.inventory import Node, Revocation
 from approver.model.names import is_node_name, matches, normalise
-from approver.model.text import listing, printable, show
+from approver.model.text import listing, printable, shell_word, show
+from approver.sections.base import Section
+from approver.sections.reading import parse_document, read_section
 from approver.settings.schema import Settings
 from approver.sources.cluster import nodes
 
 _LEFT_TO_DO = """\
-Left for you to do:
-  - Rotate the Secrets above, if there are any.
-  - Withdraw any lasting token that its disk may hold, such as a node group's.
-  - Give its successor another name: the old certificate could read the Secrets of a new Node of this name."""
+Left for you to do, in this order:
+  1. Restart every API server. Until then, a watch that the node opened earlier still delivers each new value of a
+     Secret. If you cannot restart them, put the new values in Secrets with new names.
+  2. Rotate the Secrets above, if there are any.
+  3. Tokens of the service accounts above work until they expire, for up to a year, wherever they are verified outside
+     the API server, as by a cloud's IAM or Vault. Withdraw that trust there.
+  4. Give its successor another name: the old certificate could read the Secrets of a new Node of this name."""
+
+
+class _Listed(Section):
+    """One item of `revoke --list -o json`."""
+
+    node: str
+    revoked_at: str = ""
+    revoked_by: str = ""
+    reason: str = ""
+
+
+class _SavedList(Section):
+    items: tuple[_Listed, ...] = Field(min_length=1)
 
 
 def main(
     nodes: tuple[str, ...],
     show_list: bool,
     undo: bool,
+    saved: Path | None,
     reason: str,
     force: bool,
     dry_run: bool,
@@ -40,16 +62,22 @@ def main(
     output: str,
     **shared: Any,
 ) -> int:
-    if show_list == bool(nodes) or (show_list and undo):
-        raise click.UsageError("Name nodes, or give --list alone.")
+    if [bool(nodes), show_list, bool(saved)].count(True) != 1 or (undo and not nodes):
+        raise click.UsageError("Name nodes, or give --list or --from alone.")
     dialogue = Dialogue(Inputs(**shared), output, dry_run, yes)
     if show_list:
         dialogue.show_list()
     elif undo:
         dialogue.undo(names_in(nodes))
     else:
-        return dialogue.revoke(names_in(nodes), reason, force=force)
+        wanted = read_saved(saved) if saved else [Revocation(name, reason=reason) for name in names_in(nodes)]
+        return dialogue.revoke(wanted, force=force)
     return 0
+
+
+def read_saved(path: Path) -> list[Revocation]:
+    items = read_section(_SavedList, parse_document(documents.read_file(path), str(path)), str(path)).items
+    return [Revocation(names_in([item.node])[0], item.revoked_at, item.revoked_by, item.reason) for item in items]
 
 
 def names_in(arguments: Sequence[str]) -> list[str]:
@@ -85,27 +113,36 @@ class Dialogue:
         if self._goes_ahead("Trust them again?" if len(names) > 1 else f"Trust {names[0]} again?"):
             change = revoked.edit(self.inputs.client, lambda old: {k: old[k] for k in old.keys() - names})
             self.inputs.session.run(change)
+            self.inputs.session.run(revoked.remove_if_empty(self.inputs.client))
             self._say(f"No longer revoked: {listing(names, limit=20)}.")
+            self._say("A kubelet registers its Node only as it starts, so restart any that still runs.")
         if self.output != "text":
             emit_data({"nodes": names, "dryRun": self.dry_run}, self.output)
 
-    def revoke(self, names: list[str], reason: str, *, force: bool) -> int:
+    def revoke(self, wanted: list[Revocation], *, force: bool) -> int:
         """Return the exit status."""
-        session, client, settings = self.inputs.session, self.inputs.client, self.inputs.settings()
-        if len(reason) > revoked.MOST_REASON_LENGTH:
+        session, client, settings = self.inputs.session, self.inputs.client, self._settings()
+        names = [one.node for one in wanted]
+        if any(len(one.reason) > revoked.MOST_REASON_LENGTH for one in wanted):
             raise InputError(f"--reason may have {revoked.MOST_REASON_LENGTH} characters.")
         if not session.run(has_admission_policies(client)):
             raise ApproverError("Revoking needs a ValidatingAdmissionPolicy, and so Kubernetes 1.30 or later.")
-        self._require(list(steps.rules(settings.admitted_in)))
+        self._require(list(steps.rules()))
         stored = self._stored()
-        revoked.policy_spec({name: Revocation(name, reason=reason) for name in names} | stored)  # It has room.
+        revoked.policy_spec({one.node: one for one in wanted} | stored)  # It has room.
         found = session.run(holdings.find(client, set(names)))
         self._check_names(names, found, settings, stored, force=force)
         self._say("\n".join(_plan(names, found)))
         work = steps.Revoking(client, names, settings.admitted_in, self._say)
         if self._goes_ahead(f"Revoke {listing(names)}?"):
-            session.run(work.run(reason))
-            self._say("\n".join(f"NOT DONE: {fault}." for fault in work.left) or _LEFT_TO_DO)
+            session.run(work.run(wanted))
+            self._say(_LEFT_TO_DO)
+            if work.lasting_tokens:
+                self._say("  5. Its disk may hold one of these tokens, which admit new nodes. To withdraw one:")
+            where = "  # in the workload cluster" * bool(self.inputs.cluster)
+            for secret in work.lasting_tokens:
+                self._say(f"       kubectl -n kube-system delete secret {shell_word(secret)}{where}")
+            self._say("\n".join(f"NOT DONE: {fault}." for fault in work.left))
         else:
             session.run(work.note_exposed(found.pods))
         if work.left:
@@ -113,6 +150,14 @@ class Dialogue:
         if self.output != "text":
             emit_data(_as_result(work, dry_run=self.dry_run), self.output)
         return int(bool(work.left))
+
+    def _settings(self) -> Settings:
+        """A stolen node must be locked out whatever state the install is in."""
+        try:
+            return self.inputs.settings()
+        except ApproverError as error:
+            note(f"Warning: Going on without the settings, so only a list named csr-approver-hosts is cleared. {error}")
+            return Settings()
 
     def _check_names(
         self, names: list[str], found: Holdings, settings: Settings, stored: revoked.Revoked, *, force: bool
@@ -163,7 +208,7 @@ def _plan(names: list[str], found: Holdings) -> Iterator[str]:
     yield "  - The API server will refuse all its writes, until `csr-approver revoke --undo`."
     node_names = [text(node, "metadata", "name") for node in found.nodes]
     yield f"  - Nodes to delete: {listing(node_names, limit=20)}. Pods to delete at once: {len(found.pods)}."
-    yield "  - Its Lease, its own tokens and its admitted entry go too, and no finalizer is waited for."
+    yield "  - Its Lease, its own tokens and any admitted entry that is found go too, and no finalizer is waited for."
     yield "A computer that still runs keeps its pods running, beside their replacements. Turn it off if you can."
 
 
@@ -179,5 +224,6 @@ def _as_result(work: steps.Revoking, *, dry_run: bool) -> Json:
         "confirmed": work.is_confirmed,
         "secrets": sorted(work.secrets),
         "serviceAccounts": sorted(work.service_accounts),
+        "lastingTokens": work.lasting_tokens,
         "notDone": work.left,
     }

@@ -5,12 +5,22 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from approver.errors import SourceError
 from approver.kube.client import Client
-from approver.kube.fields import Json, dig, entries, text
+from approver.kube.fields import Json, dig, entries, is_true, qualified_name, text
 from approver.kube.listing import list_all
 from approver.kube.resources import NODE_LEASES, NODES, PODS, Resource
+from approver.model.text import show
 
 VOLUMES = Resource("", "v1", "persistentvolumes", "PersistentVolume")
+CONTROLLERS = (
+    *(
+        Resource("apps", "v1", f"{kind.lower()}s", kind)
+        for kind in ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
+    ),
+    *(Resource("batch", "v1", f"{kind.lower()}s", kind) for kind in ("Job", "CronJob")),
+    Resource("", "v1", "replicationcontrollers", "ReplicationController"),
+)
 _MOST_SINGLE_LISTS = 20
 _AT_ONCE = 16
 _GONE_OR_CHANGED = (404, 409)
@@ -44,26 +54,45 @@ async def find(client: Client, names: Collection[str]) -> Holdings:
     return Holdings(*[await objects_of(client, resource, names) for resource in (NODES, PODS, NODE_LEASES)])
 
 
-async def remove(client: Client, holdings: Holdings) -> None:
-    """Delete the Nodes first, so that no new pod is scheduled to them. Raises SourceError."""
-    slots = asyncio.Semaphore(_AT_ONCE)
+async def remove(client: Client, holdings: Holdings) -> dict[str, str]:
+    """Delete all that can be, and return why each of the rest could not. Nodes go first, so that no new pod comes."""
+    slots, faults = asyncio.Semaphore(_AT_ONCE), {}
 
     async def remove_one(resource: Resource, obj: Json) -> None:
-        path = replace(resource, namespace=text(obj, "metadata", "namespace")).path(text(obj, "metadata", "name"))
+        path = replace(resource, namespace=_namespace(obj)).path(text(obj, "metadata", "name"))
         # A StatefulSet's next pod has the same name, and may be on another node by now.
         only_this = {"uid": text(obj, "metadata", "uid")}
-        async with slots:
-            # A grace period would wait for the kubelet, and a kubelet can have added finalizers.
-            await client.send_ignoring(
-                _GONE_OR_CHANGED, "DELETE", path, {"gracePeriodSeconds": 0, "preconditions": only_this}
-            )
-            if dig(obj, "metadata", "finalizers"):
-                version = {"resourceVersion": text(await client.find(path), "metadata", "resourceVersion")}
-                patch = {"metadata": only_this | version | {"finalizers": None}}
-                await client.send_ignoring(_GONE_OR_CHANGED, "PATCH", path, patch)
+        try:
+            async with slots:
+                # A grace period would wait for the kubelet, and a kubelet can have added finalizers.
+                at_once = {"gracePeriodSeconds": 0, "preconditions": only_this}
+                await client.send_ignoring(_GONE_OR_CHANGED, "DELETE", path, at_once)
+                if dig(obj, "metadata", "finalizers"):
+                    version = {"resourceVersion": text(await client.find(path), "metadata", "resourceVersion")}
+                    patch = {"metadata": only_this | version | {"finalizers": None}}
+                    await client.send_ignoring(_GONE_OR_CHANGED, "PATCH", path, patch)
+        except SourceError as error:
+            faults[label(obj)] = str(error)
 
     for resource, objects in ((NODES, holdings.nodes), (PODS, holdings.pods), (NODE_LEASES, holdings.leases)):
         await asyncio.gather(*(remove_one(resource, obj) for obj in objects))
+    return faults
+
+
+def label(obj: Json) -> str:
+    return f"{obj['kind']} {show(qualified_name(obj))}"
+
+
+async def pinned_controllers(client: Client, resource: Resource, names: Collection[str]) -> list[str]:
+    """Name the controllers of one kind that will make new pods for these nodes. Raises SourceError."""
+    found = []
+    async for obj in list_all(client, resource):
+        spec = dig(obj, "spec", "jobTemplate", "spec") or obj.get("spec")
+        ends = (c for c in entries(obj, "status", "conditions") if text(c, "type") in ("Complete", "Failed"))
+        is_over = dig(spec, "replicas") == 0 or any(is_true(condition, "status") for condition in ends)
+        if text(spec, "template", "spec", "nodeName") in names and not is_over:
+            found.append(label(obj))
+    return found
 
 
 def service_accounts(pods: Iterable[Json]) -> set[str]:

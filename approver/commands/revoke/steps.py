@@ -1,7 +1,8 @@
 """The steps of revoking. Each can be repeated, so a command that was cut off is simply run again."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from approver.clock import SYSTEM_CLOCK
@@ -12,30 +13,32 @@ from approver.kube import revoked, tokens
 from approver.kube.access import IMPERSONATION, Rule, refused_verbs, rule_for, who_am_i
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name
-from approver.kube.resources import BINDINGS, NODE_LEASES, NODES, PODS, POLICIES, Resource
+from approver.kube.listing import list_all
+from approver.kube.resources import BINDINGS, CONFIG_MAPS, NODE_LEASES, NODES, PODS, POLICIES, Resource
 from approver.model.inventory import Revocation
 from approver.model.names import normalise
 from approver.model.request import NODE_GROUP, NODE_PREFIX
 from approver.model.text import listing, show
 from approver.model.times import format_time
 from approver.sources import admitted
+from approver.sources.admitted import StoredEntry
 
 _CONFIRM_SECONDS = 30
 _POLICY_LAG = 1.5
 """Each API server looks for changed policies once a second."""
 _MOST_LOOKS = 8
 EDIT_THE_LIST = rule_for(revoked.POLICY, "get", "list", "update")
+_LASTING_SECONDS = 3600
+_USUAL_HOST_LISTS = replace(CONFIG_MAPS, name="csr-approver-hosts")
 
 
-def rules(admitted_in: Resource | None) -> Iterator[Rule]:
+def rules() -> Iterator[Rule]:
     yield rule_for(POLICIES, "create")
     yield EDIT_THE_LIST
     yield rule_for(BINDINGS, "create")
     yield rule_for(revoked.BINDING, "get", "update")
     yield from (rule_for(resource, "get", "list", "patch", "delete") for resource in (NODES, PODS, NODE_LEASES))
     yield rule_for(tokens.TOKEN_SECRETS, "list", "delete")
-    if admitted_in:
-        yield rule_for(admitted_in, "get", "update")
 
 
 async def missing_rights(client: Client, needed: list[Rule]) -> list[Rule]:
@@ -50,16 +53,18 @@ class Revoking:
     client: Client
     names: list[str]
     admitted_in: Resource | None
+    """None if the settings are not known, or name no list."""
     say: Callable[[str], None]
     is_confirmed: bool = False
     secrets: set[str] = field(default_factory=set)
     service_accounts: set[str] = field(default_factory=set)
+    lasting_tokens: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)
     """What could not be done."""
 
-    async def run(self, reason: str) -> None:
+    async def run(self, wanted: Sequence[Revocation]) -> None:
         """Raises ApproverError if the names cannot be listed. What fails after that is put in `left`."""
-        newest = await self._add_to_list(reason)
+        newest = await self._add_to_list(wanted)
         self.say(f"Revoked {listing(self.names)}, in the ValidatingAdmissionPolicy {revoked.NAME}.")
         try:
             await self._confirm(newest)
@@ -68,22 +73,30 @@ class Revoking:
             self.left.append(f"The API server does not refuse {newest} yet, so nothing was deleted: {error}")
             return
         for step in (self._remove_holdings, self._remove_tokens, self._remove_entries):
-            try:
+            with self._going_on():
                 await step()
-            except (SourceError, InputError) as error:
-                self.left.append(str(error).rstrip("."))
+        for resource in holdings.CONTROLLERS:
+            with self._going_on():
+                await self._find_controllers(resource)
 
-    async def _add_to_list(self, reason: str) -> str:
+    @contextmanager
+    def _going_on(self) -> Iterator[None]:
+        try:
+            yield
+        except (SourceError, InputError) as error:
+            self.left.append(str(error).rstrip("."))
+
+    async def _add_to_list(self, wanted: Sequence[Revocation]) -> str:
         """Return a name that was not listed before, if there is one. All take effect together."""
         by, at = await who_am_i(self.client), format_time(SYSTEM_CLOCK.now() + self.client.skew)
-        added, before = {name: Revocation(name, at, by, reason) for name in self.names}, set[str]()
+        added, before = {one.node: replace(one, at=one.at or at, by=one.by or by) for one in wanted}, set[str]()
 
         def add(stored: revoked.Revoked) -> revoked.Revoked:
             before.update(stored)
             return added | stored
 
-        await revoked.bind(self.client)
         await revoked.edit(self.client, add)
+        await revoked.bind(self.client)
         return min(self.names, key=before.__contains__)
 
     async def _confirm(self, name: str) -> None:
@@ -119,33 +132,42 @@ class Revoking:
             known.update(found)
 
     async def _remove_holdings(self) -> None:
-        names = set(self.names)
+        names, faults = set(self.names), dict[str, str]()
         for look in range(_MOST_LOOKS):
             found = await holdings.find(self.client, names)
+            labels = list(map(holdings.label, (*found.nodes, *found.pods, *found.leases)))
             # Another API server may have let one more write through, so the first look is never the last.
-            if look and not found:
-                self.say("Its Node, pods and Lease are gone, so it can read no Secret.")
-                return
+            if look and faults.keys() >= set(labels):
+                break
             await self.note_exposed(found.pods)
-            await holdings.remove(self.client, found)
+            faults = await holdings.remove(self.client, found)
             await asyncio.sleep(0.5 if look else _POLICY_LAG)
-        objects = (f"{obj['kind']} {show(qualified_name(obj))}" for obj in (*found.nodes, *found.pods, *found.leases))
-        raise SourceError(f"These stay or come back: {listing(objects, limit=20)}")
+        self.left += [f"{label} is still there: {faults.get(label, 'it stays or comes back')}" for label in labels]
+        if not labels:
+            self.say("Its Node, pods and Lease are gone, so it can open no new read of a Secret.")
+
+    async def _find_controllers(self, resource: Resource) -> None:
+        for label in await holdings.pinned_controllers(self.client, resource, set(self.names)):
+            self.left.append(f"{label} will bind new pods to it, whose Secrets it can read. Change its nodeName")
 
     async def _remove_tokens(self) -> None:
+        self.lasting_tokens = await tokens.lasting(self.client, SYSTEM_CLOCK.now() + _LASTING_SECONDS)
         for secret, node in (await tokens.bound_to(self.client, self.names)).items():
-            await self.client.delete(tokens.TOKEN_SECRETS.path(secret))
-            self.say(f"Deleted the token {show(secret)} of {node}.")
+            with self._going_on():
+                await self.client.delete(tokens.TOKEN_SECRETS.path(secret))
+                self.say(f"Deleted the token {show(secret)} of {node}.")
 
     async def _remove_entries(self) -> None:
-        if (where := self.admitted_in) is None:
-            return
-        stored = admitted.read_entries(await self.client.find(where.path(where.name)) or {})
-        if own := {normalise(host.name) for host in stored}.intersection(self.names):
-            await config_map.edit_hosts(
-                self.client, where, lambda hosts: [host for host in hosts if normalise(host.name) not in own]
-            )
-            self.say(f"Removed the admitted host {listing(sorted(own))}.")
+        """The list outlives an uninstall, and would vouch again after the next install."""
+        async for stored in list_all(self.client, self.admitted_in or _USUAL_HOST_LISTS):
+            if own := {normalise(host.name) for host in admitted.read_entries(stored)}.intersection(self.names):
+                namespace, _, name = qualified_name(stored).partition("/")
+                where = replace(CONFIG_MAPS, namespace=namespace, name=name)
+                await config_map.edit_hosts(self.client, where, self._without_its_entries)
+                self.say(f"Removed the admitted host {listing(sorted(own))} from {show(qualified_name(stored))}.")
+
+    def _without_its_entries(self, hosts: list[StoredEntry]) -> list[StoredEntry]:
+        return [host for host in hosts if normalise(host.name) not in self.names]
 
 
 async def _try_to_register(kubelet: Client, name: str) -> str:
