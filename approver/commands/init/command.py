@@ -24,5 +24,7 @@ def main(output: str, guard: bool, **shared: Any) -> None:
         note(f"Warning: {warning}")
     note("The forecast for each Node's next serving request, with these settings:")
     click.echo(f"\n{click.unstyle(forecast)}\n", err=True)
+    if draft.upgrade_command and output == "values":
+        note(f"To apply them, and keep the install's other values: {draft.upgrade_command}")
     for command in draft.token_commands():
         note(f"Once this is installed, a new node joins with the line from: {command}")

@@ -43,10 +43,16 @@ class Draft:
     suggestions: list[Suggestion] = field(default_factory=list)
 
     has_guard: bool = False
+    chart_hosts: list[Json] = field(default_factory=list)
+    """An install's `hosts` value. It counts, but is not printed, as it lies outside `config`."""
+    upgrade_command: str = ""
 
     def add(self, section: str, value: Any, *comments: str) -> None:
         """Append to a list, or merge into a mapping."""
         before = self.settings.get(section, type(value)())
+        if isinstance(value, dict):
+            lists = {key: [*before.get(key, ()), *new] for key, new in value.items() if isinstance(new, list)}
+            value = value | {key: list(dict.fromkeys(both)) for key, both in lists.items()}
         self.settings[section] = before + value if isinstance(value, list) else before | value
         self.comments[section] = list(dict.fromkeys([*self.comments.get(section, []), *comments]))
 
@@ -71,7 +77,10 @@ class Draft:
         )
 
     def as_values(self) -> str:
-        parts = ["config:\n" + textwrap.indent(self.as_settings(), "  ")]
+        parts = [f"# To apply these, and keep the install's other values:\n#   {self.upgrade_command}"] * bool(
+            self.upgrade_command
+        )
+        parts.append("config:\n" + textwrap.indent(self.as_settings(), "  "))
         parts += [
             _commented_out(f"For {next(iter(suggestion.settings), 'the above')}:", suggestion.values)
             for suggestion in self.suggestions
@@ -85,9 +94,10 @@ class Draft:
         return "\n\n".join([*parts, "\n".join([*lines, "guard:\n  enabled: true"])])
 
     def _sections(self) -> str:
-        comments = {"machines": ["No Machines of this cluster were found."]} | self.comments
+        comments = {"machines": [] if self.settings.get("machines") else ["No Machines of this cluster are read."]}
+        comments |= self.comments
         return "\n\n".join(
-            "\n".join([*map(_comment, comments[section]), _yaml({section: value})])
+            "\n".join([*map(_comment, comments.get(section, ())), _yaml({section: value})])
             for section, value in self.settings.items()
         )
 

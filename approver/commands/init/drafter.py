@@ -23,7 +23,7 @@ from approver.kube.listing import locate
 from approver.kube.resources import MUTATING_POLICIES, NODES, Resource
 from approver.model.inventory import Node
 from approver.model.names import parse_network, within
-from approver.model.text import listing
+from approver.model.text import listing, shell_word
 from approver.policy.advice.trial import would_approve
 from approver.settings import loading
 from approver.sources.cluster import nodes
@@ -45,19 +45,34 @@ class Drafter:
             remedy = HOW_TO_DUMP if self._dump else "Check --kubeconfig and --context, and that you may list them."
             raise ApproverError(" ".join(["No Nodes were found.", *self.warnings, remedy]))
         draft = Draft(has_guard=guard)
-        inventories.Finder(draft, found, self._list).find_all()
-        inventories.suggest_management_cluster(draft, objects)
+        is_set_up = self._start_from_the_install(draft)
+        if not is_set_up:
+            inventories.Finder(draft, found, self._list).find_all()
+            inventories.suggest_management_cluster(draft, objects)
         api_server.propose_control_plane(draft, self.survey(draft))
         # Talos gives all nodes one token, and has no way to give a node another.
         is_talos = sum("Talos" in text(obj, "status", "nodeInfo", "osImage") for obj in objects) > len(objects) / 2
         GroupFinder(draft, self.survey(draft), ("any" if is_talos else "token") if guard else "").propose()
         api_server.propose_addresses(draft, self.survey(draft), self._clues_to_the_api_server())
-        carry_over(draft, self._list)
-        self._drop_what_would_undo_it(draft)
+        if not is_set_up:
+            carry_over(draft, self._list)
+            self._drop_what_would_undo_it(draft)
         if "nodeGroups" in draft.settings and self._can_shorten_lifetimes():
             comment = "A group's IPs move between nodes. With certificates.servingLifetime, old certificates end soon."
             draft.suggest(comment, {}, {"certificates": {"servingLifetime": "24h"}})
         return draft
+
+    def _start_from_the_install(self, draft: Draft) -> bool:
+        """Keep what the operator has set. Say whether that includes sources or groups, which are then left alone."""
+        if (install := self._inputs.install) is None:
+            return False
+        file = self._inputs.settings_file(install.config)
+        whole, own = file.validate(), loading.validate(file.as_stored or file.document, file.name).as_written()
+        draft.settings = own if whole.names_evidence else draft.settings | own
+        draft.chart_hosts = whole.as_written().get("hosts", [])[len(own.get("hosts", ())) :]
+        target = f"{shell_word(install.release)} deploy/chart --namespace {shell_word(install.namespace)}"
+        draft.upgrade_command = f"helm upgrade {target} --reuse-values --values values.yaml"
+        return whole.names_evidence
 
     def _can_shorten_lifetimes(self) -> bool:
         with suppress(SourceError):
@@ -81,13 +96,15 @@ class Drafter:
         )
         ips = (ip for node in everyone if node.name in needing_dns for ip in node.ips if within(ip, allowed))
         comment = f"Only {listing(sorted(needing_dns))} need these rules, so `networks` has only their IPs."
-        draft.add("dns", {"networks": spelled(map(parse_network, ips))}, comment)
+        draft.settings["dns"]["networks"] = spelled(map(parse_network, ips))
+        draft.add("dns", {}, comment)
 
     def _approved(self, draft: Draft) -> set[str]:
         return {request.name for request, decision in self.survey(draft).forecast() if would_approve(decision)}
 
     def survey(self, draft: Draft) -> Survey:
-        inputs, settings = self._inputs, loading.validate(draft.settings, "The proposed settings")
+        hosts = {"hosts": [*draft.settings.get("hosts", ()), *draft.chart_hosts]}
+        inputs, settings = self._inputs, loading.validate(draft.settings | hosts, "The proposed settings")
         self._step("Trying the settings")
         origin = Offline(settings, self._dump) if self._dump else inputs.live(settings, inputs.client)
         return inputs.run(reader.read(origin, inputs.now))

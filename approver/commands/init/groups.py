@@ -11,12 +11,12 @@ from approver.commands.init.networks import TAILNET, Networks, ips_of, least_sup
 from approver.commands.reading.survey import Survey
 from approver.kube.fields import Json
 from approver.model.entries import HostEntry
-from approver.model.inventory import Node
+from approver.model.inventory import HOST_ROLES, Node
 from approver.model.names import Network, first_label, is_ip, is_localhost, is_node_name, usable
 from approver.model.text import listing
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Owners, Strength
-from approver.sections.groups import NodeGroup
+from approver.sections.groups import NodeGroup, group_of
 
 _USUAL_ADDRESSES: int = NodeGroup.model_fields["max_addresses"].default
 _ROOM = 10
@@ -31,11 +31,23 @@ class GroupFinder:
         everyone = survey.index.nodes()
         self._least, self._networks = least_support(everyone), Networks(everyone)
         named = (node for node in everyone if is_node_name(node.name) and not is_localhost(node.name))
+        self._installed: list[Json] = draft.settings.get("nodeGroups", [])
+        self._sizes = Counter(
+            getattr(group_of(node.name, survey.settings.node_groups), "name", "") for node in everyone
+        )
+        # While a source cannot be read, its nodes would look as if they needed a group.
+        has_outage = any(survey.index.health(source.name).error for source in survey.inquiry().in_role(*HOST_ROLES))
+        is_unsure = has_outage and bool(draft.upgrade_command)
+        named = (node for node in named if not (is_unsure or group_of(node.name, survey.settings.node_groups)))
         self._nodes = [node for node in named if not any(host.ips for host in self._hosts.candidates(node.name))]
         self._domain_support = Counter(domain for node in everyone for domain in set(_domains(node)))
         self._groups: list[Json] = []
 
     def propose(self) -> None:
+        # Tokens name their group, so a group that is installed is never split or renamed.
+        for group in self._installed:
+            if self._join and group.get("join", "never") == "never":
+                group.update(self._way_in(group["nodes"], self._sizes[group["name"]]))
         if not self._nodes:
             return
         patterns, unmatched = sort_by_pattern(self._nodes, self._least)
@@ -71,12 +83,15 @@ class GroupFinder:
             networks += [network for node in members for network in self._lone_networks(node)]
             most = max(most, *(len(ips_of(node)) for node in members))
         stem = "nodes" if is_ip(members[0].name) else re.split(r"[.*\[]", stem)[0][:50].strip("-")
-        taken = {group["name"] for group in self._groups}
+        taken = {group["name"] for group in (*self._installed, *self._groups)}
         name = next(name for name in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 3))) if name not in taken)
         group: Json = {"name": name, "nodes": globs, "networks": spelled(networks)}
         group |= {"maxAddresses": most} if most > _USUAL_ADDRESSES else {}
-        room = max(len(members), _ROOM) if "*" in globs[0] else 0
-        self._groups.append(group | ({"join": self._join, "maxNodes": len(members) + room} if self._join else {}))
+        self._groups.append(group | self._way_in(globs, len(members)))
+
+    def _way_in(self, globs: list[str], size: int) -> Json:
+        room = max(size, _ROOM) if "*" in globs[0] else 0
+        return {"join": self._join, "maxNodes": size + room} if self._join else {}
 
     def _comments(self, unmatched: list[Node], apart: list[str]) -> Iterator[str]:
         yield (

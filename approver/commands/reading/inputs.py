@@ -164,7 +164,8 @@ class Inputs:
         if hosts_file and hosts_file.name in data:
             hosts = parse_hosts(data[hosts_file.name], f"{name}, key {hosts_file.name}") or ()
             listed = [host.model_dump(by_alias=True, exclude_none=True) for host in hosts]
-            found.document.update(hostsFile=None, hosts=(dig(found.document, "hosts") or []) + listed)
+            stored = found.document | {"hostsFile": None}
+            return SettingsFile(name, stored | {"hosts": (dig(stored, "hosts") or []) + listed}, as_stored=stored)
         return found
 
     def settings(self, found: SettingsFile | None = None) -> Settings:

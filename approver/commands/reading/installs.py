@@ -29,6 +29,8 @@ class Install:
     """Of its Deployment, and of the ConfigMap with its settings."""
     account: str
     is_fleet: bool
+    binding: Json
+    """The ClusterRoleBinding by which it was found."""
     deployment: Json | None = None
     """None if it is gone, or cannot be read."""
 
@@ -39,6 +41,11 @@ class Install:
     @property
     def user(self) -> str:
         return f"system:serviceaccount:{self.namespace}:{self.account}"
+
+    @property
+    def release(self) -> str:
+        """Return the name of its Helm release."""
+        return text(self.binding, "metadata", "labels", "app.kubernetes.io/instance")
 
     def read_flags(self) -> tuple[dict[str, Any], Foreign] | None:
         """Return its command line, as `run` reads it. Raises InputError or a ClickException."""
@@ -61,9 +68,8 @@ def find_installs(session: Session) -> list[Install]:
             continue
         namespace, account = text(accounts[0], "namespace"), text(accounts[0], "name")
         name = text(binding, "metadata", "annotations", "csr-approver/settings") or account
-        install = Install(
-            namespace, name, account, text(binding, "metadata", "annotations", "csr-approver/fleet") == "true"
-        )
+        is_fleet = text(binding, "metadata", "annotations", "csr-approver/fleet") == "true"
+        install = Install(namespace, name, account, is_fleet, binding)
         with suppress(SourceError):
             deployment = session.run(session.client.find(replace(DEPLOYMENTS, namespace=namespace).path(name)))
             install = replace(install, deployment=deployment)

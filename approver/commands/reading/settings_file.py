@@ -13,6 +13,8 @@ class SettingsFile:
     name: str = "the built-in defaults"
     document: Any = None
     folder: Path = Path()
+    as_stored: Any = None
+    """For a ConfigMap, the document before the host list beside it was put into it."""
 
     def validate(self) -> Settings:
         return loading.validate(self.document, self.name, self.folder)
