@@ -12,6 +12,7 @@ from approver.kube.resources import MUTATING_POLICIES
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
 from approver.model.times import format_duration
 from approver.policy.review.history import order_of
+from approver.policy.review.live_certificates import RENEWED_BY
 
 _KINDS = {"serving": SERVING_SIGNER, "client": CLIENT_SIGNER}
 _BACKDATED_SECONDS = 300
@@ -31,6 +32,10 @@ def check_lifetimes(cluster: Cluster) -> Iterator[Check]:
         else:
             message = f"No {kind} certificate was signed within the hour. They last for --cluster-signing-duration"
             yield Check(Status.OK, f"{message}, by default a year")
+        if limit and signer == CLIENT_SIGNER:
+            outage = format_duration(limit * (1 - RENEWED_BY), parts=2)
+            message = f"An API outage of over {outage} can lock running nodes out, and kubelets need rotateCertificates"
+            yield Check(Status.OK, message, is_headline=True)
         longest = min(filter(None, (seen, limit)), default=None)
         if "max_lifetime" in policy.model_fields_set and (longest is None or longest > policy.max_lifetime):
             yield Check(

@@ -17,7 +17,7 @@
 {{- else if gt $seconds (include "csr-approver.seconds" $longest | int64) }}
   {{- fail (printf "%s is above config.policy.maxLifetime (%v), so every such request would be denied." $key $longest) }}
 {{- else if not $version }}
-  {{- fail (printf "%s needs a MutatingAdmissionPolicy, which this server does not have. On Kubernetes 1.34 and 1.35, give kube-apiserver --feature-gates=MutatingAdmissionPolicy=true and --runtime-config=admissionregistration.k8s.io/v1beta1=true. Or shorten all certificates with kube-controller-manager's --cluster-signing-duration. For `helm template`, add --api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy." $key) }}
+  {{- fail (printf "%s needs a MutatingAdmissionPolicy, which this server does not have. On Kubernetes 1.34 and 1.35, give kube-apiserver --feature-gates=MutatingAdmissionPolicy=true and --runtime-config=admissionregistration.k8s.io/v1beta1=true. Or shorten all certificates with kube-controller-manager's --cluster-signing-duration. For `helm template`, add --api-versions admissionregistration.k8s.io/%s/MutatingAdmissionPolicy. That is v1beta1 on Kubernetes 1.34 and 1.35, and v1 from 1.36." $key (ternary "v1" "v1beta1" (semverCompare ">=1.36.0-0" $.Capabilities.KubeVersion.Version))) }}
 {{- end }}
 {{- $name := printf "%s.%s-lifetime" (include "csr-approver.wideName" $ | replace ":" ".") $kind }}
 ---
@@ -32,8 +32,12 @@ spec:
   failurePolicy: Fail
   reinvocationPolicy: IfNeeded
   matchConstraints:
+    {{- /* The server's defaults are written out, or Argo CD would show the policy as out of sync. */}}
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {apiGroups: [certificates.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [certificatesigningrequests]}
+      - {apiGroups: [certificates.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [certificatesigningrequests], scope: "*"}
   matchConditions:
     - name: is-for-a-kubelet
       expression: object.spec.?signerName.orValue("") == "{{ $signer }}"
