@@ -16,8 +16,9 @@ from approver.cli import options
     type=options.duration,
     default="1h",
     show_default=True,
-    help="How long it works. For a group, 0 is forever.",
+    help="How long it works. For a group, 0 is until csr-approver is uninstalled.",
 )
+@options.option("--server", metavar="URL", help="Where the node finds the API server. By default as the cluster says.")
 @options.output("token", "kubeconfig", "join")
 def token(**flags: Any) -> int:
     """Create a bootstrap token for one node, or for a node group.

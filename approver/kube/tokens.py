@@ -2,7 +2,7 @@
 
 import secrets
 import shlex
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Iterable
 from dataclasses import replace
 from hashlib import sha256
@@ -14,8 +14,6 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text
-from approver.kube.kubeconfig import Target
-from approver.kube.network import inline_or_file, server_url
 from approver.kube.resources import SECRETS
 from approver.model.request import NODE_TOKEN_GROUP, node_token_group
 from approver.model.times import format_time
@@ -91,14 +89,7 @@ def join_command(server: str, ca: bytes, token: str, node: str | None) -> str:
     return shlex.join(words + (["--node-name", node] if node else []))
 
 
-def bootstrap_kubeconfig(target: Target, token: str) -> Json:
-    """Reach the server as we do, with the token in place of our own credentials."""
-    ca = inline_or_file(target.cluster.certificate_authority_data, target.cluster.certificate_authority)
-    cluster = {
-        "server": server_url(target),
-        "certificate-authority-data": b64encode(ca).decode(),
-        "tls-server-name": target.cluster.tls_server_name,
-    }
+def bootstrap_kubeconfig(cluster: Json, token: str) -> Json:
     return {
         "apiVersion": "v1",
         "kind": "Config",

@@ -57,7 +57,9 @@ def test_a_token_admits_its_own_kubelet_only_and_admit_gets_that_its_serving_cer
     ):
         admin = ("--kubeconfig", plane.kubeconfig("admin"))
         (bootstrap := tmp_path / "bootstrap").write_text(
-            run_command("token", "worker-1", "-o", "kubeconfig", *admin).stdout
+            run_command(
+                "token", "worker-1", "-o", "kubeconfig", f"--server=https://127.0.0.1:{plane.port}", *admin
+            ).stdout
         )
         with kubelet.running(plane, "worker-1", tmp_path / "worker-1", bootstrap) as worker:
             daemon.logged("decision", verdict="approve", reason="CredentialVerified")

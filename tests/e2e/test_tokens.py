@@ -115,4 +115,4 @@ def test_token_says_where_it_or_its_line_cannot_work_and_its_remedy_helps(plane,
         ],
         check=True,
     )
-    assert "cannot work" not in live("token", "w1", "-o", "kubeconfig", user="admin").err
+    assert "cannot work" not in live("token", "w1", user="admin").err

@@ -1,7 +1,7 @@
 """Where a new node finds the API server, and what would keep it from joining with a token."""
 
 import asyncio
-from base64 import b64decode
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -9,7 +9,7 @@ from approver.commands.reading.session import Session
 from approver.errors import ApproverError, SourceError
 from approver.kube.access import bearer_of, is_allowed
 from approver.kube.client import Client
-from approver.kube.fields import entries, text
+from approver.kube.fields import Json, entries, text
 from approver.kube.network import inline_or_file, server_url
 from approver.kube.resources import CSRS
 from approver.kube.tokens import KUBEADM_GROUP
@@ -19,16 +19,21 @@ _LOOKS = 15
 """The API server learns of a new token through a watch, so it may not know it at the first."""
 
 
-def server_and_ca(session: Session, client: Client) -> tuple[str, bytes]:
-    """Return the address and CA for a join line. cluster-info comes first, as our kubeconfig may use a proxy."""
-    with suppress(ApproverError, ValueError):
+def cluster_for_nodes(session: Session, client: Client) -> tuple[Json, bool]:
+    """Return how a node reaches the API server, as a kubeconfig's cluster, and whether the cluster itself says so.
+
+    cluster-info comes first, as our own kubeconfig may lead through a proxy or a tunnel.
+    """
+    with suppress(ApproverError):
         published = session.run(client.find(CLUSTER_INFO.path(CLUSTER_INFO.name))) or {}
         for entry in entries(document_in(published, "kubeconfig"), "clusters"):
-            server, ca = (text(entry, "cluster", key) for key in ("server", "certificate-authority-data"))
-            if server.startswith("https://") and ca:
-                return server, b64decode(ca)
-    own = client.login.target
-    return server_url(own), inline_or_file(own.cluster.certificate_authority_data, own.cluster.certificate_authority)
+            cluster = {key: text(entry, "cluster", key) for key in ("server", "certificate-authority-data")}
+            if cluster["server"].startswith("https://") and cluster["certificate-authority-data"]:
+                return cluster, True
+    own = client.login.target.cluster
+    ca = b64encode(inline_or_file(own.certificate_authority_data, own.certificate_authority)).decode()
+    cluster = {"server": server_url(client.login.target), "certificate-authority-data": ca}
+    return cluster | {"tls-server-name": own.tls_server_name}, False
 
 
 def obstacles_to_kubeadm(session: Session, client: Client) -> Iterator[str]:
