@@ -51,8 +51,14 @@ def test_a_weak_proof_waits_without_the_right_to_read_the_api_servers_addresses(
 @pytest.mark.parametrize(
     ("csr", "expected"), [(make.bootstrap("w2"), "wait SourceUnavailable"), (make.renewal("w1"), "approve NodeRenewed")]
 )
-def test_only_a_join_waits_without_the_right_to_read_the_revoked_list(csr, expected):
+def test_a_join_waits_without_the_right_to_read_the_revoked_list(csr, expected):
     assert World(make.node("w1"), make.machine("m", "w2")).fail("revoked-nodes", FORBIDDEN).outcome(csr) == expected
+
+
+@pytest.mark.parametrize(("names", "expected"), [([], "approve HostVerified"), (["alias"], "wait SourceUnavailable")])
+def test_without_that_right_a_host_with_a_second_name_waits_as_that_may_be_revoked(names, expected):
+    world = World(make.node("w1", IP), make.machine("m", "w1", IP, *names)).fail("revoked-nodes", FORBIDDEN)
+    assert world.outcome(make.serving("w1", "w1", IP)) == expected
 
 
 ON_EC2 = make.node("w1", IP, provider_id="aws:///a/i-1")

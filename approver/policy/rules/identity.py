@@ -142,6 +142,8 @@ def host_is_revoked(case: HostCase) -> Iterator[Objection]:
     """A revoked computer must not come back under another of its names."""
     host = case.candidates[0]
     names = case.hosts.node_names_using_host(host).union(record.link for record in host.records) - {case.name}
+    if host.names - {case.name}:
+        case.inquiry.require(case.inquiry.sources(Family.REVOKED))
     for revocation in filter(None, map(case.inquiry.revocation, sorted(names))):
         story, hint = hints.revoked(revocation, case.inquiry.settings.workload_cluster)
         yield f"{host.label} vouches for nothing, as {story}", hint
