@@ -19,6 +19,7 @@ class Family(StrEnum):
 
     OPENSHIFT = "machine.openshift.io"
     CLUSTER_API = "cluster.x-k8s.io"
+    KUBERMATIC = "cluster.k8s.io"
     AWS = "aws"
     VSPHERE = "vsphere"
     STATIC = "static"
@@ -48,7 +49,7 @@ class Role(StrEnum):
 
 
 _BUILT_IN = {family.value: family for family in Family}
-MACHINE_APIS = (Family.OPENSHIFT, Family.CLUSTER_API)
+MACHINE_APIS = (Family.OPENSHIFT, Family.CLUSTER_API, Family.KUBERMATIC)
 CLOUDS = (Family.AWS, Family.VSPHERE)
 HAND_WRITTEN = (Family.STATIC, Family.ADMITTED)
 HOST_ROLES = (Role.MACHINE, Role.INSTANCE, Role.LIST)

@@ -30,6 +30,8 @@ NAMESERVER = rf"{_IPV4}(:{_PORT})?|\[[0-9a-fA-F:.]+\](:{_PORT})?|[0-9a-fA-F.]*:[
 _TERM = r"\s*(!\s*[\w./-]+|[\w./-]+(\s*(==?|!=)\s*[\w.-]*|\s+(in|notin)\s*\([\w.,\s-]*\))?)\s*"
 SELECTOR = f"{_TERM}(,{_TERM})*"
 BUILT_IN_RESOURCE = r"^\s*[^.]*\.[^.]*(\.[^.]*|\..*\.k8s\.io)?\s*$"
+KUBERMATIC_RESOURCE = r"\.cluster\.k8s\.io\s*$"
+"""A CRD defines this group, although its name ends as the built-in ones do."""
 RESOURCE_OF_ANY_VERSION = r"([a-z0-9-]+)(?:\.(v[0-9][a-z0-9]*))?\.([a-z0-9.-]+)"
 """Its groups are the plural, the version and the group. A group can start with a v too, as vmware's does."""
 BUILT_IN_OF_ANY_VERSION = r"^\s*[^.]*(\.v[0-9][^.]*)?(\.[^.]*)?$|\.k8s\.io\s*$"

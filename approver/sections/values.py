@@ -113,7 +113,11 @@ def _credential(pattern: str) -> str:
 
 
 def _custom_resource(resource: object, *, built_in: str = patterns.BUILT_IN_RESOURCE) -> object:
-    if isinstance(resource, str) and re.search(built_in, resource):
+    if (
+        isinstance(resource, str)
+        and re.search(built_in, resource)
+        and not re.search(patterns.KUBERMATIC_RESOURCE, resource)
+    ):
         raise ValueError(
             f"{show(resource)} is not a custom resource as plural.version.group. Kubelets can write built-in kinds "
             "such as Nodes, Pods and Leases, so those are no evidence"
@@ -231,5 +235,9 @@ CustomResource = Annotated[
     str,
     shaped(r"[a-z0-9-]+\.v[a-z0-9]+\.[a-z0-9.-]+", "plural.version.group"),
     BeforeValidator(_custom_resource),
-    Field(json_schema_extra={"not": {"pattern": patterns.BUILT_IN_RESOURCE}}),
+    Field(
+        json_schema_extra={
+            "not": {"pattern": patterns.BUILT_IN_RESOURCE, "not": {"pattern": patterns.KUBERMATIC_RESOURCE}}
+        }
+    ),
 ]

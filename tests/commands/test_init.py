@@ -162,3 +162,12 @@ def test_text_from_the_cluster_stays_text(init):
 def test_a_dump_with_no_nodes_is_an_error(cli, save):
     result = cli("init", "-f", save([make.bootstrap("w1")]))
     assert (result.status, result.out, "No Nodes were found" in result.err) == (2, "", True)
+
+
+def test_kubeones_machines_are_proposed_and_vouch(init):
+    own = [make.machine(f"worker-{n}", f"10.0.1.{n}", namespace="kube-system") for n in (1, 2)]
+    settings, result = init(*WORKERS, *(machine | {"apiVersion": "cluster.k8s.io/v1alpha1"} for machine in own))
+    assert settings == {"machines": [{"api": "cluster.k8s.io", "namespace": "kube-system"}]}
+    assert result.err.count("HostVerified") == 2
+    custom = {"resource": "machines.v1alpha1.cluster.k8s.io", "kind": "Machine", "names": "a", "inService": "b"}
+    assert render({"config": settings | {"resources": [custom]}})

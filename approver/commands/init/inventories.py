@@ -19,7 +19,6 @@ from approver.settings import loading
 from approver.sources import registry
 from approver.sources.interface import Feed
 from approver.sources.machines import entry as machines
-from approver.sources.machines.entry import OPENSHIFT_NAMESPACE
 from approver.sources.presets import PRESETS
 
 Lister = Callable[[Resource], list[Json]]
@@ -71,8 +70,8 @@ class Finder:
 
     def _find_machines(self, feed: Feed) -> None:
         found, api = self._records(feed), feed.resource.group
-        if api == Family.OPENSHIFT:
-            self._find_openshift_machines(found)
+        if api != Family.CLUSTER_API:
+            self._find_own_machines(Family(api), found)
             return
         if scope := self._best_supported((_scope(obj), record) for obj, record in found):
             namespace, cluster = scope
@@ -93,12 +92,14 @@ class Finder:
             fleet = {"enabled": True, "namespaces": sorted({namespace for namespace, _ in others})}
             self._draft.suggest(f"{comment} see docs/fleet.md.", {}, {"fleet": fleet})
 
-    def _find_openshift_machines(self, found: list[Found]) -> None:
+    def _find_own_machines(self, api: Family, found: list[Found]) -> None:
+        """These APIs keep a cluster's Machines in that cluster, in a namespace that only administrators can write."""
         for namespace in sorted({_scope(obj)[0] for obj, _ in found}):
             own = [(obj, record) for obj, record in found if _scope(obj)[0] == namespace]
-            entry = {"api": Family.OPENSHIFT.value, "namespace": namespace}
-            if namespace == OPENSHIFT_NAMESPACE or self._best_supported((_scope(obj), record) for obj, record in own):
-                self._draft.add("machines", [entry], f"Found {len(own)} OpenShift Machines in {show(namespace)}.")
+            entry = {"api": api.value, "namespace": namespace}
+            is_usual = namespace == machines.USUAL_NAMESPACES[api]
+            if is_usual or self._best_supported((_scope(obj), record) for obj, record in own):
+                self._draft.add("machines", [entry], f"Found {len(own)} Machines of {api} in {show(namespace)}.")
                 self._note_machines(own)
             else:
                 comment = f"Too few Machines in {show(namespace)} are Nodes here. If you trust that namespace, add:"

@@ -1,7 +1,7 @@
 """The `machines` settings, and the resources that they have us read."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Self
@@ -12,6 +12,7 @@ from approver.kube.fields import Json, dig, qualified_name, text
 from approver.kube.resources import Resource
 from approver.model.inventory import MACHINE_APIS, Family, InfrastructureMachine, MachinePool, Record, Role
 from approver.model.sources import Source
+from approver.model.text import listing
 from approver.sections.base import Section
 from approver.sections.patterns import RESOURCE_OF_ANY_VERSION
 from approver.sections.values import File, KindName, Namespace, ResourceOfAnyVersion, Text, shaped
@@ -21,7 +22,7 @@ from approver.sources.machines.reading import KUBEADM_CONFIG, MACHINE_POOL
 
 DEFAULT_API = Family.OPENSHIFT.value
 FLEET_API = Family.CLUSTER_API.value
-OPENSHIFT_NAMESPACE = "openshift-machine-api"
+USUAL_NAMESPACES = {Family.OPENSHIFT: "openshift-machine-api", Family.KUBERMATIC: "kube-system"}
 
 
 class Infrastructure(Section):
@@ -39,20 +40,20 @@ class MachineApi(Entry):
                     {"required": ["infrastructure"], "properties": {"infrastructure": {"minItems": 1}}},
                 ]
             },
-            "then": {"properties": {"api": {"pattern": "cluster"}}},
+            "then": {"properties": {"api": {"pattern": "x-k8s"}}},
         }
     )
 
     api: Annotated[
         str,
         shaped(
-            r"(machine\.openshift\.io|cluster\.x-k8s\.io)(/v[a-z0-9]+)?",
-            "machine.openshift.io or cluster.x-k8s.io, with or without /version",
+            r"(machine\.openshift\.io|cluster\.(x-)?k8s\.io)(/v[a-z0-9]+)?",
+            "machine.openshift.io, cluster.x-k8s.io or cluster.k8s.io, with or without /version",
         ),
     ]
-    """machine.openshift.io or cluster.x-k8s.io; a /version may follow."""
+    """machine.openshift.io, cluster.x-k8s.io, or cluster.k8s.io for KubeOne and Kubermatic; a /version may follow."""
     namespace: Namespace | None = None
-    """For OpenShift, by default openshift-machine-api: in other namespaces, tenants can make Machines."""
+    """By default openshift-machine-api for OpenShift, and kube-system for cluster.k8s.io. Tenants can write others."""
     cluster_name: Text | None = None
     kubeconfig: File | None = None
     """Of a separate management cluster."""
@@ -78,7 +79,7 @@ class MachineApi(Entry):
 
     @property
     def _namespace(self) -> str:
-        return self.namespace or (OPENSHIFT_NAMESPACE if self.family is Family.OPENSHIFT else "")
+        return self.namespace or USUAL_NAMESPACES.get(self.family, "")
 
     def inventories(self) -> Iterable[Inventory]:
         scope = f"{self.family} Machines"
@@ -149,13 +150,14 @@ def records(machines: Feed, objects: Iterable[Json]) -> list[Record]:
     return [item for item in map(machines.read, objects) if isinstance(item, Record)]
 
 
-def missing_from_dump(entries: Iterable[MachineApi], *, out_of_scope: bool) -> str:
+def missing_from_dump(entries: Iterable[MachineApi], *, out_of_scope: Sequence[str]) -> str:
     # Where both APIs are installed, a plain "machines" means Cluster API's.
     kinds = ",".join(dict.fromkeys(f"machines.{entry.family}" for entry in entries))
-    gap = "The input has no Machines."
     if out_of_scope:
-        gap = "The input has no Machines in scope. They count only if `machines` names their API and namespace."
-    return f"{gap} If the cluster has any, add: kubectl get {kinds} -A -o yaml"
+        return (
+            f"The input has Machines of {listing(out_of_scope)} that are not read. `csr-approver init` proposes them."
+        )
+    return f"The input has no Machines. If the cluster has any, add: kubectl get {kinds} -A -o yaml"
 
 
 UNSCOPED = tuple(

@@ -28,7 +28,7 @@ FIELDS = (
 
 
 def cluster_of(obj: Json, family: Family = Family.CLUSTER_API) -> str:
-    return text(obj, "spec", "clusterName") or text(obj, "metadata", "labels", _CLUSTER_LABELS[family])
+    return text(obj, "spec", "clusterName") or text(obj, "metadata", "labels", _CLUSTER_LABELS.get(family, ""))
 
 
 def read_addresses(obj: Json) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:

@@ -14,7 +14,7 @@
   {{- end }}
   {{- $machines := ternary $settings.machines (list (dict "api" "cluster.x-k8s.io")) (hasKey $settings "machines") }}
   {{- $entry := first $machines | default dict }}
-  {{- if or (ne (len $machines) 1) (not (hasPrefix "cluster." $entry.api)) (omit $entry "api" "bindTokens" "infrastructure" | values | compact) }}
+  {{- if or (ne (len $machines) 1) (not (hasPrefix "cluster.x-k8s.io" $entry.api)) (omit $entry "api" "bindTokens" "infrastructure" | values | compact) }}
     {{- fail "In a fleet, config.machines is one entry for cluster.x-k8s.io, with at most bindTokens and infrastructure." }}
   {{- end }}
   {{- if eq (not .Values.fleet.namespaces) (not .Values.fleet.allNamespaces) }}

@@ -14,7 +14,7 @@ rules:
     resources: [configmaps]
     resourceNames: [csr-controller-ca, kube-root-ca.crt, {{ include "csr-approver.name" . }}{{ with $settings.hostsConfigMap }}, {{ base . | quote }}{{ end }}]
     verbs: [get, list]
-  - {apiGroups: [machine.openshift.io, cluster.x-k8s.io], resources: [machines], verbs: [get, list]}
+  - {apiGroups: [machine.openshift.io, cluster.x-k8s.io, cluster.k8s.io], resources: [machines], verbs: [get, list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
   - {apiGroups: [k8s.ovn.org], resources: [egressips], verbs: [get, list]}
   - {apiGroups: [network.openshift.io], resources: [hostsubnets], verbs: [get, list]}
