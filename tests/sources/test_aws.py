@@ -117,7 +117,8 @@ def test_an_empty_page_with_a_token_is_followed_and_a_large_fleet_is_swept_in_pa
     cloud, (first, second, new) = source(), (instance(f"i-{n}", f"10.0.0.{n}", VpcId="") for n in (1, 2, 3))
     with Stubber(cloud.client) as stub:
         stub.add_response("describe_instances", page(first, token="a"))
-        stub.add_response("describe_instances", page(token="b"), {"Filters": ANY, "MaxResults": 1000, "NextToken": "a"})
+        next_page = {"Filters": ANY, "IncludeManagedResources": True, "MaxResults": 1000, "NextToken": "a"}
+        stub.add_response("describe_instances", page(token="b"), next_page)
         stub.add_response("describe_instances", page(second))
         whole = cloud.sweep()
         assert list(whole.items) == ["i-1", "i-2"]

@@ -142,7 +142,8 @@ class Ec2:
         ]
         items: dict[str, Item] = {}
         pages = 0
-        for page in self._pages("describe_instances", Filters=filters):
+        # Without the flag, EC2 can leave out the instances of EKS Auto Mode.
+        for page in self._pages("describe_instances", Filters=filters, IncludeManagedResources=True):
             pages += 1
             if not page.keys() & {"Reservations", "NextToken"}:
                 # botocore reads any XML, such as a proxy's page, as an answer with nothing in it.
