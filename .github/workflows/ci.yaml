@@ -28,7 +28,7 @@ jobs:
       LAB_KUBERNETES: ${{ matrix.kubernetes }}
       LAB_PYTHON: ${{ matrix.python }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: ${{ matrix.command }}
 
   release:
@@ -39,7 +39,7 @@ jobs:
       contents: write
       packages: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with: {persist-credentials: false}
       - run: sudo apt-get update && sudo apt-get install --yes buildah qemu-user-static
       # buildah and Helm both read Docker's logins.
