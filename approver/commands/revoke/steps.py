@@ -12,7 +12,7 @@ from approver.errors import ApiError, InputError, SourceError
 from approver.kube import revoked, tokens
 from approver.kube.access import IMPERSONATION, Rule, refused_verbs, rule_for, who_am_i
 from approver.kube.client import Client
-from approver.kube.fields import Json, qualified_name
+from approver.kube.fields import Json, qualified_name, texts
 from approver.kube.listing import list_all
 from approver.kube.resources import BINDINGS, CONFIG_MAPS, NODE_LEASES, NODES, PODS, POLICIES, Resource
 from approver.model.inventory import Revocation
@@ -140,6 +140,12 @@ class Revoking:
             if look and faults.keys() >= set(labels):
                 break
             await self.note_exposed(found.pods)
+            for node in found.nodes:
+                if not look and (finalizers := texts(node, "metadata", "finalizers")):
+                    skipped = (
+                        f"The finalizers of {holdings.label(node)} are taken off: {listing(map(show, finalizers))}"
+                    )
+                    self.say(f"{skipped}. What they would clean up, such as its cloud instance, is left for you.")
             faults = await holdings.remove(self.client, found)
             await asyncio.sleep(0.5 if look else _POLICY_LAG)
         self.left += [f"{label} is still there: {faults.get(label, 'it stays or comes back')}" for label in labels]
