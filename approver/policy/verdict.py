@@ -3,7 +3,7 @@
 from collections import Counter
 
 from approver.model import keys
-from approver.model.decision import DENY_REASONS, RANK, Decision, Finding, Reason, Verdict
+from approver.model.decision import DENY_REASONS, RANK, WAIT_REASONS, Decision, Evidence, Finding, Reason, Verdict
 from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
 from approver.model.request import Kind, Request
@@ -22,6 +22,7 @@ from approver.sections.rules import Rules
 # A request may have 1,024 bad SANs, and waits in memory with its findings.
 _FINDINGS_PER_REASON = 20
 _UNPROVED = (Reason.NO_HOST, Reason.UNKNOWN_ADDRESS)
+_AGAINST_THE_NODE = set(WAIT_REASONS) - {Reason.SOURCE_UNAVAILABLE, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS}
 _STILL_FETCHING = Finding(
     Reason.SOURCE_UNAVAILABLE,
     "The kubelet has not shown its certificate yet",
@@ -77,7 +78,7 @@ def _conclude(case: Case, findings: tuple[Finding, ...], checked: list[Reason], 
         message=lead.message,
         hint=lead.hint,
         findings=findings,
-        evidence=tuple(dict.fromkeys(case.evidence)),
+        evidence=_vouching(case, findings),
         hosts=tuple(host.label for host in case.candidates),
         needs=() if final else tuple(inquiry.needs),
         polls=() if final and lead.reason is not Reason.LOCALHOST else tuple(sorted(inquiry.polls)),
@@ -88,6 +89,13 @@ def _conclude(case: Case, findings: tuple[Finding, ...], checked: list[Reason], 
         is_unchecked=case.is_unchecked and all(finding.reason in _UNPROVED for finding in findings),
         checked=tuple(checked),
     )
+
+
+def _vouching(case: Case, findings: tuple[Finding, ...]) -> tuple[Evidence, ...]:
+    """A finding against one address leaves the evidence for the others. Any other means that nothing vouches."""
+    if any(finding.reason in _AGAINST_THE_NODE for finding in findings):
+        return ()
+    return tuple(evidence for evidence in dict.fromkeys(case.evidence) if evidence.value not in case.vetoed)
 
 
 def _refusal(inquiry: Inquiry, request: Request, reason: Reason) -> Verdict:

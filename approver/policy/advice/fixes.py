@@ -17,7 +17,7 @@ from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, exi
 from approver.policy.advice.groups import group_advice
 from approver.policy.advice.trial import Trial, would_approve
 from approver.policy.facts import Facts
-from approver.policy.hosts.assembly import Hosts
+from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.hosts.owners import Owners
 from approver.policy.review.forecast import is_given_up
 from approver.policy.rules.credentials import binding_of
@@ -47,7 +47,11 @@ def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules
     trial = Trial(facts, settings, now)
     if is_given_up(trial.inquiry, request):
         hint = f"Nothing to do: Node {name} has other addresses now, so its kubelet no longer needs this request."
-        return _with_hints(decision, lambda _: hint)
+        return with_hints(decision, lambda _: hint)
+    if decision.reason is Reason.UNKNOWN_ADDRESS and any(
+        _is_new(host, now) for host in Hosts(trial.inquiry).candidates(name)
+    ):
+        return decision
     case = _Case(trial, request, name, Owners(Hosts(trial.inquiry), name).needing_an_owner(content.sans))
     is_join = decision.kind is Kind.BOOTSTRAP
     plan = _plan(case, is_join=is_join)
@@ -61,7 +65,12 @@ def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules
             fix = replace(fix, first_choice=by_group, advice=f"{by_group} Or else: {fix.advice}{warning}")
         # Where handshakes are the evidence, an entry for each node is the last resort.
         return _advised(decision, fix, _if_it_moves(case, plan), is_first=not trial.inquiry.verifies_by_handshake())
-    return _with_hints(decision, lambda finding: f"{by_group} {finding.hint}") if by_group else decision
+    return with_hints(decision, lambda finding: f"{by_group} {finding.hint}") if by_group else decision
+
+
+def _is_new(host: Host, now: float) -> bool:
+    """A new Machine's IPs are on their way, so a lasting entry would be the wrong cure."""
+    return not host.ips and any(0 < now - (machine.started or 0) < JOIN_SECONDS for machine in host.machines)
 
 
 def _plan(case: _Case, *, is_join: bool) -> Plan | None:
@@ -103,6 +112,8 @@ def _entry_fix(case: _Case, plan: Plan) -> Fix | None:
         where = "replace its entry in the host list with" if is_listed else "add to `hosts` in the settings"
         ways.append(f"{where}: {json.dumps(entry)}")
     advice = f"{condition}, {', or '.join(ways)}."
+    if inquiry.policy.verify_by_handshake is None and inquiry.verifies_by_handshake():
+        advice += " With `hosts`, also set policy.verifyByHandshake: true, or the other nodes lose that proof."
     return Fix({} if is_fleet else {"hosts": [entry]}, command, condition, advice) if ways else None
 
 
@@ -159,9 +170,9 @@ def _advised(decision: Decision, fix: Fix, caution: str, *, is_first: bool) -> D
         # A conflict that a fix ends is with the node's own host, so no record needs correcting.
         return fix.advice + caution + ("" if finding.reason is Reason.ADDRESS_CONFLICT else f" {finding.hint}")
 
-    return replace(_with_hints(decision, hint), fix=fix)
+    return replace(with_hints(decision, hint), fix=fix)
 
 
-def _with_hints(decision: Decision, hint: Callable[[Finding], str]) -> Decision:
+def with_hints(decision: Decision, hint: Callable[[Finding], str]) -> Decision:
     findings = tuple(replace(finding, hint=hint(finding)) for finding in decision.findings)
     return replace(decision, findings=findings, hint=findings[0].hint)

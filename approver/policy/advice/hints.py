@@ -38,7 +38,7 @@ def no_host(inquiry: Inquiry, name: str) -> tuple[str, str]:
         message = f"{name} is in no node group. {message}"
     if records := inquiry.read(keys.out_of_service(name), Record):
         message += f"; {listing(record.label for record in records)} has that name, but is not in service"
-    cloud = _missing_cloud(inquiry, node.instance if node else None, "confirm a node that has no Machine")
+    cloud = missing_cloud(inquiry, node.instance if node else None, "confirm a node that has no Machine")
     if not (inquiry.settings.names_evidence or inquiry.settings.workload_cluster or inquiry.facts.has_hosts()):
         others = "" if node else " Unless the guard is on, kube-controller-manager may approve this join."
         return message, f"Nothing is set up to vouch for nodes; `csr-approver init` proposes that.{others}{cloud}"
@@ -57,7 +57,7 @@ def _suspects(inquiry: Inquiry, name: str) -> str:
     return text
 
 
-def _missing_cloud(inquiry: Inquiry, instance: Instance | None, purpose: str) -> str:
+def missing_cloud(inquiry: Inquiry, instance: Instance | None, purpose: str) -> str:
     if instance is None or instance.cloud is None or inquiry.sources(instance.cloud):
         return ""
     return f" Only a cloud source can {purpose}: configure {PRODUCTS[instance.cloud]} under `{instance.cloud}`."
@@ -66,17 +66,19 @@ def _missing_cloud(inquiry: Inquiry, instance: Instance | None, purpose: str) ->
 def linked(inquiry: Inquiry, host: Host, link: str, name: str) -> str:
     if link == name:
         return f"This node has joined before. {RECOVER}"
-    cloud = _missing_cloud(inquiry, host.instance, "show that the Machine has a new instance")
+    cloud = missing_cloud(inquiry, host.instance, "show that the Machine has a new instance")
     return f"If the linked Node is gone for good, replace the Machine.{cloud}"
 
 
 def join_window(inquiry: Inquiry, host: Host) -> str:
-    cloud = _missing_cloud(inquiry, host.instance, "show that the instance started later")
+    cloud = missing_cloud(inquiry, host.instance, "show that the instance started later")
     return f"Check that this host is really being installed now.{cloud}"
 
 
 def unknown_address(inquiry: Inquiry, host: Host, san: str) -> str:
-    cloud = _missing_cloud(inquiry, host.instance, "vouch for addresses that the Machine leaves out") * is_ip(san)
+    cloud = missing_cloud(inquiry, host.instance, "vouch for addresses that the Machine leaves out") * is_ip(san)
+    if is_ip(san) and host.machines and not any(record.ips for record in host.records):
+        return f"{host.machines[0].label} has no IP yet. Wait for one, or look at the log of its provider.{cloud}"
     return f"Find out why the kubelet lists {show(san)} among its Node's addresses.{cloud}"
 
 
@@ -138,7 +140,7 @@ def not_a_servers(san: str) -> str:
 def _listed_by(hosts: Hosts, other: Node, name: str, san: str) -> str:
     delete = f"If it is gone for good: `kubectl delete node {shell_word(other.name)}`."
     if other.silent_since is None:
-        return f"Find out which of the two has {san}, and correct the other's --node-ip or hostname. {delete}"
+        return f"Find out which of the two has {san}, and correct the other's --node-ip or hostname."
     if Owners(hosts, name).is_control_plane(other.name):
         return f"Node {other.name} is silent, but as a control-plane node it keeps its addresses. {delete}"
     return f"Node {other.name} is silent, and lets go of {san} after {format_duration(SILENT_SECONDS)}. {delete}"

@@ -26,5 +26,6 @@ class Case:
         self.candidates: list[Host] = []
         """The hosts that could be the node's."""
         self.evidence: list[Evidence] = []
+        self.vetoed: set[str] = set()
         self.grounds: Finding | None = None
         """The reason to approve, which counts only if no check objects."""

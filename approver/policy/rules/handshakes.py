@@ -119,8 +119,8 @@ class Handshakes:
             self.inquiry.unavailable(f"The kubelet at {where} has not answered yet", hint)
             return Shortfall("its kubelet has not answered yet")
         if isinstance(failure, Inconclusive):
-            hint = f"The daemon will try a handshake with {where}, and posts an Event if the request must wait."
-            return Shortfall(f"its kubelet was not asked: {failure.cause}", hint, is_inconclusive=True)
+            hint = f"The daemon will try a handshake with {where}, and posts an Event if that fails. {_INIT}"
+            return Shortfall(f"no handshake shows more, as {failure.cause}", hint, is_inconclusive=True)
         hint = (
             f"The handshake failed: {failure.cause}. It is tried again. Check that the kubelet listens at {where}, and "
             f"that no firewall or NAT keeps csr-approver's pods from it. {_INIT}"

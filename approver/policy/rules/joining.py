@@ -30,7 +30,10 @@ LEASE_POLL_SECONDS = 10
 JUST_READ = 2
 
 _WRONG_ONE = "Give the host the credential that was made for it. If it has that, someone else holds this one."
-_STILL_ALIVE = "Another host may be using this name. If the old one is gone for good, delete its Node."
+_STILL_ALIVE = (
+    "Find out which other computer uses this name. If the host was just reinstalled, ask again in a minute: its old "
+    "Node is silent by then."
+)
 
 
 class Join(HostCase):
@@ -107,10 +110,16 @@ class Join(HostCase):
 
     def node_exists(self) -> Iterator[Objection]:
         rebuilt = f"If the host was reinstalled, run `kubectl delete node {self.name}`."
-        if self._exists and not self.policy.recovery.enabled:
+        if (node := self.inquiry.node(self.name)) and node.ready and not self.policy.recovery.enabled:
+            yield self._exists_message(" and is Ready"), _STILL_ALIVE
+        elif self._exists and not self.policy.recovery.enabled:
             yield self._exists_message(), f"{rebuilt} {hints.RECOVER}"
         elif self._status and not self._is_silent:
-            yield self._exists_message(self._sign_of_life(self._status)), _STILL_ALIVE
+            too_early = f"{rebuilt} Otherwise it is recovered once it has been silent for long enough."
+            yield (
+                self._exists_message(self._sign_of_life(self._status)),
+                _STILL_ALIVE if node and node.ready else too_early,
+            )
         elif self._is_silent and self.own_group and not self.inquiry.settings.recovers_groups:
             detail = ", and policy.recovery.enabled does not recover a node that only a group vouches for"
             yield self._exists_message(detail), f"{rebuilt} {hints.RECOVER}"

@@ -9,6 +9,7 @@ from approver.model.inventory import Family, Role
 from approver.model.names import is_ip, within
 from approver.model.request import Content
 from approver.model.text import listing, show
+from approver.policy.advice import hints
 from approver.policy.hosts.assembly import Host
 from approver.policy.hosts.owners import Owners
 from approver.policy.inquiry import Inquiry
@@ -43,7 +44,10 @@ def by_group(
     inside, node = [ip for ip in ips if within(ip, group.networks)], inquiry.node(name)
     foreign_names = [san for san in sans if not is_ip(san) and san not in names]
     hint = "Check the kubelet's --node-ip and hostname against the node group."
-    gaps = [(f"{show(san)} is not a name that {source} derives for {name}", hint) for san in foreign_names]
+    cloud = hints.missing_cloud(inquiry, node.instance if node else None, "vouch for the names that it gives a node")
+    gaps = [
+        (f"{show(san)} is not a name that {source} derives for {name}", cloud.strip() or hint) for san in foreign_names
+    ]
     networks = listing(map(str, group.networks))
     gaps += [(f"{ip} is outside the networks of {source} ({networks})", hint) for ip in ips if ip not in inside]
     if len(ips) > group.max_addresses:

@@ -47,7 +47,8 @@ def not_ours(request: Request) -> Finding:
         return Finding(
             Reason.UNKNOWN_REQUESTER,
             f"The requester is {show(request.username)}, not a node",
-            "A kubelet asks with its own client certificate. Find out what filed this, and leave it to its approver.",
+            "If a kubelet filed it, its credential must map to system:node:NAME. On EKS, correct the IAM role's "
+            "mapping in aws-auth or its access entry. Otherwise find out what filed it.",
         )
     return Finding(
         Reason.UNKNOWN_REQUESTER,
@@ -75,7 +76,8 @@ def disabled(request: Request, kind: Kind, settings: Rules) -> Finding | None:
 
 def malformed(case: Case) -> Iterator[Objection]:
     if case.request.content is None:
-        yield f"Expected one plain PKCS#10 request, but {case.request.defect}", _NOT_A_KUBELET
+        hint = f"If this is a dump, its spec.request seems redacted or edited. Otherwise: {_NOT_A_KUBELET}"
+        yield f"Expected one plain PKCS#10 request, but {case.request.defect}", hint
 
 
 def unverifiable(case: Case) -> Iterator[Objection]:
@@ -178,8 +180,10 @@ def too_long(case: Case) -> Iterator[Objection]:
 
 def revoked(case: Case) -> Iterator[Objection]:
     for source in case.inquiry.sources(Family.REVOKED):
-        # The API server itself refuses a revoked node's own requests, so a missing right holds only joins back.
-        if case.kind is Kind.BOOTSTRAP or not is_forbidden(case.inquiry.facts.health(source.name).error):
+        # The API server itself refuses a revoked node's requests. Without the right to read the list, we can
+        # therefore still approve a node's request for its own name.
+        is_for_its_own_name = case.kind is not Kind.BOOTSTRAP and set(case.content.dns_names) <= {case.name}
+        if not (is_for_its_own_name and is_forbidden(case.inquiry.facts.health(source.name).error)):
             case.inquiry.require([source])
     # A certificate for a revoked name would let that computer answer under it again.
     for revocation in filter(None, map(case.inquiry.revocation, (case.name, *case.content.dns_names))):

@@ -15,6 +15,7 @@ def _conflict(case: Case, value: str, owner: str) -> str:
 
 def _vetoes(case: Case, owners: Owners, value: str, strength: Strength) -> Iterator[Objection]:
     for owner in owners.of(value, strength):
+        case.vetoed.add(value)
         hint = hints.conflict(case.hosts, owner, case.name, value, is_floating=strength is Strength.FLOATING)
         yield _conflict(case, value, owner.label), hint
 
