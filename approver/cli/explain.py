@@ -16,7 +16,7 @@ from approver.cli import options
 def explain(**flags: Any) -> int:
     """Say how a node is doing and what to do next, or show one CSR in full.
 
-    Exits as audit does. A request that is already approved counts as fine, unless it is never signed.
+    Exits with 0 only if the node is fine, or if the request is or would be approved and nothing went wrong with it.
 
     \b
     Examples:

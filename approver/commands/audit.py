@@ -1,32 +1,36 @@
 """`csr-approver audit`: judge what is pending, and with --all look again at what is approved."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from approver.clock import SYSTEM_CLOCK
 from approver.commands.output import report
+from approver.commands.output.report import Row
 from approver.commands.output.terminal import note
 from approver.commands.output.verdicts import select, show_verdicts
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
-from approver.engine.judging import Judgement, precedence
 from approver.errors import InputError
 from approver.model.decision import APPROVE_REASONS, Decision, Finding, Reason, Verdict
-from approver.model.request import SERVING_SIGNER, Request, State
+from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Kind, Request, State
 from approver.model.times import format_time
-from approver.policy.review.settled import TOO_LATE, Standing, review
+from approver.policy.advice.trial import Trial
+from approver.policy.review.history import order_of
+from approver.policy.review.settled import TOO_LATE, Standing, review, signing_fault
 
-_ADDRESS_REASONS = (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
-_HELD_REASONS = {
-    Reason.NO_HOST,
-    Reason.CREDENTIAL_MISMATCH,
-    Reason.UNBOUND_CREDENTIAL,
-    Reason.OUTSIDE_JOIN_WINDOW,
-    Reason.GROUP_FULL,
+_SIGNERS = (CLIENT_SIGNER, SERVING_SIGNER)
+_UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND, Reason.DISABLED}
+_COUNTS = {
+    "pending": "pending",
+    "denied": "denied or failed",
+    "right": "approved rightly",
+    "wrong": "approved, although we would have refused",
+    "unproved": "approved, although nothing vouches for them today",
+    "overtaken": "approved for an address that another node has since got",
+    "unsigned": "approved, and not signed as asked",
+    "unchecked": "approved, and could not be checked",
 }
-_UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND}
 
 
 def main(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approved_too: bool, **shared: Any) -> int:
@@ -35,17 +39,15 @@ def main(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approve
         if (survey := reading.survey) is None:
             rows.append(report.unread_row(reading.cluster, reading.fault, now))
             continue
-        rows += select(report.rows_of(survey.audit(), reading.cluster), nodes, verdicts)
-        now = survey.now
+        found, now = report.rows_of(survey.audit(), reading.cluster), survey.now
         if approved_too:
-            review = review_approved(survey)._asdict()
-            parts = {
-                key: select(report.rows_of(part, reading.cluster), nodes, verdicts) for key, part in review.items()
-            }
-            rows += parts["flagged"] + parts["overtaken"]
+            settled = select(review_settled(survey, reading.cluster), nodes, ())
+            pending = (row for row in select(found, nodes, ()) if row.request.state is State.PENDING)
             counts.update(
-                {key: len(part) for key, part in parts.items()}, approved=len(survey.in_state(State.APPROVED))
+                (row.review for row in settled), pending=sum(row.request.signer in _SIGNERS for row in pending)
             )
+            found += _not_plainly_right(survey, settled, shown={row.request.name for row in found})
+        rows += select(found, nodes, verdicts)
     if inputs.has_only_fleet and not rows:
         raise InputError("No workload cluster was audited. Add --all-clusters, or --cluster NAMESPACE/NAME.")
 
@@ -59,48 +61,57 @@ def main(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approve
         )
     if approved_too:
         closing.append(summary(counts))
-    if approved_too and not counts["approved"] and output in ("json", "yaml"):
+    if approved_too and counts.total() == counts["pending"] and output in ("json", "yaml"):
         note(closing[-1])
     empty = "No request matches." if nodes or verdicts else "No request is pending."
-    return show_verdicts(rows, now, output, empty=empty, closing=closing)
+    more = {"counts": {key: counts[key] for key in _COUNTS}} if approved_too else None
+    return show_verdicts(rows, now, output, empty=empty, closing=closing, more=more)
 
 
-class Approvals(NamedTuple):
-    """The approved requests of which there is something to say."""
+def review_settled(survey: Survey, cluster: str = "") -> list[Row]:
+    """Put each settled request of a kubelet signer, or for a node's identity, into exactly one of the counts."""
+    ours = (
+        r for r in survey.requests.values() if r.state is not State.PENDING and (r.signer in _SIGNERS or r.poses_as)
+    )
+    settled, trial = sorted(map(survey.decoded, ours), key=order_of), survey.trial()
+    newest = {request.node: request for request in settled if request.signer == SERVING_SIGNER and request.signed}
+    rows = []
+    for request in reversed(settled):
+        count, decision = _count_of(survey, trial, request)
+        if count == "overtaken":
+            decision = _overtaken(survey, request, decision, is_newest=newest.get(request.node, request) is request)
+        rows.append(Row(replace(request, node=request.poses_as or request.node), decision, cluster, count))
+    return rows
 
-    flagged: list[Judgement]
-    overtaken: list[Judgement]
-    held: list[Judgement]
-    """Nothing vouches for them today."""
-    unchecked: list[Judgement]
-    """They are not ours, or the cluster has moved on."""
+
+def _count_of(survey: Survey, trial: Trial, request: Request) -> tuple[str, Decision]:
+    found, issued = review(request, trial, is_ours=request.settled_reason in APPROVE_REASONS), survey.issued(request)
+    decision, reasons = found.decision, {finding.reason for finding in found.decision.findings}
+    if request.state is not State.APPROVED:
+        return "denied", decision
+    if found.standing is not Standing.WRONG and (fault := signing_fault(request, survey.now)):
+        return "unsigned", decision.led_by(Finding(decision.reason, *fault))
+    has_expired = issued is not None and issued.not_after < survey.now
+    if found.standing is Standing.WRONG or (found.is_flagged and not has_expired):
+        return "wrong", decision if decision.kind is None else replace(decision, hint=TOO_LATE)
+    # With nothing set up, letting in a join that we know nothing against is the design.
+    is_let_in = (
+        decision.kind is Kind.BOOTSTRAP and reasons == {Reason.NO_HOST} and trial.inquiry.verifies_by_handshake()
+    )
+    if has_expired or is_let_in:
+        return "right", decision
+    is_unknowable = found.standing is Standing.UNPROVED and (reasons & _UNKNOWABLE_REASONS or decision.is_unchecked)
+    return "unchecked" if is_unknowable else found.standing.value, decision
 
 
-def review_approved(survey: Survey) -> Approvals:
-    found, cluster = Approvals([], [], [], []), survey.trial()
-    approved = sorted(map(survey.decoded, survey.in_state(State.APPROVED)), key=precedence)
-    in_order = sorted(approved, key=lambda request: (request.created, request.revision))
-    newest = {request.node: request for request in in_order if request.signer == SERVING_SIGNER and request.signed}
-    for request in approved:
-        standing, decision = review(request, cluster, is_ours=request.settled_reason in APPROVE_REASONS)
-        reasons, issued = {finding.reason for finding in decision.findings}, survey.issued(request)
-        is_void = request.signer_failed or (issued is not None and issued.not_after < survey.now)
-        if standing is Standing.WRONG:
-            decision = decision if request.poses_as else replace(decision, hint=TOO_LATE)
-            found.flagged.append(Judgement(replace(request, node=request.poses_as or request.node), decision))
-        elif standing is Standing.RIGHT or is_void:
-            continue
-        elif standing is Standing.OVERTAKEN:
-            is_newest = newest.get(request.node, request) is request
-            found.overtaken.append(Judgement(request, _overtaken(survey, request, decision, is_newest=is_newest)))
-        # Hosts come and go, so a missing one proves nothing. A SAN that the host does not have does.
-        elif decision.reason in _ADDRESS_REASONS:
-            found.flagged.append(Judgement(request, replace(decision, hint=TOO_LATE)))
-        elif reasons & _HELD_REASONS and not reasons & _UNKNOWABLE_REASONS:
-            found.held.append(Judgement(request, decision))
-        else:
-            found.unchecked.append(Judgement(request, decision))
-    return found
+def _not_plainly_right(survey: Survey, settled: list[Row], shown: set[str]) -> list[Row]:
+    """Of a node's denied requests, only the newest can still matter."""
+    newest = {
+        (request.node, request.signer): request.name for request in sorted(survey.requests.values(), key=order_of)
+    }
+    current = set(newest.values()) - shown
+    rows = (row for row in settled if row.review != "right" and (row.review != "denied" or row.request.name in current))
+    return [row._replace(review="") if row.review == "denied" else row for row in rows]
 
 
 def _overtaken(survey: Survey, request: Request, decision: Decision, *, is_newest: bool) -> Decision:
@@ -119,15 +130,11 @@ def _overtaken(survey: Survey, request: Request, decision: Decision, *, is_newes
     )
 
 
-def summary(counts: Mapping[str, int]) -> str:
-    """`counts` has the length of each part of the reviews, and the number of `approved` requests."""
-    if not counts["approved"]:
+def summary(counts: Counter[str]) -> str:
+    if counts.total() == counts["pending"]:
         return (
-            "No approved request is left to check, as Kubernetes deletes them after an hour. To see the certificates "
+            "No settled request is left to check, as Kubernetes deletes them after an hour. To see the certificates "
             "that kubelets serve now, run `csr-approver certificates`."
         )
-    overtaken = f" Approved rightly, for an address that another node has since got: {counts['overtaken']}."
-    return (
-        f"Of {counts['approved']} requests that are already approved, we would have refused {counts['flagged']}, "
-        f"would have held {counts['held']} that nothing vouches for today, and could not check {counts['unchecked']}."
-    ) + overtaken * bool(counts["overtaken"])
+    parts = "; ".join(f"{counts[key]} {words}" for key, words in _COUNTS.items() if counts[key])
+    return f"Of {counts.total()} kubelet requests: {parts}."

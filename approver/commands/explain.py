@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from approver.commands.output import report
-from approver.commands.output.report import as_yaml
+from approver.commands.output.report import Row, as_yaml
 from approver.commands.output.table import COLOURS, wrap
 from approver.commands.output.terminal import emit, emit_data
 from approver.commands.reading.inputs import Inputs
@@ -18,7 +18,7 @@ from approver.commands.reading.survey import Survey
 from approver.engine.judging import Judgement
 from approver.errors import InputError, SourceError
 from approver.model import keys
-from approver.model.decision import RANK, WAIT_REASONS, Decision, Reason, Verdict
+from approver.model.decision import APPROVE_REASONS, RANK, WAIT_REASONS, Decision, Reason, Verdict
 from approver.model.inventory import Record, Role
 from approver.model.names import first_label, is_ip, normalise
 from approver.model.request import Request, State
@@ -28,6 +28,7 @@ from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.merging import explain_merges
 from approver.policy.review.diagnosis import Condition, Diagnosis
 from approver.policy.review.forecast import is_given_up
+from approver.policy.review.settled import TOO_LATE, review, signing_fault
 from approver.policy.rules.checks import CHECKS, SCREENING
 from approver.sources.machines import entry as machines
 
@@ -47,12 +48,21 @@ def main(name: str, output: str, verbose: bool, **shared: Any) -> int:
             item["nearMisses"] = near_misses(survey, judgement)
             item["joinedBy"] = merges(survey, judgement)
         emit_data(data | ({"diagnosis": as_item(diagnosis)} if diagnosis else {}), output)
-    waits = [
-        j for j in judgements if j.request.state is not State.APPROVED and not is_given_up(survey.inquiry(), j.request)
-    ]
-    waits = [j for j in waits if not (j.request.hypothetical and j.decision.is_unchecked)]
-    gets_none = diagnosis is not None and diagnosis.condition in (Condition.UNSIGNED, Condition.REVOKED)
-    return int(report.exit_status(waits) or gets_none)
+    if diagnosis:
+        return int(diagnosis.condition is not Condition.FINE)
+    request = judgements[0].request
+    is_moot = request.state is State.APPROVED or is_given_up(survey.inquiry(), request)
+    return int(bool(what_went_wrong(survey, request)) or not (is_moot or Row(*judgements[0]).is_fine))
+
+
+def what_went_wrong(survey: Survey, request: Request) -> tuple[str, ...]:
+    """For a settled request, return what happened and what to do, unless all is well."""
+    if request.state is State.DENIED:
+        return (f"It was denied ({printable(request.settled_message)})",)
+    if request.state is State.PENDING:
+        return ()
+    found = review(request, survey.trial(), is_ours=request.settled_reason in APPROVE_REASONS)
+    return (found.decision.message, TOO_LATE) if found.is_flagged else signing_fault(request, survey.now) or ()
 
 
 def node_named(survey: Survey, name: str) -> str | None:
@@ -62,7 +72,7 @@ def node_named(survey: Survey, name: str) -> str | None:
 
 
 def as_item(diagnosis: Diagnosis) -> dict[str, str]:
-    node, condition, summary, cause, next_step = diagnosis
+    node, condition, summary, cause, next_step, _ = diagnosis
     return {"node": node, "condition": condition.value, "summary": summary, "cause": cause, "next": next_step}
 
 
@@ -83,7 +93,8 @@ def look_up(survey: Survey, name: str) -> list[Judgement]:
         newest = {request.signer: request for request in own}.values()
         nodes = [found] if (found := survey.index.node(node)) else []
         wanted = [request for request in newest if request.state is not State.APPROVED or not nodes]
-    if not (wanted or nodes or survey.inquiry().revocation(node or "")):
+    inquiry, posing = survey.inquiry(), any(request.poses_as == node for request in survey.requests.values())
+    if not (wanted or nodes or posing or inquiry.revocation(node or "") or Hosts(inquiry).of_node(node or "")):
         known = [*survey.requests, *(item.name for item in survey.index.nodes())]
         nearest = "".join(f" Did you mean {show(match)}?" for match in get_close_matches(bare, known, n=1))
         raise InputError(f"There is no CSR or Node named {show(bare)}, and no CSR for such a node.{nearest}")
@@ -154,6 +165,7 @@ def render(survey: Survey, judgement: Judgement, *, verbose: bool) -> str:
     aside = "" if request.state is State.PENDING else ", if it were pending now"
     sections = {
         "Request": [wrap(value, f"  {key + ':':<11}") for key, value in _fields(request, decision, survey.now)],
+        "What happened": [wrap(part, "  ") for part in what_went_wrong(survey, request)],
         "One computer": [wrap(why, "  - ") for why in merges(survey, judgement)],
         "Names and addresses": list(_vouching(request, decision)),
         "Checks": list(_check_lines(judgement, verbose=verbose)),

@@ -15,6 +15,7 @@ from approver.commands.reading.snapshot_format import Snapshot, probe_key, probe
 from approver.commands.reading.survey import Survey
 from approver.engine import catalog
 from approver.errors import InputError, SourceError
+from approver.kube.csr import read_request
 from approver.kube.fields import Json, qualified_name, text
 from approver.kube.resources import NODE_LEASES
 from approver.model import keys
@@ -26,7 +27,10 @@ from approver.sources.interface import cut_down, paths
 _CSR_FIELDS = (
     *paths("spec.request", "spec.signerName", "spec.username", "spec.groups", "spec.usages", "spec.expirationSeconds"),
     *paths(
-        *(f"status.conditions.{key}" for key in ("type", "status", "reason", "lastUpdateTime", "lastTransitionTime"))
+        *(
+            f"status.conditions.{key}"
+            for key in ("type", "status", "reason", "message", "lastUpdateTime", "lastTransitionTime")
+        )
     ),
     ("metadata", "annotations", HELD_ANNOTATION),
 )
@@ -76,8 +80,9 @@ def take(survey: Survey) -> Json:
 def _kept_of_request(obj: Json) -> Json:
     kept = cut_down(obj, _CSR_FIELDS)
     kept["spec"]["request"] = _without_keys(text(obj, "spec", "request"))
-    if text(obj, "status", "certificate"):
-        kept["status"]["certificate"] = b64encode(_REMOVED).decode()
+    if certificate := text(obj, "status", "certificate"):
+        is_evidence = read_request(obj, decode_settled=True).sans_not_issued
+        kept["status"]["certificate"] = _without_keys(certificate) if is_evidence else b64encode(_REMOVED).decode()
     return kept
 
 

@@ -4,6 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from cryptography import x509
+
 from approver.engine.index import Index
 from approver.errors import ApiError, SourceError
 from approver.kube.fields import text
@@ -26,6 +28,14 @@ _ROOT_CA = replace(CONFIG_MAPS, namespace="kube-public", name="kube-root-ca.crt"
 class Authority(NamedTuple):
     pem: str
     origin: str
+
+    @property
+    def expires(self) -> float:
+        """During a rotation the bundle has the old CA too, so the last one counts. Raises SourceError."""
+        try:
+            return max(ca.not_valid_after_utc for ca in x509.load_pem_x509_certificates(self.pem.encode())).timestamp()
+        except ValueError:
+            raise SourceError("the CA bundle holds no usable certificate") from None
 
 
 def configured_authority(settings: Settings, index: Index) -> Authority | None:

@@ -53,6 +53,8 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
             claimed = _common_name(pkcs10.peek_subject(encoded)) or username
     elif state is not State.APPROVED or not username.startswith(NODE_PREFIX):
         claimed = _common_name(pkcs10.peek_subject(encoded)) or username
+    issued = read_issued(obj) if content and state is State.APPROVED else None
+    refusal = conditions.get("Failed") or conditions.get("Denied")
     return Request(
         name=text(obj, "metadata", "name"),
         uid=text(obj, "metadata", "uid"),
@@ -72,6 +74,8 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
         settled_reason=text(condition, "reason"),
         signed=bool(text(obj, "status", "certificate")),
         signer_failed="Failed" in conditions,
+        settled_message=": ".join(filter(None, (text(refusal, "reason"), text(refusal, "message"))))[:300],
+        sans_not_issued=tuple(sorted(set(content.sans) - set(issued.sans))) if content and issued else (),
         revision=revision(obj),
         poses_as=_node_in_subject(obj) if signer == ANY_CLIENT_SIGNER and state is State.APPROVED else "",
     )

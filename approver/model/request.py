@@ -91,6 +91,11 @@ class Request:
     unverifiable: str = ""
     """Its signature algorithm, if the defect is only that our library does not know that."""
 
+    settled_message: str = ""
+    """Why it was denied, or why the signer failed."""
+    sans_not_issued: tuple[str, ...] = ()
+    """Those that it asked for and its certificate lacks."""
+
     @property
     def is_decoded(self) -> bool:
         return self.content is not None or bool(self.defect)

@@ -14,7 +14,7 @@ from cryptography import x509
 
 from approver import documents
 from approver.commands import explain
-from approver.commands.audit import review_approved
+from approver.commands.audit import review_settled
 from approver.commands.output import report, table
 from approver.commands.reading.dump import Dump
 from approver.commands.reading.offline import Offline
@@ -88,7 +88,8 @@ def read_dump(path: Path, data: bytes) -> None:
         dump = Dump([str(path)], lambda _: None)
         settings = loading.validate(dump.snapshot.settings if dump.snapshot else None, "input")
         survey = _survey(dump, settings.with_recovery())
-        _show(survey, survey.audit() + survey.forecast() + review_approved(survey).flagged)
+        _show(survey, survey.audit() + survey.forecast())
+        review_settled(survey)
         report.draft_hosts(survey.index.nodes(), survey.now)
 
 

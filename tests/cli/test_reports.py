@@ -73,10 +73,9 @@ def test_all_flags_what_we_would_have_refused_whenever_it_was(cli, save):
     dump = save([*make.joined("w1"), *(make.settled(csr, "Approved") for csr in csrs)])
     assert cli("audit", "-f", dump).status == 0
     result = cli("audit", "-f", dump, "--all", "-o", "json")
-    assert (result.status, {item["reason"] for item in json.loads(result.out)["items"]}) == (
-        1,
-        {"Localhost", "UnknownAddress"},
-    )
+    assert result.status == 1
+    wrong = {item["reason"] for item in json.loads(result.out)["items"] if item["review"] == "wrong"}
+    assert wrong == {"Localhost", "UnknownAddress"}
 
 
 def test_hostile_text_stays_text_in_every_report(cli, save):

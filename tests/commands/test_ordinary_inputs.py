@@ -106,7 +106,7 @@ def test_reshaped_ec2_output_gets_advice_on_query_and_not_on_kubectl(cli, save):
 def test_all_counts_what_it_would_have_held_and_what_it_could_not_check(cli, save):
     approved = [make.settled(make.serving(name, name), "Approved") for name in ("w1", "w2", "gone")]
     text = " ".join(cli("audit", "--all", "-f", save([NODE, MACHINE, make.node("w2"), *approved])).out.split())
-    assert "refused 0, would have held 1 that nothing vouches for today, and could not check 1" in text
+    assert "1 approved, although nothing vouches for them today; 1 approved, and could not be checked" in text
 
 
 def test_a_must_gather_of_a_healthy_cluster_has_no_requests(cli, save):

@@ -51,7 +51,9 @@ def test_an_exchange_of_leases_is_listed_and_counts_only_while_the_old_certifica
     new = [make.settled(make.serving(f"w{n}", f"192.0.2.{3 - n}"), "Approved") for n in (1, 2)] * has_newer
     result = cli("audit", "--all", "-f", save(swapped + old + new), "--config", save(GROUPS, "config.yaml"))
     text = " ".join(result.out.split())
-    assert (result.status, text.count("is valid until"), "would have refused 0" in text) == (status, 2, True)
+    assert result.status == status
+    assert text.count("is valid until") == 2
+    assert "would have refused" not in text
 
 
 def test_a_second_name_for_one_host_is_flagged_although_its_node_exists(cli, save):

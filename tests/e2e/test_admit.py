@@ -66,7 +66,7 @@ def test_commands_believe_only_an_install_and_ask_which_of_two(plane, api, live,
     cloud = {"hetzner": [{"labelSelector": "a=b", "tokenFile": "/etc/hetzner/token", "endpoint": "http://127.0.0.1:1"}]}
     stack.enter_context(Release(plane, {"hosts": [{"name": "w1"}], "config": cloud}, namespace, "one"))
     believed = live("explain", "node/w1", "-v", user="admin")
-    assert believed.status == 0
+    assert "passes every check" in believed.out
     assert "Cannot read Hetzner servers labelled a=b: only the daemon reads it" in believed.err
 
     stack.enter_context(Release(plane, {}, namespace, "two"))

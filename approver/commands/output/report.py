@@ -11,7 +11,7 @@ from approver.kube.fields import Json
 from approver.model.decision import Decision, Reason, Verdict
 from approver.model.inventory import Node
 from approver.model.names import usable
-from approver.model.request import Request
+from approver.model.request import Request, State
 from approver.model.times import format_time
 
 
@@ -19,6 +19,17 @@ class Row(NamedTuple):
     request: Request
     decision: Decision
     cluster: str = ""
+    review: str = ""
+    """For an approved request that is not plainly right, what we think of it."""
+
+    @property
+    def is_fine(self) -> bool:
+        is_refused = self.decision.verdict in (Verdict.WAIT, Verdict.DENY)
+        return (
+            not is_refused
+            and self.request.state in (State.PENDING, State.APPROVED)
+            and self.review in ("", "overtaken")
+        )
 
 
 def rows_of(judgements: Iterable[Judgement], cluster: str = "") -> list[Row]:
@@ -33,8 +44,9 @@ def unread_row(cluster: str, fault: str, now: float) -> Row:
 
 
 def as_item(row: Row) -> Json:
-    request, decision, cluster = row
+    request, decision, cluster, review = row
     return ({"cluster": cluster} if cluster else {}) | {
+        **({"review": review} if review else {}),
         "name": request.name,
         "kind": decision.kind and decision.kind.value,
         "node": request.node,
@@ -61,8 +73,8 @@ def as_report(rows: Sequence[Row]) -> Json:
     return {"items": list(map(as_item, rows)), "summary": summarise(rows)}
 
 
-def exit_status(rows: Iterable[Row | Judgement]) -> int:
-    return int(any(row.decision.verdict in (Verdict.WAIT, Verdict.DENY) for row in rows))
+def exit_status(rows: Iterable[Row]) -> int:
+    return int(not all(row.is_fine for row in rows))
 
 
 def as_yaml(value: Any) -> str:

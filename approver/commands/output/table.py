@@ -52,24 +52,24 @@ def with_clusters(rows: Sequence[Sequence[str]], items: Sequence[Json]) -> Seque
 def _fold(judgements: Sequence[Row]) -> list[list[Row]]:
     groups: dict[object, list[Row]] = defaultdict(list)
     for judgement in judgements:
-        request, decision, cluster = judgement
-        approved = request.state is State.APPROVED
-        groups[
-            cluster, request.node or (request.name,), decision.kind, decision.verdict, decision.reason, approved
-        ].append(judgement)
+        request, decision, cluster, review = judgement
+        node = request.node or (request.name,)
+        groups[cluster, node, decision.kind, decision.verdict, decision.reason, request.state, review].append(judgement)
     return list(groups.values())
 
 
 def _table(judgements: Sequence[Row], now: float, *, wide: bool) -> str:
     groups = [[judgement] for judgement in judgements] if wide else _fold(judgements)
-    rows = [_HEADINGS + (["STATE", "REQUESTER", "MESSAGE"] if wide else [])]
+    # The verdict is what we think. What happened to the request gets a column as soon as that is something else.
+    has_state = wide or any(row.request.state is not State.PENDING for row in judgements)
+    rows = [_HEADINGS + ["STATE"] * has_state + ["REQUESTER", "MESSAGE"] * wide]
     clusters = ["CLUSTER", *(group[0].cluster for group in groups)]
     for group in groups:
-        request, decision, _ = group[0]
+        request, decision, _, review = group[0]
         name = request.name + (f" (x{len(group)})" if len(group) > 1 else "")
         age = format_age(now - request.created)
         row = [name, age, decision.kind or "-", request.node or "-", decision.verdict, decision.reason]
-        row += [request.state, request.username, decision.message] if wide else []
+        row += [f"{request.state},{review}".rstrip(",")] * has_state + [request.username, decision.message] * wide
         rows.append(list(map(_ascii, row)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     while not wide and sum(widths) + _GAP * (len(widths) - 1) > WIDTH:
@@ -94,7 +94,7 @@ def _shorten(text: str, width: int) -> str:
 
 def _advice(judgements: Sequence[Row]) -> list[str]:
     by_hint: dict[str, dict[str, Fix | None]] = defaultdict(dict)
-    for request, decision, cluster in judgements:
+    for request, decision, cluster, _ in judgements:
         if decision.hint:
             subject = (
                 f"{cluster} {request.node or request.name}".strip(" -") if cluster else request.node or request.name

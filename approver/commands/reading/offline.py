@@ -55,7 +55,7 @@ class Offline(Origin):
         def recall(question: Question) -> Result:
             if not isinstance(question, NodeRead):
                 recorded = self._snapshot.result(question) if self._snapshot else None
-                return recorded or Inconclusive("it was not tried, as -f opens no connection and no result is recorded")
+                return recorded or Inconclusive("it was not tried: -f opens no connection, and no result is recorded")
             if question.with_lease and NODE_LEASES.plural in self._unavailable:
                 return Failure(self._unavailable[NODE_LEASES.plural])
             try:
@@ -77,7 +77,7 @@ class Offline(Origin):
         if not index.nodes():
             gaps.append("The input has no Nodes, so every node counts as absent. Add: kubectl get nodes -o yaml")
         if self.settings.machines and not index.records_in_role(Role.MACHINE):
-            out_of_scope = any(self.items(feed.resource) for feed in machines.UNSCOPED)
+            out_of_scope = [feed.resource.group for feed in machines.UNSCOPED if self.items(feed.resource)]
             gaps.append(machines.missing_from_dump(self.settings.machines, out_of_scope=out_of_scope))
         needed = (feed for feed in catalog.feeds(self.settings) if feed.how_to_dump and self._snapshot is None)
         absent = (feed for feed in needed if not self.items(feed.resource))

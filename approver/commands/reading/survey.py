@@ -98,13 +98,14 @@ class Survey:
         """Diagnose every node that has a Node or a request, or only one."""
         by_node: dict[str, list[Request]] = {node.name: [] for node in self.index.nodes()}
         for request in self.requests.values():
-            if request.node:
-                by_node.setdefault(request.node, []).append(request)
+            if (name := request.node or request.poses_as) and only in (None, name):
+                by_node.setdefault(name, []).append(self.decoded(request))
         self.next_requests([node for node in self.index.nodes() if only in (None, node.name)])  # For the handshakes.
         denied = [r for r in self.in_state(State.DENIED) if r.settled_at >= self.now - RETRY_SECONDS]
         decisions = {request.name: decision for request, decision in self.judge(self.in_state(State.PENDING) + denied)}
         return [
-            diagnose(name, by_node[name], decisions, self.trial()) for name in ([only] if only else sorted(by_node))
+            diagnose(name, by_node.get(name, ()), decisions, self.trial())
+            for name in ([only] if only else sorted(by_node))
         ]
 
 

@@ -5,17 +5,19 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from approver.model.decision import Decision, Finding, Reason, Verdict
+from approver.model.decision import APPROVE_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.inventory import Node
-from approver.model.request import SERVING_SIGNER, Request, State
-from approver.model.text import shell_word, show
+from approver.model.request import SERVING_SIGNER, Kind, Request, State
+from approver.model.text import listing, printable, shell_word, show
 from approver.model.times import format_age
 from approver.policy.advice import hints
 from approver.policy.advice.trial import Trial
 from approver.policy.decision import decide
-from approver.policy.review.forecast import CLEAN_UP_SECONDS, next_request
-from approver.policy.review.history import History, order_of, signing_overdue_at
+from approver.policy.review.forecast import CLEAN_UP_SECONDS, is_given_up, is_left_over, next_request
+from approver.policy.review.history import UNKNOWN_KIND, History, order_of
+from approver.policy.review.settled import TOO_LATE, review, signing_fault
 from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
+from approver.policy.rules.screening import classify
 from approver.sections.groups import group_of
 
 _SECONDS_TO_ASK = 120
@@ -27,6 +29,8 @@ class Condition(StrEnum):
 
     STUCK = "stuck"
     UNSIGNED = "unsigned"
+    SILENT = "silent"
+    NOT_REGISTERED = "notRegistered"
     AT_RISK = "atRisk"
     NOT_ASKING = "notAsking"
     UNKNOWN = "unknown"
@@ -40,6 +44,8 @@ class Diagnosis(NamedTuple):
     summary: str
     cause: str
     next_step: str
+    is_flagged: bool = False
+    """It has a certificate that we would have refused."""
 
 
 def if_filed_at_all(request: Request, decision: Decision) -> Decision:
@@ -76,9 +82,20 @@ def diagnose(name: str, requests: Sequence[Request], decisions: dict[str, Decisi
         cause, step = hints.revoked(revocation, cluster.settings.workload_cluster)
         return Diagnosis(name, Condition.REVOKED, "is revoked, and gets no certificate", cause, step)
     requests, node = sorted(requests, key=order_of), cluster.inquiry.node(name)
-    found = _stuck(name, requests, decisions, cluster) or _unsigned(name, requests, cluster)
-    if found or node is None:
-        return found or Diagnosis(name, Condition.FINE, "has no Node, and no longer asks to join", "", "")
+    current = _current(requests, cluster)
+    found = (
+        _stuck(name, requests, decisions, cluster)
+        or _unsigned(name, current, cluster)
+        or _flagged(name, requests, cluster)
+    )
+    if node is None:
+        return found or _without_a_node(name, current, cluster)
+    return found or _silent(node, cluster) or _unsettled(name, current) or _outlook(node, requests, cluster)
+
+
+def _outlook(node: Node, requests: list[Request], cluster: Trial) -> Diagnosis:
+    """Nothing is wrong with its requests so far. Only this calls a node fine."""
+    name = node.name
     upcoming = next_request(node, cluster.now)
     decision, caveat = decide(upcoming, cluster.facts, cluster.settings, cluster.now), ""
     if decision.is_unchecked:
@@ -88,6 +105,11 @@ def diagnose(name: str, requests: Sequence[Request], decisions: dict[str, Decisi
     if _would_fail(decision):
         summary = f"would not get its next serving certificate ({decision.reason})"
         return Diagnosis(name, Condition.AT_RISK, summary, decision.message, decision.hint)
+    if not node.ready:
+        cause = "Its kubelet reports that, and none of its requests is open"
+        return Diagnosis(
+            name, Condition.UNKNOWN, "is not Ready", cause, f"Run `kubectl describe node {shell_word(name)}`."
+        )
     if decision.verdict is Verdict.IGNORE:
         return Diagnosis(name, Condition.FINE, "is left alone", decision.message, "")
     summary, age = "waits for nothing", cluster.inquiry.server_now - node.created
@@ -112,7 +134,8 @@ def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], c
     if not (stuck := min(stuck_nodes(waiting, history, Departures(started=0), cluster.inquiry), default=None)):
         return None
     age = format_age(cluster.inquiry.server_now - stuck.since)
-    summary = f"is stuck: it has been asking for its {stuck.kind} certificate for {age}"
+    wanted = "a certificate" if stuck.kind == UNKNOWN_KIND else f"its {stuck.kind} certificate"
+    summary = f"is stuck: it has been asking for {wanted} for {age}"
     newest = [request for request in judged if history.key_of(request) == (name, stuck.kind)][-1]
     decision = decisions[newest.name]
     cause, step = decision.message, decision.hint
@@ -123,16 +146,62 @@ def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], c
         cause = f"Its request {show(newest.name)} passes every check, and is yet to be approved"
         step = "If that lasts, run `csr-approver doctor` to see whether the daemon runs and may approve."
     elif decision.verdict is Verdict.APPROVE:
-        cause = f"Its request {show(newest.name)} was denied as {show(newest.settled_reason)}, and would pass now"
+        cause = f"Its request {show(newest.name)} was denied ({printable(newest.settled_message)}), and would pass now"
         step = "Its kubelet asks again within a minute. If that is denied too, another approver is at work."
     return Diagnosis(name, Condition.STUCK, f"{summary} ({stuck.reason})", cause, step)
 
 
-def _unsigned(name: str, requests: list[Request], cluster: Trial) -> Diagnosis | None:
-    for request in {request.signer: request for request in requests}.values():
-        if (overdue := signing_overdue_at(request)) is not None and overdue < cluster.inquiry.server_now:
-            fate = "refused by the signer" if request.signer_failed else "never signed"
-            cause = f"Its request {show(request.name)} was {fate}"
-            step = "Check that kube-controller-manager runs, and its --cluster-signing-* flags."
-            return Diagnosis(name, Condition.UNSIGNED, "was approved, and has no certificate", cause, step)
+def _current(requests: list[Request], cluster: Trial) -> list[Request]:
+    """Return the newest request for each signer, leaving out those that the kubelet has moved on from."""
+    inquiry = cluster.inquiry
+    stale = {
+        r.name
+        for r in requests
+        if r.state is not State.APPROVED and (is_given_up(inquiry, r) or is_left_over(inquiry, r))
+    }
+    return list({request.signer: request for request in requests if request.name not in stale}.values())
+
+
+def _unsigned(name: str, current: list[Request], cluster: Trial) -> Diagnosis | None:
+    faults = filter(None, (signing_fault(request, cluster.inquiry.server_now) for request in current))
+    return next(
+        (Diagnosis(name, Condition.UNSIGNED, "did not get the certificate that it asked for", *f) for f in faults), None
+    )
+
+
+def _flagged(name: str, requests: list[Request], cluster: Trial) -> Diagnosis | None:
+    for request in (request for request in requests if request.state is State.APPROVED):
+        if (found := review(request, cluster, is_ours=request.settled_reason in APPROVE_REASONS)).is_flagged:
+            summary = f"has a certificate that we would have refused ({show(request.name)})"
+            return Diagnosis(name, Condition.UNKNOWN, summary, found.decision.message, TOO_LATE, is_flagged=True)
+    return None
+
+
+def _without_a_node(name: str, current: list[Request], cluster: Trial) -> Diagnosis:
+    step = "If it should run, look at its kubelet's log. If it was retired, there is nothing to do."
+    for request in current:
+        age = cluster.inquiry.server_now - request.settled_at
+        if request.signed and classify(request, cluster.settings) is Kind.BOOTSTRAP and age > _SECONDS_TO_ASK:
+            cause = f"Its join {show(request.name)} was signed {format_age(age)} ago"
+            return Diagnosis(name, Condition.NOT_REGISTERED, "was let in, and has no Node", cause, step)
+    cause = listing(f"{show(request.name)} is {request.state}" for request in current)
+    return Diagnosis(name, Condition.UNKNOWN, "has no Node", f"Its requests: {cause}", step)
+
+
+def _silent(node: Node, cluster: Trial) -> Diagnosis | None:
+    if node.silent_since is None:
+        return None
+    summary = f"has been silent for {format_age(cluster.inquiry.server_now - node.silent_since)}"
+    cause = "It is off, cannot reach the API server, or was locked out when its client certificate expired"
+    step = "Look at the computer and its kubelet's log. After an expired certificate, it needs a bootstrap token."
+    return Diagnosis(node.name, Condition.SILENT, summary, cause, step)
+
+
+def _unsettled(name: str, current: list[Request]) -> Diagnosis | None:
+    for request in (request for request in current if not request.signed):
+        state = "not signed yet" if request.state is State.APPROVED else request.state
+        step = f"Run `csr-approver explain {shell_word(request.name)}`, and look at its kubelet's log."
+        return Diagnosis(
+            name, Condition.UNKNOWN, "has a request that got no certificate", f"{show(request.name)} is {state}", step
+        )
     return None

@@ -8,14 +8,15 @@ from typing import NamedTuple
 from approver.model.decision import APPROVE_REASONS, DENY_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.inventory import Family
 from approver.model.names import is_localhost, matches, within
-from approver.model.request import Kind, Request, State
-from approver.model.text import listing, show
-from approver.model.times import TIMELESS
+from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Kind, Request, State
+from approver.model.text import listing, printable, show
+from approver.model.times import TIMELESS, format_age
 from approver.policy.advice.trial import Trial
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Claim, Owners, Strength
 from approver.policy.inquiry import CLAIM_SECONDS, Inquiry
-from approver.policy.rules.screening import classify
+from approver.policy.review.history import signing_overdue_at
+from approver.policy.rules.screening import classify, not_ours
 from approver.sections.groups import group_of
 
 TOO_LATE = (
@@ -36,6 +37,12 @@ class Review(NamedTuple):
     standing: Standing
     decision: Decision
 
+    @property
+    def is_flagged(self) -> bool:
+        """Hosts come and go, so a missing one proves nothing. A SAN that the host does not have does."""
+        is_anothers = self.decision.reason in (Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS)
+        return self.standing is Standing.WRONG or (self.standing is Standing.UNPROVED and is_anothers)
+
 
 def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = False) -> Review:
     """Judge a settled request again. `is_ours` if some csr-approver settled it, `just_now` if we saw that happen."""
@@ -44,6 +51,11 @@ def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = 
         hint = "No kubelet asks there. Run `csr-approver doctor` to see who may approve for that signer."
         finding = Finding(Reason.OTHER_SIGNER, message, hint)
         return Review(Standing.WRONG, Decision(Verdict.DENY, None, finding.reason, message, hint, (finding,)))
+    is_for_a_kubelet = request.signer in (CLIENT_SIGNER, SERVING_SIGNER) and request.state is State.APPROVED
+    if is_for_a_kubelet and classify(request, cluster.settings) is None:
+        message = f"{show(request.username)} got a certificate as {show(request.node or 'a node')}, and is no node"
+        finding = Finding(Reason.UNKNOWN_REQUESTER, message, f"{not_ours(request).hint} {TOO_LATE}")
+        return Review(Standing.WRONG, Decision(Verdict.DENY, None, finding.reason, message, finding.hint, (finding,)))
     if is_ours and request.settled_reason in (Reason.HANDSHAKE_VERIFIED, Reason.CERTIFICATE_RENEWED):
         cluster = cluster.with_kubelet_of(request)  # That handshake cannot be made again, but the vetoes still apply.
     inquiry, today = cluster.inquiry, _as_it_was(request, cluster).judge(replace(request, state=State.PENDING))
@@ -61,6 +73,19 @@ def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = 
             finding = Finding(Reason.ADDRESS_CONFLICT, f"It is for {describe(taken)}", TOO_LATE)
             return Review(Standing.UNPROVED, _led_by(today, Verdict.WAIT, finding))
     return _without_own_traces(inquiry, request, today)
+
+
+def signing_fault(request: Request, now: float) -> tuple[str, str] | None:
+    """Say what went wrong after a request's approval, and what to do about it."""
+    name, signer = show(request.name), "Check that kube-controller-manager runs, and its --cluster-signing-* flags."
+    if request.signer_failed:
+        return f"The signer refused {name} ({printable(request.settled_message)})", signer
+    if (overdue := signing_overdue_at(request)) is not None and overdue < now:
+        return f"{name} was approved {format_age(now - request.settled_at)} ago, and never signed", signer
+    if request.sans_not_issued:
+        lacking = listing(map(show, request.sans_not_issued))
+        return f"The certificate for {name} differs from the request: it lacks {lacking}", "Find out what signed it."
+    return None
 
 
 def _as_it_was(request: Request, cluster: Trial) -> Trial:
