@@ -66,10 +66,10 @@ class Pair:
         return certificate, key
 
 
-def authority(name: str = "lab-ca", *, key_usage: bool = True) -> Pair:
+def authority(name: str = "lab-ca", *, key_usage: bool = True, days: float = 3650) -> Pair:
     usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
-    return _sign(None, subject, [x509.BasicConstraints(ca=True, path_length=None), *[usage] * key_usage], days=30)
+    return _sign(None, subject, [x509.BasicConstraints(ca=True, path_length=None), *[usage] * key_usage], days=days)
 
 
 def self_signed(name: str) -> Pair:

@@ -26,7 +26,7 @@ _EXAMPLES = 3
 _ASK_WHY = "Run `csr-approver explain node/NAME` to see whether its request waits"
 _ASK_AGAIN = "To make it ask again, delete /var/lib/kubelet/pki/kubelet-server-* and restart the kubelet."
 _HINTS = {
-    Status.SELF_SIGNED: "Set serverTLSBootstrap: true on the kubelet and restart it (docs/walkthrough.md).",
+    Status.SELF_SIGNED: "Set serverTLSBootstrap: true on the kubelet and restart it (docs/getting-started.md).",
     Status.UNTRUSTED: f"If kubelets have a CA of their own, set kubeletCA.file. If not, it is an old one. {_ASK_AGAIN}",
     Status.WRONG_NODE: f"Another computer has this Node's IP, or the host was cloned or renamed. {_ASK_AGAIN}",
     Status.FOREIGN_ADDRESS: (
@@ -135,6 +135,7 @@ def as_item(assessment: Assessment, cluster: str, *, is_cut_off: bool) -> Json:
         "status": assessment.status.value,
         "notAfter": served and format_time(served.not_after),
         "serial": served and served.serial,
+        "issuer": served and served.issuer,
         "sans": list(served.sans) if served else [],
         "message": assessment.message,
         "hint": "" if is_cut_off else _HINTS.get(assessment.status, ""),
@@ -157,9 +158,15 @@ def summarise(items: Sequence[Json]) -> dict[str, int]:
 
 
 def render(items: Sequence[Json], *, wide: bool) -> str:
-    rows = [["NODE", "STATUS", "EXPIRES", "SERIAL", *(["SANS", "MESSAGE"] if wide else [])]]
+    rows = [["NODE", "STATUS", "EXPIRES", "ISSUER", "SERIAL", *(["SANS", "MESSAGE"] if wide else [])]]
     for item in items:
-        row = [item["node"] or "-", item["status"], item["notAfter"] or "-", (item["serial"] or "-")[:40]]
+        row = [
+            item["node"] or "-",
+            item["status"],
+            item["notAfter"] or "-",
+            item["issuer"] or "-",
+            (item["serial"] or "-")[:40],
+        ]
         rows.append(row + ([",".join(item["sans"])[:300] or "-", item["message"]] if wide else []))
     counts = ", ".join(f"{count} {status}" for status, count in summarise(items).items() if count)
     paragraphs = [columns(with_clusters(rows, items)), f"Summary: {counts}"]

@@ -36,6 +36,7 @@ class Served:
     """In hex."""
     trust: Trust
     why_untrusted: str = ""
+    issuer: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,6 +65,7 @@ def test_every_status_worst_first_and_an_odd_server_costs_only_its_row(plane, ap
         ("valid", "Valid"),
     ]
     assert (items[-1]["serial"], items[-1]["sans"]) == (f"{valid.certificate.serial_number:x}", ["valid", HERE])
+    assert re.fullmatch("CN=lab-ca/[0-9a-f]{8}", items[-1]["issuer"])
     assert items[-1]["notAfter"] == objects.timestamp(valid.certificate.not_valid_after_utc.timestamp())
     assert (result.status, "Trusting the cluster's own CA" in result.err, "kubectl exec" in result.err) == (
         1,

@@ -57,20 +57,20 @@ async def look_at(ip: str, port: int, ca: str) -> Served | NotServed:
     trust, why = Trust.TRUSTED, ""
     try:
         try:
-            seen, serial = await _presented(ip, port, _context(ca, at_any_time=True))
+            seen, serial, issuer = await _presented(ip, port, _context(ca, at_any_time=True))
         except HandshakeError as error:
             if error.refusal is None:
                 raise
             trust = Trust.OWN_ROOT if error.refusal.verify_code in _SELF_SIGNED_CODES else Trust.UNTRUSTED
             why = error.refusal.verify_message
-            seen, serial = await _presented(ip, port, _context(None))
+            seen, serial, issuer = await _presented(ip, port, _context(None))
     except HandshakeError as error:
         return NotServed(str(error), error.could_connect)
-    return Served(seen.common_name, seen.sans, seen.not_before, seen.not_after, serial, trust, why)
+    return Served(seen.common_name, seen.sans, seen.not_before, seen.not_after, serial, trust, why, issuer)
 
 
-async def _presented(ip: str, port: int, context: ssl.SSLContext) -> tuple[Certificate, str]:
-    """Return the certificate and its serial. Send nothing but the handshake: the address may be anyone's."""
+async def _presented(ip: str, port: int, context: ssl.SSLContext) -> tuple[Certificate, str, str]:
+    """Return the certificate, its serial and issuer. Send nothing but the handshake: the address may be anyone's."""
     where, loop, plain = f"{ip} port {port}", asyncio.get_running_loop(), None
     try:
         async with asyncio.timeout(TIMEOUT):
@@ -79,7 +79,7 @@ async def _presented(ip: str, port: int, context: ssl.SSLContext) -> tuple[Certi
         if secure is None:
             raise ConnectionResetError
         certificate = x509.load_der_x509_certificate(secure.get_extra_info("ssl_object").getpeercert(binary_form=True))
-        return _describe(certificate), f"{certificate.serial_number:x}"
+        return _describe(certificate), f"{certificate.serial_number:x}", _issuer(certificate)
     except ssl.SSLCertVerificationError as error:
         message = f"the one at {where} does not verify against the CA ({error.verify_message})"
         raise HandshakeError(message, could_connect=True, refusal=error) from error
@@ -101,3 +101,11 @@ def _describe(certificate: x509.Certificate) -> Certificate:
         not_before=certificate.not_valid_before_utc.timestamp(),
         not_after=certificate.not_valid_after_utc.timestamp(),
     )
+
+
+def _issuer(certificate: x509.Certificate) -> str:
+    """An old and a new CA often have one name, so add the start of the key's identifier."""
+    keys = (
+        one.value.key_identifier for one in certificate.extensions if isinstance(one.value, x509.AuthorityKeyIdentifier)
+    )
+    return "/".join([certificate.issuer.rfc4514_string()[:200], *(key.hex()[:8] for key in keys if key)])
