@@ -166,6 +166,7 @@ class Reconciler:
             bool(self.process.leadership.term),
             self.process.clock.now(),
             self.server_clock.now(),
+            self._client,
         )
 
     async def run(self) -> None:

@@ -51,6 +51,11 @@ class NodeGroup(Section):
     def label(self) -> str:
         return f"the node group {self.name}"
 
+    @property
+    def may_grow(self) -> bool:
+        """A group that lists its nodes by name is meant to be full."""
+        return self.join != "never" and any(map(_WILDCARD.search, self.nodes))
+
     def derived_names(self, node: str, domains: tuple[str, ...]) -> set[str]:
         """Return the names that it vouches for as a member's own.
 

@@ -200,6 +200,7 @@ rules:
 - apiGroups:
   - machine.openshift.io
   - cluster.x-k8s.io
+  - cluster.k8s.io
   resources:
   - machines
   verbs:

@@ -1,5 +1,6 @@
 """The rules under `promtool test rules`, always with two replicas. A sample is a minute."""
 
+import json
 import re
 import subprocess
 
@@ -57,6 +58,8 @@ CASES = {
         22,
     ),
     "Bypassed": ({'foreign_approvals_total{reason="Localhost",': "0x5 1x100"}, {"reason": "Localhost"}, 5, [7], 40),
+    "CAExpiring": ({"ca_expiry_timestamp_seconds{": "7776600x20 99999999x100"}, {}, 9, [12], 22),
+    "GroupNearlyFull": ({'group_used_ratio{group="w",': "0.9x20 0.5x100"}, {"group": "w"}, 14, [16], 22),
     "RevocationLifted": ({"lifted_revocations_total{": "0x5 1x100"}, {}, 5, [7], 40),
     "DeletedNodeRenewed": ({"deleted_node_renewals_total{": "0x5 1x100"}, {}, 5, [7], 40),
     "UnverifiedApproval": (
@@ -169,3 +172,10 @@ def test_each_alert_has_a_runbook_and_nodes_at_risk_never_pages():
         f"docs/monitoring.md#{h.lower()}" for h in headings
     ]
     assert RULES["NodesAtRisk"]["labels"] == {"severity": "info"}
+
+
+def test_no_figure_on_the_dashboard_outlives_the_daemon():
+    panels = json.loads((ROOT / "deploy/chart/files/dashboard.json").read_text())["panels"]
+    assert {target.get("instant") for panel in panels if panel["type"] == "stat" for target in panel["targets"]} == {
+        True
+    }

@@ -57,14 +57,15 @@ def test_an_approval_by_kube_controller_manager_is_counted_and_doctor_names_the_
     assert (line["csr"], line["reason"], line["approved_as"]) == (csr["metadata"]["name"], "Localhost", "AutoApproved")
     assert daemon.metric("csr_approver_foreign_approvals_total", reason="Localhost") == 1
     assert "kubectl delete clusterrolebinding kubeadm:node-autoapprove-bootstrap" in live("doctor", user="admin").out
-    assert "we would have refused 1" in live("audit", "--all").out
+    assert "1 approved, although we would have refused" in live("audit", "--all").out
 
 
 def test_a_real_prometheus_fires_the_stuck_alert_once_for_two_replicas(plane, api, start, stack, tmp_path):
     plane.plant([make.bootstrap("w1", age=1000), make.bootstrap("w1", age=100), make.bootstrap("localhost")])
     port = stack.enter_context(tls_server(pki.issue(plane.ca, "w2", ["127.0.0.1"]).save(tmp_path / "kubelet")))
     api.add(make.node("w2", "127.0.0.1", port=port))
-    replicas = [start("--certificate-interval=1h"), start("--dry-run")]
+    settings = {"nodeGroups": [{"name": "edge", "nodes": ["edge-*"], "join": "token", "maxNodes": 5}]}
+    replicas = [start("--certificate-interval=1h", settings=settings), start("--dry-run", settings=settings)]
     replicas[0].reaches("csr_approver_kubelet_certificates", 1)
     for replica in replicas:
         replica.reaches("csr_approver_stuck_nodes", 2)

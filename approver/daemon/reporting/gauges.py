@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -10,6 +11,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from approver.daemon.pacing import paced
 from approver.daemon.reporting.metrics import Metrics
 from approver.engine.index import Index
+from approver.engine.kubelets import connection_authority
+from approver.errors import SourceError
+from approver.kube.client import Client
 from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
 from approver.model.request import CSR_SOURCE
@@ -19,6 +23,7 @@ from approver.policy.inquiry import MAX_DATA_AGE, Inquiry
 from approver.policy.review.history import History
 from approver.policy.review.stuck import Departures, Tally, Waiting
 from approver.policy.rules.screening import classify
+from approver.sections.groups import members_of
 from approver.settings.schema import Settings
 
 MAX_STUCK_SERIES = 100
@@ -40,6 +45,7 @@ class ClusterState:
     is_leader: bool
     now: float
     server_now: float
+    client: Client
 
 
 def gauge(name: str, meaning: str, labels: list[str], values: Mapping[tuple[str, ...], float]) -> Metric:
@@ -56,6 +62,7 @@ async def cluster_metrics(cluster: ClusterState) -> list[Metric]:
         *cluster.metrics.registry.collect(),
         CounterMetricFamily("csr_approver_evaluations", "Runs of the rules.", cluster.evaluations),
         *_sources(cluster, cluster.now),
+        *_what_runs_out(cluster),
         *await _machine_approver(cluster, waiting),
         GaugeMetricFamily("csr_approver_unissued_csrs", "Approved over a minute ago and not signed.", unissued),
         # A standby judges nothing, so it has no reasons to give.
@@ -76,6 +83,16 @@ def _sources(cluster: ClusterState, now: float) -> Iterator[Metric]:
             ages[name,] = max(now - health.as_of, 0)
     yield gauge("csr_approver_source_up", "1 if the last attempt to read a source worked.", ["source"], up)
     yield gauge("csr_approver_source_age_seconds", "Time since a source was last shown current.", ["source"], ages)
+
+
+def _what_runs_out(cluster: ClusterState) -> Iterator[Metric]:
+    groups = cluster.settings.node_groups
+    sizes = {g: len(cluster.index.node_names.accepted_by(members_of(g, groups))) for g in groups if g.may_grow}
+    used: dict[tuple[str, ...], float] = {(g.name,): size / g.max_nodes for g, size in sizes.items() if g.max_nodes}
+    yield gauge("csr_approver_group_used_ratio", "A node group's Nodes, as a share of its maxNodes.", ["group"], used)
+    with suppress(SourceError):  # A kubeconfig need not name a CA.
+        expires = connection_authority(cluster.client).expires
+        yield GaugeMetricFamily("csr_approver_ca_expiry_timestamp_seconds", "When the cluster's CA expires.", expires)
 
 
 async def _waiting(cluster: ClusterState, waiting: list[Waiting]) -> list[Metric]:

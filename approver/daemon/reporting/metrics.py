@@ -48,7 +48,7 @@ class Metrics:
             "csr_approver_lifted_revocations", "Names that left the list of revoked nodes.", registry=registry
         )
         # increase() misses a series' first step unless it starts at 0.
-        for reason in (*DENY_REASONS, Reason.OTHER_SIGNER):
+        for reason in (*DENY_REASONS, Reason.OTHER_SIGNER, Reason.UNKNOWN_REQUESTER):
             self.foreign_approvals.labels(reason)
         for reason in WAIT_REASONS:
             self.unverified_approvals.labels(reason)

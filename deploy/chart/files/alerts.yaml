@@ -62,6 +62,22 @@ groups:
           description: "To list them, run: csr-approver certificates"
           runbook_url: docs/monitoring.md#csrapprovercertificatewrong
 
+      - alert: CSRApproverCAExpiring
+        expr: min without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_ca_expiry_timestamp_seconds) - time() < 90 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ with $labels.workload_cluster }}{{ . }}: {{ end }}The cluster's CA expires within 90 days"
+          description: "No kubelet's certificate outlasts it. For the date, run: csr-approver doctor{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
+          runbook_url: docs/monitoring.md#csrapprovercaexpiring
+      - alert: CSRApproverGroupNearlyFull
+        expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_group_used_ratio) >= 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ with $labels.workload_cluster }}{{ . }}: {{ end }}The node group {{ $labels.group }} is at 90% of its maxNodes"
+          description: "Once it is full, new nodes wait. For its size, run: csr-approver doctor{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}"
+          runbook_url: docs/monitoring.md#csrapprovergroupnearlyfull
+
       - alert: CSRApproverBypassed
         expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (increase(csr_approver_foreign_approvals_total[30m])) > 0
         labels: {severity: critical}
@@ -130,5 +146,5 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: csr-approver is not running, or not being scraped
-          description: No other alert of csr-approver can fire meanwhile.
+          description: "No other alert of csr-approver can fire meanwhile. To approve what is pending, run: csr-approver run --once"
           runbook_url: docs/monitoring.md#csrapproverabsent
