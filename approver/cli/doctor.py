@@ -17,8 +17,8 @@ from approver.cli import options
 def doctor(**flags: Any) -> int:
     """Check that the daemon runs, and its settings, rights and sources.
 
-    It finds an installed daemon by itself. Otherwise give it the flags that `run` gets. Exits with 1 if the
-    daemon could not do its job.
+    It finds an installed daemon by itself. Otherwise give it the flags that `run` gets. Exits with 1 if a
+    check fails or could not be made.
 
     \b
     Examples:

@@ -10,7 +10,7 @@ import yaml
 
 from approver.kube import guard
 from lab import objects, tools
-from lab.api import RefusedError
+from lab.api import CSRS, RefusedError
 from lab.daemon import run_command
 from lab.deploy import DEPLOY, RELEASES, chart_with_the_values_of
 from lab.objects import Objects
@@ -66,10 +66,13 @@ def test_the_chart_works_under_its_own_account(plane, api, namespace, run_pod, s
     assert_works(api, daemon, f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/gate-csr-approver")
 
     doctor, audit = (shlex.split(line)[1:] for line in notes.splitlines() if line.startswith("  csr-approver "))
-    checked = run_command(*doctor, "--kubeconfig", admin)
-    assert (checked.returncode, "\nwarn" in checked.stdout) == (0, False), checked.stdout + checked.stderr
     audited = run_command(*audit, "--kubeconfig", plane.kubeconfig("nobody"))
-    assert (audited.returncode, "Warning" in audited.stderr) == (1, False), audited.stderr
+    assert audited.returncode == 1
+    assert "Warning" not in audited.stderr
+    api.send("DELETE", CSRS)  # Nothing signs here, and doctor would report each node that has no certificate.
+    checked = run_command(*doctor, "--kubeconfig", admin)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
+    assert "warn " not in checked.stdout
 
 
 def test_the_plain_manifests_and_their_guard_work_in_another_namespace(plane, api, namespace, run_pod, stack, tmp_path):

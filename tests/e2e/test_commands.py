@@ -28,8 +28,10 @@ def test_the_commands_write_nothing_and_need_only_get_and_list(plane, live):
     assert not [result.err for result in results if "Warning" in result.err]
     assert {request["verb"] for request in plane.requests_by("auditor")} == {"get", "list"}
     assert live("doctor", "-v").status == 1
-    writes = {r["objectRef"]["resource"] for r in plane.requests_by("auditor") if r["verb"] not in ("get", "list")}
-    assert writes == {"selfsubjectaccessreviews"}
+    writes = [r for r in plane.requests_by("auditor") if r["verb"] not in ("get", "list")]
+    assert {r["objectRef"]["resource"] for r in writes if "dryRun=All" not in r["requestURI"]} == {
+        "selfsubjectaccessreviews"
+    }
 
 
 @pytest.mark.usefixtures("cluster")
@@ -74,9 +76,10 @@ def test_doctor_prints_missing_rules_and_fails_with_no_host(plane, live):
     plane.plant(
         [make.machine("m", "w1"), make.settled(make.renewal("w1", name="lost"), "Approved", age=99, signed=False)]
     )
-    healthy = live("doctor", "-v", user="approver")
-    assert (healthy.status, "joinWindow: 2h" in healthy.out) == (0, True)
-    assert "warn Approved but never signed: lost" in healthy.out
+    unsigned = live("doctor", "-v", user="approver")
+    assert "joinWindow: 2h" in unsigned.out
+    assert "FAIL No source lists any host" not in unsigned.out
+    assert "FAIL w1 did not get the certificate that it asked for. lost was approved" in unsigned.out
     weak = live("doctor", "-v", "--as", "auditor", user="admin")
     assert weak.status == 1
     assert '"resources": ["certificatesigningrequests/approval"], "verbs": ["update"]} in a ClusterRole' in weak.out

@@ -161,7 +161,7 @@ def test_hostile_names_stay_text(api, start, log_format):
     assert daemon.wait_until(lambda: api.verdict(csr), "the denial") == ("Denied", "BadSubject")
     (event,) = daemon.wait_until(api.events, "an Event")
     assert event["message"].isprintable()
-    assert all(line.isprintable() and line.startswith(("{", "20")) for line in daemon.output().splitlines())
+    assert all(line.isprintable() and line.startswith(("{", "time=")) for line in daemon.output().splitlines())
     assert daemon.series("csr_approver_node_stuck_seconds", node="(invalid)")
 
 

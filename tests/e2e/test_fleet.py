@@ -84,8 +84,12 @@ def commands_reach_one_cluster(fleet):
     ]
     assert "1 approve" in fleet.command("forecast", "--cluster", A).stdout
     report = fleet.command("doctor", "-v")
-    assert (report.returncode, report.stdout.count("can be reached")) == (0, 2), report.stdout
-    assert fleet.command("doctor", "-v", "--cluster", A).returncode == 0
+    assert report.stdout.count("can be reached") == 2
+    assert "FAIL" not in report.stdout
+    # These kubeconfigs may not read admission policies, so doctor cannot say that all is well.
+    assert "???? team-a/prod may have a guard" in report.stdout
+    assert report.returncode == 1
+    assert "FAIL" not in fleet.command("doctor", "-v", "--cluster", A).stdout
 
 
 def commands_see_the_whole_fleet(fleet):

@@ -166,7 +166,9 @@ def test_every_good_node_gets_its_certificates_unattended_and_nobody_else_gets_a
         return run_command(*arguments, "--kubeconfig", plane.kubeconfig("admin"))
 
     doctor = command("doctor", "-v")
-    assert (doctor.returncode, "May list, watch metal3machines" in doctor.stdout) == (0, True), doctor.stdout
+    assert "May list, watch metal3machines" in doctor.stdout
+    # The impostors still wait, and nothing else is wrong.
+    assert [line for line in doctor.stdout.splitlines() if line.startswith("FAIL") and " is stuck: " not in line] == []
     (tmp_path / "snapshot").write_text(snapshot := command("snapshot").stdout)
     live, replayed = (command("hosts", "-o", "json", *more).stdout for more in ([], ["-f", tmp_path / "snapshot"]))
     assert (json.loads(live), "0123456789abcdef" in snapshot) == (json.loads(replayed), False)

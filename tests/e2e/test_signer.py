@@ -49,6 +49,6 @@ def test_a_nodes_identity_from_the_general_client_signer_is_reported_as_a_bypass
         daemon.reaches("csr_approver_foreign_approvals_total", 2, reason="OtherSigner")
     reported = {(line["csr"], line["node"]) for line in daemon.lines("settled")}
     assert reported == {(csr["metadata"]["name"], "w1") for csr in requests[1:]}
-    assert "we would have refused 2" in live("audit", "--all").out
-    named = " ".join(live("doctor", "-v", user="admin").out.split()).partition("past any guard: ")[2].split(", ")
+    assert "2 approved, although we would have refused" in live("audit", "--all").out
+    named = " ".join(live("doctor", "-v", user="admin").out.split()).partition("any identity: ")[2].split(", ")
     assert (named[0], "auditor" in named) == ("approver", False)

@@ -65,7 +65,7 @@ def _check_name(survey: Survey, session: Session, name: str) -> Check:
         ips = session.run(_resolve(name))
     except (OSError, UnicodeError):
         message = f"The API server's name {name} does not resolve here. Put its IPs in policy.apiServerAddresses"
-        return Check(Status.WARN, message)
+        return Check(Status.UNCHECKED, message)
     settings, owners = survey.settings, Owners(Hosts(survey.inquiry()), "", [])
     networks = [network for group in settings.node_groups for network in group.networks]
     open_ips = (ip for ip in ips if within(ip, networks) and not within(ip, settings.policy.reserved_networks))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Status(StrEnum):
     OK = "ok"
     WARN = "warn"
+    UNCHECKED = "unchecked"
     FAIL = "FAIL"
 
 

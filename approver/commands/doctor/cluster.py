@@ -38,4 +38,4 @@ class Cluster:
         try:
             yield from check(self)
         except ApproverError as error:
-            yield Check(Status.WARN, f"Could not check {what}: {cause_of(error)}")
+            yield Check(Status.UNCHECKED, f"Could not check {what}: {cause_of(error)}")

@@ -11,7 +11,7 @@ from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.cluster import Cluster
 from approver.commands.doctor.examination import examine
 from approver.commands.doctor.joining import left_behind
-from approver.commands.doctor.running import check_running
+from approver.commands.doctor.running import check_rollout, check_running
 from approver.commands.output import report, table
 from approver.commands.output.terminal import emit, emit_data, progress
 from approver.commands.reading.daemon_flags import election_of, fleet_of
@@ -51,18 +51,20 @@ def main(user: str | None, kubelets: bool, output: str, verbose: bool, **given: 
         _show([check for check in checks if verbose or check.status is not Status.OK], summary, headlines)
     else:
         emit_data({"items": [check.as_item() for check in checks], "summary": summary, "settings": document}, output)
-    return int(summary["fail"] > 0)
+    return int(summary["fail"] + summary["unchecked"] > 0)
 
 
 def _show(checks: list[Check], summary: dict[str, int], headlines: str) -> None:
-    colours = {Status.OK: "green", Status.WARN: "yellow", Status.FAIL: "red"}
+    colours = {Status.OK: "green", Status.WARN: "yellow", Status.UNCHECKED: "yellow", Status.FAIL: "red"}
     for check in checks:
-        emit(click.style(f"{check.status:<5}", fg=colours[check.status]) + table.wrap(check.message, " " * 5)[5:])
+        mark = "????" if check.status is Status.UNCHECKED else check.status
+        emit(click.style(f"{mark:<5}", fg=colours[check.status]) + table.wrap(check.message, " " * 5)[5:])
         for line in check.remedy.splitlines():
             emit(f"       {printable(line)}")
-    verdict = f"could not do its job. Checks failed: {summary['fail']}." if summary["fail"] else "can do its job."
-    warnings = f" Warnings: {summary['warn']}." if summary["warn"] else ""
-    emit("\n" * bool(checks) + f"The daemon {verdict}{warnings} Checks passed: {summary['ok']}.{headlines}")
+    verdict = "Not all could be checked." if summary["unchecked"] else "The daemon can do its job."
+    counts = {"Checks failed": "fail", "Not checked": "unchecked", "Warnings": "warn", "Checks passed": "ok"}
+    tally = "".join(f" {words}: {summary[key]}." for words, key in counts.items() if summary[key])
+    emit("\n" * bool(checks) + f"{'Something is wrong.' if summary['fail'] else verdict}{tally}{headlines}")
 
 
 def _checks(
@@ -71,11 +73,12 @@ def _checks(
     session, install, scope = inputs.session, inputs.install, fleet_of(flags)
     election = election_of(flags, install.namespace if install else "")
     yield (running := check_running(session, install, election))
+    yield from check_rollout(install)
     if running.status is not Status.OK:
         yield from left_behind(_guards(inputs), running.status)
     daemon = _as_daemon(inputs, user)
     if daemon is None:
-        yield Check(Status.WARN, "The daemon's rights were not checked, as you may not act as its account")
+        yield Check(Status.UNCHECKED, "The daemon's rights were not checked, as you may not act as its account")
     rules = [*(election.rules if election else ()), *needed_for(metrics_auth=flags["metrics_auth"])]
     if scope and not inputs.cluster:
         rules += fleet.fleet_rules(fleet_settings(settings), scope, dry_run=flags["dry_run"])

@@ -9,7 +9,7 @@ from approver.commands.doctor import api_server, joining, nodes
 from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.cluster import Cluster
 from approver.commands.doctor.kubelets import check_kubelets
-from approver.commands.doctor.lifetimes import check_lifetimes
+from approver.commands.doctor.lifetimes import check_authority, check_lifetimes
 from approver.commands.doctor.revoked import check_revoked
 from approver.commands.doctor.rights import check_right
 from approver.commands.reading.survey import Survey
@@ -32,6 +32,7 @@ def examine(cluster: Cluster, *, dry_run: bool, kubelets: bool) -> Iterator[Chec
         "whether a kubelet can label itself": api_server.check_role_label,
         "the nodes": nodes.check_nodes,
         "the certificates' lifetimes": check_lifetimes,
+        "the cluster's CA": check_authority,
         "that revoked nodes are kept out": check_revoked,
         "who else can approve": joining.check_other_approvers,
     }
@@ -60,10 +61,7 @@ def _rights(cluster: Cluster, *, dry_run: bool) -> Iterator[Check]:
 
 def _sources(cluster: Cluster) -> Iterator[Check]:
     survey, index = cluster.survey, cluster.survey.index
-    optional = {
-        *(feed.source.name for feed in catalog.feeds(survey.settings) if feed.optional),
-        *survey.origin.withheld,
-    }
+    optional = {feed.source.name for feed in catalog.feeds(survey.settings) if feed.optional}
     warnings = [*loading.warnings(survey.settings), *survey.warnings, *hosts.upkeep(survey)]
     yield from (Check(Status.WARN, warning) for warning in warnings)
     yield from (Check(Status.OK, note) for note in hosts.awaited(survey))
@@ -71,7 +69,10 @@ def _sources(cluster: Cluster) -> Iterator[Check]:
     for name, source in index.all_sources.items():
         health = index.health(name)
         if health.error:
-            yield Check(Status.WARN if name in optional else Status.FAIL, f"Cannot read {source.scope}: {health.error}")
+            status = (
+                Status.UNCHECKED if name in survey.origin.withheld else Status.WARN if name in optional else Status.FAIL
+            )
+            yield Check(status, f"Cannot read {source.scope}: {health.error}")
         elif len(clusters := index.clusters(name)) > 1:
             yield Check(Status.FAIL, f"{source.scope} are of {listing(clusters)}; set clusterName and namespace")
         elif source.role in HOST_ROLES or source.family is Family.NODES:

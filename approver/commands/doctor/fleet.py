@@ -5,7 +5,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from approver.commands.doctor.check import Check, Status
-from approver.commands.doctor.joining import refusing
+from approver.commands.doctor.joining import refusing, why_no_policy_holds
 from approver.commands.reading.fleet import for_each_cluster, list_clusters
 from approver.commands.reading.session import Session
 from approver.engine import catalog
@@ -73,7 +73,9 @@ async def _check_guards(workload: Client, name: ClusterName, mode: Mode) -> list
         if error.status != 403:
             raise
         message = f"{name} may have a guard that refuses its kubeconfig, which may not read admission policies. Look:"
-        return [Check(Status.WARN, message, f"kubectl get validatingadmissionpolicy -l {guard.SELECTOR}")]
+        return [Check(Status.UNCHECKED, message, f"kubectl get validatingadmissionpolicy -l {guard.SELECTOR}")]
+    if why := await why_no_policy_holds(workload):
+        return [Check(Status.WARN, f"{name} is Open, whatever guard it has: {why}")]
     modes = {found.mode for found in guards}
     if Mode.DENY not in modes:
         if Mode.HEAD_START in modes and mode is not Mode.DENY:

@@ -1,13 +1,19 @@
 """Who else can let a node join, and can a new node get in at all?"""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.cluster import Cluster
 from approver.commands.doctor.nodes import check_way_in
 from approver.commands.reading import bypasses
-from approver.kube.access import Identity, own_identity
+from approver.errors import ApiError
+from approver.kube.access import Identity, is_allowed, own_identity
+from approver.kube.client import Client
+from approver.kube.fields import text
 from approver.kube.guard import TOO_OLD, Guard, Mode, has_admission_policies, removal_command
+from approver.kube.listing import list_all
+from approver.kube.resources import NODES
 from approver.model.request import ANY_CLIENT_SIGNER
 from approver.model.text import listing, shell_word, show
 
@@ -41,9 +47,17 @@ def check_other_approvers(cluster: Cluster) -> Iterator[Check]:
     ways = bypasses.find(cluster.guards, cluster.objects, settings)
     others = listing(map(show, bypasses.approvers_for(ANY_CLIENT_SIGNER, cluster.objects)), limit=20)
     yield Check(Status.OK, f"These may approve for {ANY_CLIENT_SIGNER}, which can issue any identity: {others}")
-    if ways.is_guarded:
+    if why := cluster.session.run(why_no_policy_holds(cluster.caller)):
+        yield Check(Status.FAIL if ways.is_guarded else Status.WARN, f"Open: no guard or bound token holds, as {why}")
+    elif ways.is_guarded:
         yield Check(Status.OK, "Guarded: only csr-approver and those that the guard allows can approve")
         yield from check_way_in(cluster.survey, ways)
+        you = cluster.session.run(own_identity(cluster.caller))
+        if not all(guard.allows(you) for guard in cluster.guards if guard.mode is Mode.DENY):
+            message = (
+                f"The guard would refuse an approval by {show(you.name)}. Administrators may need one in an outage:"
+            )
+            yield Check(Status.WARN, message, "Add their group to the chart's guard.allowedGroups.")
     elif not ways.bindings:
         yield Check(Status.OK, "No binding lets kube-controller-manager approve bootstrap requests")
     elif ways.has_head_start and settings.policy.deny and not settings.node_client_cert.disabled:
@@ -55,6 +69,19 @@ def check_other_approvers(cluster: Cluster) -> Iterator[Check]:
             f"Open: {ways.sentence}. {why}. Removing the binding works too, until the next `kubeadm upgrade`:",
             f"kubectl delete clusterrolebinding {' '.join(map(shell_word, ways.bindings))}",
         )
+
+
+async def why_no_policy_holds(client: Client) -> str:
+    """Raises SourceError."""
+    versions = [text(await client.get("/version"), "gitVersion")]
+    versions += [text(node, "status", "nodeInfo", "kubeletVersion") async for node in list_all(client, NODES)]
+    if any("+k3s" in version or "+rke2" in version for version in versions):
+        return "k3s and RKE2 sign their kubelets' certificates themselves, with no request"
+    anything = {"resourceAttributes": {"verb": "delete", "resource": "nodes"}}
+    with suppress(ApiError):  # A server that refuses the question does not authorise everything.
+        if await is_allowed(client, {"user": "csr-approver-doctor"}, anything):
+            return "the API server lets every user do everything. Turn RBAC on"
+    return ""
 
 
 def _why_no_head_start(cluster: Cluster, ways: bypasses.Bypasses) -> str:

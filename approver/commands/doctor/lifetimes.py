@@ -6,17 +6,19 @@ from dataclasses import replace
 from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.cluster import Cluster
 from approver.commands.reading.survey import Survey
+from approver.engine.kubelets import published_authority
 from approver.kube import guard
 from approver.kube.fields import text
 from approver.kube.resources import MUTATING_POLICIES
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
-from approver.model.times import format_duration
+from approver.model.times import format_duration, format_time
 from approver.policy.review.history import order_of
 from approver.policy.review.live_certificates import RENEWED_BY
 
 _KINDS = {"serving": SERVING_SIGNER, "client": CLIENT_SIGNER}
 _BACKDATED_SECONDS = 300
 """The signer starts a certificate this long ago, and ends a long one as much earlier."""
+_CA_WARNING_SECONDS = 90 * 86400
 _LONG_SECONDS = 8 * 3600
 
 
@@ -51,3 +53,10 @@ def _newest_lifetime(survey: Survey, signer: str) -> float | None:
         return None
     span = issued.not_after - issued.certificate.not_valid_before_utc.timestamp()
     return span if span >= _LONG_SECONDS else span - _BACKDATED_SECONDS
+
+
+def check_authority(cluster: Cluster) -> Iterator[Check]:
+    expires = cluster.session.run(published_authority(cluster.caller)).expires
+    message = f"The cluster's CA expires at {format_time(expires)}, and no certificate outlasts it"
+    is_soon = expires - cluster.survey.now < _CA_WARNING_SECONDS
+    yield Check(Status.WARN, message, "Rotate it: docs/operations.md") if is_soon else Check(Status.OK, message)

@@ -12,24 +12,29 @@ from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
 from approver.model.text import listing, show
 from approver.policy.review.diagnosis import Condition
-from approver.policy.review.history import signing_overdue_at
+from approver.policy.review.settled import signing_fault
 from approver.sections.groups import NodeGroup, members_of
 
 _MOST_IN_FULL = 5
+_FAULTS = (Condition.STUCK, Condition.UNSIGNED, Condition.SILENT, Condition.NOT_REGISTERED)
+_NEARLY_FULL = 0.9
 
 
 def check_nodes(cluster: Cluster) -> Iterator[Check]:
     yield from _check_groups(survey := cluster.survey)
     cluster.session.run(add_requests(survey))
-    ours = (request for request in survey.requests.values() if request.signer in (CLIENT_SIGNER, SERVING_SIGNER))
-    if unsigned := [show(r.name) for r in ours if (due := signing_overdue_at(r)) is not None and due < survey.now]:
-        advice = "Check kube-controller-manager and its --cluster-signing-* flags"
-        yield Check(Status.WARN, f"Approved but never signed: {listing(unsigned)}. {advice}")
+    if unsigned := [
+        show(r.name)
+        for r in survey.requests.values()
+        if not r.node and signing_fault(r, survey.now) and r.signer in (CLIENT_SIGNER, SERVING_SIGNER)
+    ]:
+        yield Check(Status.FAIL, f"Approved but never signed: {listing(unsigned)}", "csr-approver explain NAME")
     diagnoses = survey.diagnoses()
     for condition in (condition for condition in Condition if condition not in (Condition.REVOKED, Condition.FINE)):
-        alike = [diagnosis for diagnosis in diagnoses if diagnosis.condition is condition]
-        for node, _, summary, cause, next_step in alike[:_MOST_IN_FULL]:
-            yield Check(Status.WARN, f"{show(node)} {summary}. {cause}", next_step)
+        alike = sorted((one for one in diagnoses if one.condition is condition), key=lambda one: not one.is_flagged)
+        for node, _, summary, cause, next_step, is_flagged in alike[:_MOST_IN_FULL]:
+            status = Status.FAIL if is_flagged or condition in _FAULTS else Status.WARN
+            yield Check(status, f"{show(node)} {summary}. {cause}", next_step)
         if more := [show(diagnosis.node) for diagnosis in alike[_MOST_IN_FULL:]]:
             yield Check(Status.WARN, f"Likewise {listing(more, limit=20)}", "csr-approver explain node/NAME")
     yield Check(Status.OK, f"Nodes that wait for nothing: {sum(d.condition is Condition.FINE for d in diagnoses)}")
@@ -45,9 +50,8 @@ def _is_full(survey: Survey, group: NodeGroup) -> bool:
 
 def _check_groups(survey: Survey) -> Iterator[Check]:
     for group in survey.settings.node_groups:
-        # A group that lists its nodes by name is meant to be full.
-        lacks_room = _is_full(survey, group) and any(set(glob) & set("*?[") for glob in group.nodes)
-        room = ", and is full, so raise its maxNodes before another node joins" * lacks_room
+        lacks_room = group.may_grow and _size(survey, group) >= _NEARLY_FULL * (group.max_nodes or 0)
+        room = f", of the {group.max_nodes} at which it is full, so raise its maxNodes" * lacks_room
         message = f"The node group {group.name} has {_size(survey, group)} Nodes{room}"
         yield Check(Status.WARN if lacks_room else Status.OK, message)
 
