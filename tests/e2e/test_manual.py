@@ -14,7 +14,7 @@ from tests.world import EXAMPLE, ROOT, instance
 
 # The fleet comes last, as its install replaces the one that the other pages' commands look for.
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")], key=lambda page: (page.stem == "fleet", page.name))
-PAGES.remove(ROOT / "docs/walkthrough.md")  # It has a test of its own.
+PAGES.remove(ROOT / "docs/operations.md")  # It has a test of its own.
 PROGRAMS = ("csr-approver", "helm", "kubectl")
 OTHER_PROGRAMS = {"aws", "jq", "make", "podman"}
 

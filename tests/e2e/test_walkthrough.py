@@ -28,7 +28,7 @@ class Operator:
 
     def __init__(self, plane, folder):
         self.plane, self.folder, self.pod = plane, folder, ExitStack()
-        sections = (ROOT / "docs/walkthrough.md").read_text().split("\n## ")[1:]
+        sections = (ROOT / "docs/operations.md").read_text().split("\n## ")[1:]
         self.blocks = [(s.partition("\n")[0], b) for s in sections for b in re.findall(r"(?s)```sh\n(.*?)```", s)]
         programs = [Path(sys.executable).parent, tools.find("helm").parent, tools.find("kubectl").parent, "/usr/bin"]
         own = {"PATH": ":".join(map(str, programs)), "KUBECONFIG": str(plane.kubeconfig("admin")), "HOME": str(folder)}

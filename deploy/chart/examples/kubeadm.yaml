@@ -1,4 +1,4 @@
-# kubeadm with a list of hosts, able to start before the network plugin. See docs/walkthrough.md.
+# kubeadm with a list of hosts, able to start before the network plugin. See docs/operations.md.
 config:
   machines: []
 hosts:
