@@ -34,24 +34,24 @@ _COULD_NOT_RUN = 2
 _INTERRUPTED = 130
 
 
+_COMMANDS = {
+    "Most people need these": (audit.audit, explain.explain, doctor.doctor, certificates.certificates, init.init),
+    "Let a node in, or lock it out": (token.token, admit.admit, revoke.revoke),
+    "Look at the evidence": (forecast.forecast, hosts.hosts, snapshot.snapshot),
+    "Others": (run.run, remove_guards.remove_guards, schema.schema, completion.completion),
+}
+
+
+class _UnderHeadings(click.Group):
+    def format_commands(self, _: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, commands in _COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{one.name:13}", one.get_short_help_str(formatter.width)) for one in commands])
+
+
 @click.group(
-    commands=[
-        init.init,
-        run.run,
-        audit.audit,
-        explain.explain,
-        forecast.forecast,
-        hosts.hosts,
-        certificates.certificates,
-        admit.admit,
-        token.token,
-        revoke.revoke,
-        snapshot.snapshot,
-        doctor.doctor,
-        remove_guards.remove_guards,
-        schema.schema,
-        completion.completion,
-    ],
+    cls=_UnderHeadings,
+    commands=[command for commands in _COMMANDS.values() for command in commands],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="csr-approver %(version)s")
@@ -62,11 +62,9 @@ def cli() -> None:
 
     \b
     Examples:
-      csr-approver init > values.yaml  Propose settings for this cluster.
-      csr-approver audit               What is pending, and why?
-      csr-approver explain worker-3    Why does this node not join?
-      csr-approver admit --all         Vouch for the Nodes that nothing else knows.
-      csr-approver run --once          Settle what is pending.
+      csr-approver audit                  What is pending, and why?
+      csr-approver explain node/worker-3  Why is this node stuck?
+      csr-approver doctor                 Does the install work?
     """
 
 
