@@ -44,6 +44,8 @@ restrict_oom_score_adj = true
 containerd.snapshotter = "native"
 cni.conf_dir = "{folder}/cni"
 """
+# A Node is Ready only once it has a network. No pod of the lab uses this one.
+_NETWORK = {"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "loopback"}]}
 CONFIGURATION = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -93,7 +95,8 @@ def running(
     if not in_sandbox():
         raise RuntimeError("a kubelet must not run outside the sandbox")
     runtime = socket_of(name).parent
-    runtime.mkdir(exist_ok=True)
+    (runtime / "cni").mkdir(parents=True, exist_ok=True)
+    (runtime / "cni/lab.conflist").write_text(json.dumps(_NETWORK))
     home.mkdir(exist_ok=True)
     (runtime / "config.toml").write_text(_CONTAINERD.format(folder=runtime, name=name))
     own = {"containerRuntimeEndpoint": f"unix://{socket_of(name)}", "address": ip}

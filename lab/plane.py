@@ -107,12 +107,17 @@ class ControlPlane:
         self._stack.close()
 
     def _write_files(self) -> None:
-        self.ca_file, self._ca_key = self.ca.save(self.folder / "ca")
-        pki.issue(self.ca, "kube-apiserver", ["127.0.0.1", "localhost"]).save(self.folder / "server")
-        pki.issue(self.ca, "to-kubelet", ["to-kubelet"]).save(self.folder / "to-kubelet")
+        self.ca_file = self.folder / "ca.crt"
+        self.use_authority(self.ca)
         lines = (f'{self.tokens[user]},{name},{name},"{group}"\n' for user, (name, group) in _USERS.items())
         (self.folder / "tokens.csv").write_text("".join(lines))
         (self.folder / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
+
+    def use_authority(self, ca: pki.Pair, *also_trusted: pki.Pair) -> None:
+        """Issue the API server's own certificates from this CA. It takes a restart for them to count."""
+        self.ca_file.write_text("".join(one.pem for one in (ca, *also_trusted)))
+        pki.issue(ca, "kube-apiserver", ["127.0.0.1", "localhost"]).save(self.folder / "server")
+        pki.issue(ca, "to-kubelet", ["to-kubelet"]).save(self.folder / "to-kubelet")
 
     def _start(self, program: str, *flags: str) -> Process:
         log = self.folder / f"{program}-{secrets.token_hex(2)}.log"
@@ -195,6 +200,7 @@ class ControlPlane:
     def signer(self, *flags: str, approving: bool = False) -> Process:
         """Start kube-controller-manager's signer, and if asked its own approver too, under kubeadm's accounts."""
         parts = ("signing", "approving") if approving else ("signing",)
+        certificate, key = self.ca.save(self.folder / f"signer-{secrets.token_hex(2)}")
         return self._start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig('controller-manager' if approving else 'admin')}",
@@ -202,8 +208,8 @@ class ControlPlane:
             "--controllers=" + ",".join(f"certificatesigningrequest-{part}-controller" for part in parts),
             "--secure-port=0",
             "--leader-elect=false",
-            f"--cluster-signing-cert-file={self.ca_file}",
-            f"--cluster-signing-key-file={self._ca_key}",
+            f"--cluster-signing-cert-file={certificate}",
+            f"--cluster-signing-key-file={key}",
             *flags,
         )
 
