@@ -2,7 +2,7 @@
 fleet:
   enabled: true
   namespaces: [team-a, team-b]
-  guard: Audit  # Deny, once `csr-approver audit --all --all-clusters` would have held none of your nodes.
+  # guard: Deny  # Lets only csr-approver approve. By default, each cluster gets the head start.
 config:
   machines:
     - api: cluster.x-k8s.io

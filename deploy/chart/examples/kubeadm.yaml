@@ -1,4 +1,4 @@
-# kubeadm with a list of hosts, able to start before the network plugin. See docs/operations.md.
+# kubeadm with a list of hosts, able to start before the network plugin. See docs/installing.md.
 config:
   machines: []
 hosts:
