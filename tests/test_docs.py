@@ -29,7 +29,7 @@ DESCRIBED_IN = {
     "KubeletCAFile": ("settings", "kubeletCA"),
     "MachineApi": ("settings", "machines"),
     "NodeClientCert": ("settings", "nodeClientCert"),
-    "NodeGroup": ("evidence", ""),
+    "NodeGroup": ("evidence", "Node groups"),
     "Policy": ("settings", "policy"),
     "Proxmox": ("proxmox", ""),
     "Recovery": ("settings", "policy"),
@@ -44,6 +44,13 @@ FLAGS_OF_OTHER_PROGRAMS = {
     "--cluster-signing-duration",
     "--feature-gates",
     "--runtime-config",
+    "--client-ca-file",
+    "--control-plane",
+    "--certificate-key",
+    "--kubelet-certificate-authority",
+    "--kubelet-insecure-tls",
+    "--no-hooks",
+    "--root-ca-file",
     "--file",
     "--hostname-override",
     "--node-ip",
@@ -122,7 +129,7 @@ def commands_and_flags(manual):
 
 
 def threats(manual):
-    table = rows(manual["docs/threat-model.md"])[1:]
+    table = rows(manual["docs/threat-model.md"].partition("## What it trusts")[0])[1:]
     files = {row: re.findall(r"`(\w+/test_\w+\.py)`", row) for row in table}
     untested = [row for row in table if not files[row] or not all((ROOT / "tests" / f).exists() for f in files[row])]
     return untested if table else ["there is no table"]
@@ -146,7 +153,7 @@ def other_approvers_flags(manual):
 def links(manual):
     faults, reached = [], {"README.md"}
     for page, text in manual.items():
-        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        for path, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", text):
             target = posixpath.normpath(posixpath.join(posixpath.dirname(page), path)) if path else page
             headings = re.findall(r"^#+ (.*)", re.sub(r"(?ms)^```.*?^```", "", manual.get(target, "")), re.MULTILINE)
             anchors = ["", *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings)]
@@ -164,7 +171,7 @@ BREAKS = [
     (settings, "docs/proxmox.md", "| `region` |", "| |"),
     (examples, "docs/evidence.md", "    maxNodes: 50\n", ""),
     (examples, "docs/evidence.md", "networks: [192.0.2.0/24]", "networks: [0.0.0.0/0]"),
-    (examples, "docs/certificates.md", "  interval: 1h", "  every: 1h"),
+    (examples, "docs/monitoring.md", "  interval: 1h", "  every: 1h"),
     (examples, "docs/joining.md", "```yaml\npolicy:", "```yaml\n# A comment.\npolcy:"),
     (commands_and_flags, "README.md", "`csr-approver explain NAME`", "`csr-approver expound NAME`"),
     (commands_and_flags, "docs/joining.md", "token --group`", "token --pool`"),
@@ -174,7 +181,7 @@ BREAKS = [
     (metrics, "docs/monitoring.md", "| `csr_approver_stuck_nodes` |", "| |"),
     (metrics, "docs/monitoring.md", "| `csr_approver_leader` |", "| `csr_approver_leader`, `csr_approver_boss` |"),
     (other_approvers_flags, "docs/migrating.md", "`--skip-deny-step`", ""),
-    (links, "README.md", "(docs/recovery.md)", "(docs/rescue.md)"),
+    (links, "README.md", "(docs/operations.md)", "(docs/rescue.md)"),
     (links, "docs/joining.md", "## The guard", "## The sentry"),
     (links, "README.md", "(docs/development.md)", ""),
 ]

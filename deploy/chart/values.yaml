@@ -41,10 +41,10 @@ fleet:
 
 certificates:
   interval: ""  # Such as 1h: how often to look at each kubelet's certificate. The pods must reach port 10250.
-  # The longest life of a kubelet's certificates, such as 24h (docs/certificates.md).
+  # The longest life of a kubelet's certificates, such as 24h (docs/operations.md).
   servingLifetime: ""
   # Every kubelet then needs rotateCertificates: true. An API outage of a tenth of this locks running nodes out, so 24h
-  # survives 2.4h and 30d survives 3d. So does being off until it expires (docs/operations.md).
+  # survives 2.4h and 30d survives 3d. A node that is off until its certificate expires is locked out too.
   clientLifetime: ""
 
 serviceAccount:
