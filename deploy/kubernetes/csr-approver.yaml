@@ -378,7 +378,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: csr-approver
-        image: localhost/csr-approver:0.4.0
+        image: localhost/csr-approver:0.5.0
         imagePullPolicy: IfNotPresent
         args:
         - run
