@@ -57,24 +57,6 @@ def output(*formats: str) -> Callable[[F], F]:
     )
 
 
-def connection(command: F) -> F:
-    return combine(
-        option("--kubeconfig", metavar="FILE", help="By default as for kubectl; `run` prefers a pod's account."),
-        option("--context", metavar="NAME", help="Context in the kubeconfig."),
-    )(command)
-
-
-def cluster(command: F) -> F:
-    return combine(
-        option(
-            "--config",
-            metavar="FILE",
-            help="Settings file, or configmap:NAMESPACE/NAME. Commands find an installed daemon's.",
-        ),
-        connection,
-    )(command)
-
-
 def cluster_name(value: str) -> tuple[str, str]:
     if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9.-]+", value):
         raise ValueError("it should be like NAMESPACE/NAME")
@@ -95,69 +77,64 @@ def guard_mode(value: str) -> str:
     return modes[value.lower()]
 
 
-def all_clusters(command: F) -> F:
-    return option("--all-clusters", is_flag=True, help="Every cluster of a fleet.")(command)
-
-
-def workload(command: F) -> F:
-    text = "One cluster of a fleet, reached through the management cluster."
-    return option("--cluster", type=cluster_name, metavar="NAMESPACE/NAME", help=text)(command)
-
-
-def dumps(command: F) -> F:
-    return combine(
-        option(
-            "-f",
-            "--filename",
-            "files",
-            multiple=True,
-            type=click.Path(readable=False),
-            help="Read a dump instead of the cluster: a file, folder, archive or -. Repeatable.",
-        ),
-        option("--now", type=time, help="Judge as of this time. With -f, by default the newest in the input."),
-    )(command)
-
-
-def nodes(command: F) -> F:
-    return option("--node", "nodes", type=glob, multiple=True, help="Only nodes that match. Repeatable.")(command)
-
-
-def verdicts(command: F) -> F:
-    choice = click.Choice(["approve", "wait", "deny", "ignore"], case_sensitive=False)
-    return option("--verdict", "verdicts", type=choice, multiple=True, help="Only this verdict. Repeatable.")(command)
-
-
-def verbose(command: F) -> F:
-    return option("-v", "--verbose", is_flag=True, help="Also show what passed, and the details.")(command)
-
-
-def recover(command: F) -> F:
-    return option("--recover", is_flag=True, help="Let silent nodes bootstrap again under their old names.")(command)
-
-
-def duties(command: F) -> F:
-    """Add the options of `run` that change which rights it needs."""
-    return combine(
-        option("--dry-run", is_flag=True, help="Decide, log and export metrics, but write nothing."),
-        switch("--leader-elect", help="Decide only while holding a Lease."),
-        option("--leader-elect-resource-namespace", metavar="NAME", help="By default the pod's, else kube-system."),
-        option("--leader-elect-resource-name", metavar="NAME", default="csr-approver", show_default=True),
-        option("--fleet", is_flag=True, help="Approve for every Cluster of this Cluster API management cluster."),
-        option("--fleet-namespace", multiple=True, metavar="NAME", help="Only Clusters in this one. Repeatable."),
-        option("--fleet-selector", type=selector, help="Only Clusters with these labels."),
-        option(
-            "--fleet-guard",
-            type=guard_mode,
-            default="HeadStart",
-            metavar="Off|HeadStart|Audit|Deny",
-            help="What to keep in each workload cluster: the head start (the default), a guard, or nothing.",
-        ),
-        option("--fleet-guard-allowed-user", multiple=True, metavar="NAME", help="May approve too. Repeatable."),
-        option(
-            "--fleet-guard-allowed-group",
-            multiple=True,
-            metavar="NAME",
-            help="May approve too. Repeatable. By default the administrators' groups.",
-        ),
-        option("--metrics-auth", is_flag=True, help="Let only callers who may get /metrics read them."),
-    )(command)
+connection = combine(
+    option("--kubeconfig", metavar="FILE", help="By default as for kubectl; `run` prefers a pod's account."),
+    option("--context", metavar="NAME", help="Context in the kubeconfig."),
+)
+cluster = combine(
+    option("--config", metavar="FILE", help="Settings file, or configmap:NAMESPACE/NAME. By default the install's."),
+    connection,
+)
+all_clusters = option("--all-clusters", is_flag=True, help="Every cluster of a fleet.")
+workload = option(
+    "--cluster",
+    type=cluster_name,
+    metavar="NAMESPACE/NAME",
+    help="One cluster of a fleet, reached through the management cluster.",
+)
+dumps = combine(
+    option(
+        "-f",
+        "--filename",
+        "files",
+        multiple=True,
+        type=click.Path(readable=False),
+        help="Read a dump instead of the cluster: a file, folder, archive or -. Repeatable.",
+    ),
+    option("--now", type=time, help="Judge as of this time. With -f, by default the newest in the input."),
+)
+nodes = option("--node", "nodes", type=glob, multiple=True, help="Only nodes that match. Repeatable.")
+verdicts = option(
+    "--verdict",
+    "verdicts",
+    type=click.Choice(["approve", "wait", "deny", "ignore"], case_sensitive=False),
+    multiple=True,
+    help="Only this verdict. Repeatable.",
+)
+verbose = option("-v", "--verbose", is_flag=True, help="Also show what passed, and the details.")
+recover = option("--recover", is_flag=True, help="Let silent nodes join again under their old names.")
+# These options of `run` change which rights it needs, so `doctor` takes them too.
+duties = combine(
+    option("--dry-run", is_flag=True, help="Decide, log and export metrics, but write nothing."),
+    switch("--leader-elect", help="Decide only while holding a Lease."),
+    option("--leader-elect-resource-namespace", metavar="NAME", help="By default the pod's, else kube-system."),
+    option("--leader-elect-resource-name", metavar="NAME", default="csr-approver", show_default=True),
+    option("--fleet", is_flag=True, help="Approve for every Cluster of this Cluster API management cluster."),
+    option("--fleet-namespace", multiple=True, metavar="NAME", help="Only Clusters in this one. Repeatable."),
+    option("--fleet-selector", type=selector, help="Only Clusters with these labels."),
+    option(
+        "--fleet-guard",
+        type=guard_mode,
+        default="HeadStart",
+        metavar="Off|HeadStart|Audit|Deny",
+        help="What to keep in each workload cluster: the head start (the default), a guard, or nothing.",
+    ),
+    option("--fleet-guard-allowed-user", multiple=True, metavar="NAME", help="May approve too. Repeatable."),
+    option(
+        "--fleet-guard-allowed-group",
+        multiple=True,
+        metavar="NAME",
+        help="May approve too. Repeatable. By default the administrators' groups.",
+    ),
+    option("--metrics-auth", is_flag=True, help="Let only callers who may get /metrics read them."),
+)
