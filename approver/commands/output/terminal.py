@@ -27,19 +27,9 @@ def emit(text: str) -> None:
 
 
 def emit_data(value: Any, output: str) -> None:
-    from pydantic_core import PydanticSerializationError, to_json
-
     from approver.commands.output.report import as_yaml
 
-    if output == "yaml":
-        emit(as_yaml(value))
-        return
-    try:
-        # json.dumps is ten times slower with an indent.
-        text = to_json(value, indent=2).decode()
-    except PydanticSerializationError:
-        text = "\x7f"
-    emit(text if text.isascii() and "\x7f" not in text else json.dumps(value, indent=2))
+    emit(as_yaml(value) if output == "yaml" else json.dumps(value, indent=2))
 
 
 def note(text: str) -> None:
