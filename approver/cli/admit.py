@@ -9,12 +9,17 @@ from approver.cli import options
 @click.argument("nodes", nargs=-1)
 @options.cluster
 @options.workload
-@options.option("--all", "every_node", is_flag=True, help="Take every Node that has no host.")
-@options.option("--address", "addresses", multiple=True, help="Give the node this name or IP instead. Repeatable.")
+@options.option("--all", "every_node", is_flag=True, help="Every Node that no inventory or node group knows.")
+@options.option(
+    "--address",
+    "addresses",
+    multiple=True,
+    help="Vouch for this name or IP, in place of those that the node asks for. Repeatable.",
+)
 @options.option(
     "--join-for", type=options.duration, help="Let it join for this long. By default 30m if it has no Node."
 )
-@options.option("--same-as", metavar="RECORD", help="It is this record's computer, as `hosts` names the record.")
+@options.option("--same-as", metavar="RECORD", help="Add to this Machine or instance, named as `hosts` shows it.")
 @options.option("--reason", help="Why you trust it. It is stored with the entry.")
 @options.option("--remove", is_flag=True, help="Take the nodes' entries out, and delete their own tokens.")
 @options.option("--dry-run", is_flag=True, help="Print the entries, and write nothing.")

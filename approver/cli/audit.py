@@ -14,11 +14,11 @@ from approver.cli import options
 @options.nodes
 @options.verdicts
 @options.recover
-@options.option("--all", "approved_too", is_flag=True, help="Also flag approved requests that we would have refused.")
+@options.option("--all", "approved_too", is_flag=True, help="Also review the requests that are already settled.")
 def audit(**flags: Any) -> int:
     """Judge every pending CSR, and write nothing.
 
-    Exits with 0 if nothing waits or is denied, 1 if something does, and 2 if it could not run.
+    Exits with 1 if a request waits or is denied. With --all, also if an approval was wrong or cannot be checked.
 
     \b
     Examples:

@@ -16,7 +16,7 @@ from approver.cli import options
 def forecast(**flags: Any) -> int:
     """Find the Nodes whose next serving request would fail.
 
-    Exits as audit does. With -o hosts it drafts a static host list from the Nodes, for you to review.
+    Exits with 1 if there is one. With -o hosts it drafts a static host list from the Nodes, for you to review.
 
     \b
     Examples:

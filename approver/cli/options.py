@@ -120,7 +120,7 @@ duties = combine(
     option("--leader-elect-resource-namespace", metavar="NAME", help="By default the pod's, else kube-system."),
     option("--leader-elect-resource-name", metavar="NAME", default="csr-approver", show_default=True),
     option("--fleet", is_flag=True, help="Approve for every Cluster of this Cluster API management cluster."),
-    option("--fleet-namespace", multiple=True, metavar="NAME", help="Only Clusters in this one. Repeatable."),
+    option("--fleet-namespace", multiple=True, metavar="NAME", help="Only Clusters in this namespace. Repeatable."),
     option("--fleet-selector", type=selector, help="Only Clusters with these labels."),
     option(
         "--fleet-guard",
@@ -129,12 +129,14 @@ duties = combine(
         metavar="Off|HeadStart|Audit|Deny",
         help="What to keep in each workload cluster: the head start (the default), a guard, or nothing.",
     ),
-    option("--fleet-guard-allowed-user", multiple=True, metavar="NAME", help="May approve too. Repeatable."),
+    option(
+        "--fleet-guard-allowed-user", multiple=True, metavar="NAME", help="A user who passes the guard. Repeatable."
+    ),
     option(
         "--fleet-guard-allowed-group",
         multiple=True,
         metavar="NAME",
-        help="May approve too. Repeatable. By default the administrators' groups.",
+        help="A group that passes the guard. Repeatable. By default the administrators' groups.",
     ),
     option("--metrics-auth", is_flag=True, help="Let only callers who may get /metrics read them."),
 )

@@ -24,7 +24,7 @@ from approver.cli import options
 @options.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 @options.output("text", "json", "yaml")
 def revoke(**flags: Any) -> int:
-    """Take a node's identity back.
+    """Lock out a node that was stolen, or that you no longer trust.
 
     The API server then refuses its writes, and its Node and pods are deleted. A watch on a Secret that it opened
     earlier stays open until the API server restarts, so follow the printed steps in their order. Exits with 1 if
