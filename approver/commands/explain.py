@@ -72,7 +72,7 @@ def node_named(survey: Survey, name: str) -> str | None:
 
 
 def as_item(diagnosis: Diagnosis) -> dict[str, str]:
-    node, condition, summary, cause, next_step, _ = diagnosis
+    node, condition, summary, cause, next_step, *_ = diagnosis
     return {"node": node, "condition": condition.value, "summary": summary, "cause": cause, "next": next_step}
 
 

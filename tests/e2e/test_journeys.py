@@ -123,6 +123,7 @@ def test_a_first_install_and_a_stuck_node(stack, tmp_path):
     audit, explanation = you.follow("If a node is stuck", status=1)
     assert "worker-2" in audit
     assert "cannot be judged from here" in explanation
+    assert "???? worker-2" in you.type("csr-approver doctor", status=1)[0]
     assert f"{IPS[2]} port 10250" in you.follow("If a node is stuck")[0]
     cluster.start("worker-2", IPS[2])
     cluster.wait_until_serving("worker-2", IPS[2])

@@ -11,7 +11,7 @@ from approver.commands.reading.survey import Survey
 from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
 from approver.model.text import listing, show
-from approver.policy.review.diagnosis import Condition
+from approver.policy.review.diagnosis import Condition, Diagnosis
 from approver.policy.review.settled import signing_fault
 from approver.sections.groups import NodeGroup, members_of
 
@@ -31,13 +31,21 @@ def check_nodes(cluster: Cluster) -> Iterator[Check]:
         yield Check(Status.FAIL, f"Approved but never signed: {listing(unsigned)}", "csr-approver explain NAME")
     diagnoses = survey.diagnoses()
     for condition in (condition for condition in Condition if condition not in (Condition.REVOKED, Condition.FINE)):
-        alike = sorted((one for one in diagnoses if one.condition is condition), key=lambda one: not one.is_flagged)
-        for node, _, summary, cause, next_step, is_flagged in alike[:_MOST_IN_FULL]:
-            status = Status.FAIL if is_flagged or condition in _FAULTS else Status.WARN
-            yield Check(status, f"{show(node)} {summary}. {cause}", next_step)
+        alike = sorted(
+            (one for one in diagnoses if one.condition is condition), key=lambda one: _status(one) is Status.WARN
+        )
+        yield from (
+            Check(_status(d), f"{show(d.node)} {d.summary}. {d.cause}", d.next_step) for d in alike[:_MOST_IN_FULL]
+        )
         if more := [show(diagnosis.node) for diagnosis in alike[_MOST_IN_FULL:]]:
             yield Check(Status.WARN, f"Likewise {listing(more, limit=20)}", "csr-approver explain node/NAME")
     yield Check(Status.OK, f"Nodes that wait for nothing: {sum(d.condition is Condition.FINE for d in diagnoses)}")
+
+
+def _status(diagnosis: Diagnosis) -> Status:
+    if diagnosis.is_flagged or diagnosis.condition in _FAULTS:
+        return Status.FAIL
+    return Status.UNCHECKED if diagnosis.is_unchecked else Status.WARN
 
 
 def _size(survey: Survey, group: NodeGroup) -> int:

@@ -46,6 +46,8 @@ class Diagnosis(NamedTuple):
     next_step: str
     is_flagged: bool = False
     """It has a certificate that we would have refused."""
+    is_unchecked: bool = False
+    """It has a pending request that only a handshake can judge, and none can be made from here."""
 
 
 def if_filed_at_all(request: Request, decision: Decision) -> Decision:
@@ -141,7 +143,7 @@ def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], c
     cause, step = decision.message, decision.hint
     if decision.is_unchecked:
         summary = f"has been asking for its serving certificate for {age}, which cannot be judged from here"
-        return Diagnosis(name, Condition.UNKNOWN, summary, cause, step)
+        return Diagnosis(name, Condition.UNKNOWN, summary, cause, step, is_unchecked=True)
     if decision.verdict is Verdict.APPROVE and newest.state is State.PENDING:
         cause = f"Its request {show(newest.name)} passes every check, and is yet to be approved"
         step = "If that lasts, run `csr-approver doctor` to see whether the daemon runs and may approve."
