@@ -65,6 +65,7 @@ class Fetcher:
             kind: asyncio.Semaphore(_AT_ONCE) for kind in (NodeRead, ObjectRead, Lookup, ServerCertificate)
         }
         self._limits[Handshake] = asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
+        self._starting = asyncio.Lock()
 
     async def answer_all(self, questions: Iterable[Question]) -> dict[Question, Result]:
         questions = list(questions)
@@ -97,6 +98,9 @@ class Fetcher:
                 return await dns.resolve(self._nameservers, question)
 
     async def _shake_hands(self, question: Handshake) -> Result:
+        # An open handshake takes about 100 KB. If they start one by one, most have ended before many are open.
+        async with self._starting:
+            await asyncio.sleep(0)
         try:
             return await handshake.shake_hands(question.ip, question.port, question.ca or await self._cluster_ca())
         except handshake.HandshakeError as error:
