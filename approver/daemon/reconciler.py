@@ -124,6 +124,14 @@ class Reconciler:
         self._requests = RequestWatch(self._worker, settings, self.post, partial(self.set_aside, source=CSR_SOURCE))
         requests = replace(CSRS, most=MOST_REQUESTS if settings.workload_cluster else None)
         self._csr_watcher = Watcher(csr_client, requests, self._requests, clock)
+        self._review_backlog = partial(
+            self._news.backlog.review,
+            csr_client,
+            requests,
+            self._requests.read,
+            may_go_on=lambda: self.synced and not (self.index.is_loading() or process.logs.is_behind),
+            report=self._news.saw_in_backlog,
+        )
 
     @property
     def is_ready(self) -> bool:
@@ -175,7 +183,7 @@ class Reconciler:
         listeners.add(self._wakeup.set)
         try:
             async with aclosing(self._client), self._tasks:
-                for work in (self._csr_watcher.run, self.events.run, self._keep_house):
+                for work in (self._csr_watcher.run, self.events.run, self._keep_house, self._review_backlog):
                     self._spawn(work())
                 for follower in self._followers.values():
                     self._spawn(follower.run())

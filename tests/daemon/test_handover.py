@@ -51,6 +51,16 @@ async def test_a_restart_logs_the_writes_that_the_last_process_had_no_time_to():
 
 
 @in_virtual_time
+async def test_a_pending_request_does_not_wait_for_the_review_of_earlier_ones():
+    earlier = [make.settled(make.serving("w1", "w1", age=900), "Approved", age=900) for _ in range(200)]
+    server = Server(make.joined("w1"), earlier, csr := make.serving("w1", "w1"))
+    await (replica := Replica(server)).decided(csr, "approve")
+    await until(lambda: len(replica.lines("settled")) == len(earlier))
+    events = [line["event"] for line in replica.log if line["event"] in ("decision", "settled")]
+    assert events.index("decision") < 50
+
+
+@in_virtual_time
 async def test_a_failover_does_not_take_our_own_approval_for_someone_elses():
     leader, standby = await leader_and_standby(server := Server(make.machine("m", "w1")))
     server.add(join := make.bootstrap("w1"))

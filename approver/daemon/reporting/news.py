@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from approver.clock import Clock
 from approver.daemon.pending import Pending, Settled
+from approver.daemon.reporting.backlog import Backlog
 from approver.daemon.reporting.reporter import Reporter
 from approver.engine.index import Index
 from approver.kube.client import PROGRAM
@@ -54,8 +55,9 @@ class News:
         self._known_before_list: tuple[int, float] | None = None
         self._has_listed = False
         self._next_flood_line = 0.0
-        self._unjudged: list[tuple[Settled, bool]] = []
-        """Settled requests that wait for a source to load, each with whether it may raise an alert."""
+        self._unjudged: list[Settled] = []
+        """Settled requests that wait for a source to load."""
+        self.backlog = Backlog()
 
     def still_pending(self, pending: Pending, decision: Decision) -> float | None:
         """Report a decision that is not written, if its reason is new. Return when to report on it again."""
@@ -132,26 +134,35 @@ class News:
         if request.uid in self._unechoed:
             del self._unechoed[request.uid]
             return
+        if not self._has_listed:
+            self.backlog.add(request)
         if not self._is_new_to_us(request):
             return
         # The watch shows a request again when it is signed. Only then may another signer's subject be known.
         if self._known_before_list or request.poses_as or not (request.signed or request.signer_failed):
-            self._unjudged.append((settled, self._has_listed))
-        if self._has_listed or len(self._unjudged) > _REMEMBERED:
-            self.catch_up(at_once=len(self._unjudged) > _REMEMBERED)
+            self._unjudged.append(settled)
+        self.catch_up()
+
+    def saw_in_backlog(self, settled: Settled) -> None:
+        self._settled_by_another(settled, counts=False)
+        if settled.request.signed:
+            self._log_certificate(settled)
 
     def saw_signed(self, settled: Settled) -> None:
+        if self._is_new_to_us(settled.request):
+            self._log_certificate(settled)
+
+    def _log_certificate(self, settled: Settled) -> None:
         """Record a kubelet's certificate, whoever approved it."""
         request = settled.request
         is_kubelets = request.signer in (CLIENT_SIGNER, SERVING_SIGNER) or request.poses_as
-        is_news = is_kubelets and request.uid not in self._issued and self._is_new_to_us(request)
-        if is_news and (issued := read_issued(settled.obj)):
+        if is_kubelets and request.uid not in self._issued and (issued := read_issued(settled.obj)):
             _remember(self._issued, request)
             self._reporter.issued(request, classify(request, self._settings), issued)
 
     def _is_new_to_us(self, request: Request) -> bool:
         if not self._has_listed:
-            return True  # It may have been settled while no replica ran.
+            return False  # The backlog has it.
         # The creation time tells when etcd was restored, and revisions went backwards.
         known = self._known_before_list
         return known is None or request.revision > known[0] or request.created > known[1]
@@ -160,8 +171,8 @@ class News:
         """Log the settled requests that were seen, once the sources can say what our verdict would have been."""
         if self._unjudged and (at_once or not self._index.is_loading()):
             waited, self._unjudged = self._unjudged, []
-            for settled, counts in waited:
-                self._settled_by_another(settled, counts=counts)
+            for settled in waited:
+                self._settled_by_another(settled)
 
     def _settled_by_another(self, settled: Settled, *, counts: bool = True, just_now: bool = False) -> None:
         request, by_a_peer = settled.request, _is_ours(settled) and not self._reporter.is_dry_run

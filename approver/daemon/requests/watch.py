@@ -38,14 +38,14 @@ class RequestWatch:
         self._worker.start_list()
         async for batch in batches:
             for obj in batch:
-                if request := self._read(obj):
+                if request := self._read_or_set_aside(obj):
                     self._hand_over(request, obj, history)
         self._worker.finish_list()
         self.history = history
         self._post(Listed(CSR_SOURCE, {}, as_of))
 
     def changed(self, obj: Json, *, deleted: bool) -> None:
-        if (request := self._read(obj)) is None:
+        if (request := self._read_or_set_aside(obj)) is None:
             return
         if deleted:
             self.history.note_deleted(request)
@@ -72,21 +72,24 @@ class RequestWatch:
     def failed(self, error: str) -> None:
         self._post(Failed(CSR_SOURCE, error))
 
-    def _read(self, obj: Json) -> Request | None:
-        is_limited = bool(self._settings.workload_cluster)
+    def read(self, obj: Json) -> Request:
+        """Raises whatever a hostile object can cause."""
+        request = read_request(obj)
+        if request.state is State.PENDING and len(request.name) > MAX_NAME:
+            raise InputError(f"its name is over {MAX_NAME} characters long")
+        if self._settings.workload_cluster and _requester_text(request) > limits.MOST_REQUESTER_TEXT:
+            raise InputError(f"its requester and usages take over {limits.MOST_REQUESTER_TEXT} characters")
+        return request
+
+    def _read_or_set_aside(self, obj: Json) -> Request | None:
         try:
-            request = read_request(obj)
-            if request.state is State.PENDING and len(request.name) > MAX_NAME:
-                raise InputError(f"its name is over {MAX_NAME} characters long")
-            if is_limited and _requester_text(request) > limits.MOST_REQUESTER_TEXT:
-                raise InputError(f"its requester and usages take over {limits.MOST_REQUESTER_TEXT} characters")
+            return self.read(obj)
         except Exception as error:  # one object must not harm the others
             self._set_aside(obj, error)
             self._unreadable += 1
-            if is_limited and self._unreadable > limits.MOST_UNREADABLE:
+            if self._settings.workload_cluster and self._unreadable > limits.MOST_UNREADABLE:
                 raise SourceError(f"over {limits.MOST_UNREADABLE:,} requests cannot be read") from error
             return None
-        return request
 
 
 def _requester_text(request: Request) -> int:
