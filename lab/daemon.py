@@ -80,7 +80,7 @@ class Daemon(Process):
         )
 
     def metrics(self) -> str:
-        return urllib3.request("GET", f"http://127.0.0.1:{self.metrics_port}/metrics").data.decode()
+        return urllib3.request("GET", f"http://127.0.0.1:{self.metrics_port}/metrics", timeout=60).data.decode()
 
     def series(self, name: str, **labels: str) -> list[float]:
         samples = (sample for family in text_string_to_metric_families(self.metrics()) for sample in family.samples)

@@ -35,6 +35,9 @@ def measure(results: Results) -> None:
     with big_cluster.cluster(1000) as plane, timing.ours(plane) as daemon:
         at_rest, started = daemon.memory_mb("VmRSS"), time.monotonic()
         in_parallel(plane.api.create, [make.bootstrap(f"junk-{number}") for number in range(JUNK)])
+        filed = time.monotonic()
+        daemon.metrics()
+        results.note("A scrape while 10,000 new junk requests are judged", f"{time.monotonic() - filed:.3g} s")
         daemon.reaches("csr_approver_pending_csrs", JUNK)
         # Long enough to take in the moments when they are all logged, and when their Events fall due.
         results.check("A valid request with 10,000 junk ones waiting, slowest", _slowest_valid(plane, 15), 1000, "ms")
