@@ -2,11 +2,10 @@
 
 import shutil
 
-from tests.manual import PAGES, PAGES_OF_STEPS, blocks_by_heading, shell
-
 from lab import clusters, objects, story
 from lab.objects import Objects
 from lab.plane import ControlPlane
+from tests.manual import PAGES, PAGES_OF_STEPS, blocks_by_heading, shell
 from tests.world import EXAMPLE, ROOT, instance
 
 # CI itself runs `make test`, test_commands.py runs the demo, and test_certificates.py the query.
