@@ -45,6 +45,7 @@ CASES = {
     "silent": ([SILENT, SERVED], "silent", 1, "expired certificate"),
     "not Ready": ([NOT_READY, SERVED], "unknown", 1, "kubectl describe node w1"),
     "that never came": ([make.node("x"), LET_IN], "notRegistered", 1, "log"),
+    "that came and was deleted": ([make.node("x"), LET_IN, SERVED], "unknown", 1, "retired"),
     "that the signer refused": ([NODE, make.settled(ASKED, "Failed")], "unsigned", 1, "--cluster-signing"),
     "whose certificate lacks its SANs": ([NODE, issued_without_sans(ASKED)], "unsigned", 1, "what signed it"),
     "whose name a service account got": ([NODE, make.settled(BY_ANOTHER, "Approved")], "unknown", 1, "revoke"),

@@ -181,7 +181,9 @@ def _flagged(name: str, requests: list[Request], cluster: Trial) -> Diagnosis | 
 
 def _without_a_node(name: str, current: list[Request], cluster: Trial) -> Diagnosis:
     step = "If it should run, look at its kubelet's log. If it was retired, there is nothing to do."
-    for request in current:
+    # A kubelet asks for a serving certificate only once it has a Node. So that one was deleted, as autoscalers do.
+    has_had_a_node = any(request.signer == SERVING_SIGNER for request in current)
+    for request in () if has_had_a_node else current:
         age = cluster.inquiry.server_now - request.settled_at
         if request.signed and classify(request, cluster.settings) is Kind.BOOTSTRAP and age > _SECONDS_TO_ASK:
             cause = f"Its join {show(request.name)} was signed {format_age(age)} ago"
