@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections import namedtuple
 from contextlib import ExitStack
+from functools import cache
 from uuid import uuid4
 
 import pytest
@@ -13,6 +14,7 @@ import yaml
 from hypothesis import HealthCheck, settings
 
 from approver.cli.main import main
+from approver.kube import pkcs10
 from lab import cluster_api, hetzner, kubelet, objects, offline, records
 from lab.daemon import Daemon, run_command, save_settings
 from lab.ec2 import Moto
@@ -102,6 +104,12 @@ def api(plane):
 def proxy(plane):
     with Proxy(plane.port, plane.ca_file) as proxy:
         yield proxy
+
+
+@pytest.fixture
+def decoding_once(monkeypatch):
+    """Generated cases read the same requests again and again, and checking a signature is a quarter of their time."""
+    monkeypatch.setattr(pkcs10, "decode", cache(pkcs10.decode))
 
 
 @pytest.fixture

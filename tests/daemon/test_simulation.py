@@ -192,6 +192,7 @@ class Simulation:
         return [csr["metadata"]["name"] for csr in approved if csr["metadata"]["uid"] not in logged]
 
 
+@pytest.mark.usefixtures("decoding_once")
 @pytest.mark.parametrize("seed", SEEDS)
 @in_virtual_time
 async def test_any_interleaving_is_safe_logged_and_ends_well(seed):
