@@ -12,7 +12,7 @@ from approver.kube import guard
 from lab import objects, tools
 from lab.api import CSRS, RefusedError
 from lab.daemon import run_command
-from lab.deploy import DEPLOY, RELEASES, chart_with_the_values_of
+from lab.deploy import CHART, DEPLOY, RELEASES, chart_with_the_values_of, helm
 from lab.objects import Objects
 from lab.release import Release, guard_refusal, pod_spec, run_as_pod, wait_for_the_guard
 
@@ -73,6 +73,22 @@ def test_the_chart_works_under_its_own_account(plane, api, namespace, run_pod, s
     checked = run_command(*doctor, "--kubeconfig", admin)
     assert checked.returncode == 0, checked.stdout + checked.stderr
     assert "warn " not in checked.stdout
+
+
+@pytest.mark.parametrize(
+    ("values", "claim"),
+    [
+        ({}, "csr-approver now answers each join"),
+        ({"dryRun": True}, "This is a dry run"),
+        ({"guard": {"enabled": True}}, "The guard is on"),
+        ({"config": {"policy": {"deny": False}}}, "With these settings csr-approver stops no join"),
+    ],
+)
+def test_the_notes_claim_only_the_protection_that_is_installed(plane, values, claim):
+    printed = helm(
+        "install", "gate", CHART, "--dry-run=server", "--kubeconfig", plane.kubeconfig("admin"), values=values
+    )
+    assert printed.partition("\nNOTES:\n")[2].startswith(claim)
 
 
 def test_the_plain_manifests_and_their_guard_work_in_another_namespace(plane, api, namespace, run_pod, stack, tmp_path):
