@@ -5,7 +5,7 @@ import ssl
 import pytest
 
 from lab import kubelet
-from lab.api import CSRS
+from lab.api import CSRS, path_of
 from lab.daemon import run_command
 from lab.deploy import render
 from lab.kubelet import NODE_IP, served_certificate
@@ -79,3 +79,14 @@ def test_a_real_kubelet_gets_a_short_certificate_and_doctor_says_so(stack, tmp_p
     assert "Serving certificates last 10m." in report.splitlines()[-1]
     assert [kind in report for kind in ("no effect on serving", "no effect on client")] == [False, True]
     assert "#   servingLifetime: " in run_command("init", *admin).stdout.replace("certificates: {", "  ")
+
+
+def test_the_lifetimes_policy_is_stored_as_rendered_and_doctor_says_what_outage_it_survives(cli):
+    values = {"certificates": {"clientLifetime": "24h"}}
+    with pytest.raises(RuntimeError, match=r"--api-versions admissionregistration\.k8s\.io/v1beta1/"):
+        render(values, "--kube-version=1.34.0")
+    rendered = render(values, "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy")
+    (policy,) = (obj for obj in rendered if obj["kind"] == "MutatingAdmissionPolicy")
+    with ControlPlane(crds=(), mutating_policies=True) as plane, Release(plane, values):
+        assert plane.api.get(path_of(policy))["spec"] == policy["spec"]
+        assert "An API outage of over 2h24m" in cli("doctor", "--kubeconfig", plane.kubeconfig("admin")).out

@@ -9,10 +9,8 @@ import pytest
 import yaml
 
 from lab import tools
-from lab.api import path_of
 from lab.deploy import helm, render
 from lab.objects import Objects, as_control_plane, plain
-from lab.plane import ControlPlane
 from lab.processes import wait_for
 from lab.release import Release, guard_refusal, pod_spec, wait_for_the_guard
 from tests.world import ROOT
@@ -68,17 +66,6 @@ def test_kubectl_apply_turns_the_guard_off(plane, stack, save, tmp_path):
     wait_for_the_guard(plane)
     kubectl("apply", is_on=False)
     wait_for(lambda: not guard_refusal(plane), "the guard to be off")
-
-
-def test_the_lifetimes_policy_is_stored_as_rendered_and_doctor_says_what_outage_it_survives(cli):
-    values = {"certificates": {"clientLifetime": "24h"}}
-    with pytest.raises(RuntimeError, match=r"--api-versions admissionregistration\.k8s\.io/v1beta1/"):
-        render(values, "--kube-version=1.34.0")
-    rendered = render(values, "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy")
-    (policy,) = (obj for obj in rendered if obj["kind"] == "MutatingAdmissionPolicy")
-    with ControlPlane(crds=(), mutating_policies=True) as plane, Release(plane, values):
-        assert plane.api.get(path_of(policy))["spec"] == policy["spec"]
-        assert "An API outage of over 2h24m" in cli("doctor", "--kubeconfig", plane.kubeconfig("admin")).out
 
 
 def test_a_bootstrap_kubeconfig_has_the_clusters_address_and_never_our_tunnel(api, run):
