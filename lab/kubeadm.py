@@ -46,9 +46,14 @@ def prepare(plane: ControlPlane) -> None:
         kubelet.CONFIGURATION,
     )
     (config := plane.folder / "kubeadm.yaml").write_text("\n---\n".join(map(json.dumps, documents)))
+    # Before 1.34, kubeadm notes the container runtime's socket on its own Node, and fails if there is none.
+    own_node = objects.plain("v1", "Node", "cp")
+    own_node["metadata"]["labels"] = {"kubernetes.io/hostname": "cp"}
+    plane.api.add(own_node)
     for phase in (["bootstrap-token"], ["upload-config", "all"]):
         flags = ("--config", config, "--kubeconfig", plane.kubeconfig("admin"))
         subprocess.run([tools.find("kubeadm"), "init", "phase", *phase, *flags], check=True)
+    plane.api.delete(own_node)
 
 
 @contextmanager
