@@ -13,13 +13,12 @@ from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
 from approver.errors import InputError
 from approver.model.decision import APPROVE_REASONS, Decision, Finding, Reason, Verdict
-from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Kind, Request, State
+from approver.model.request import SERVING_SIGNER, Kind, Request, State
 from approver.model.times import format_time
 from approver.policy.advice.trial import Trial
 from approver.policy.review.history import order_of
 from approver.policy.review.settled import TOO_LATE, Standing, review, signing_fault
 
-_SIGNERS = (CLIENT_SIGNER, SERVING_SIGNER)
 _UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND, Reason.DISABLED}
 _COUNTS = {
     "pending": "pending",
@@ -44,7 +43,7 @@ def main(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approve
             settled = select(review_settled(survey, reading.cluster), nodes, ())
             pending = (row for row in select(found, nodes, ()) if row.request.state is State.PENDING)
             counts.update(
-                (row.review for row in settled), pending=sum(row.request.signer in _SIGNERS for row in pending)
+                (row.review for row in settled), pending=sum(row.request.has_kubelet_signer for row in pending)
             )
             found += _not_plainly_right(survey, settled, shown={row.request.name for row in found})
         rows += select(found, nodes, verdicts)
@@ -70,9 +69,7 @@ def main(output: str, nodes: tuple[str, ...], verdicts: tuple[str, ...], approve
 
 def review_settled(survey: Survey, cluster: str = "") -> list[Row]:
     """Put each settled request of a kubelet signer, or for a node's identity, into exactly one of the counts."""
-    ours = (
-        r for r in survey.requests.values() if r.state is not State.PENDING and (r.signer in _SIGNERS or r.poses_as)
-    )
+    ours = (r for r in survey.requests.values() if r.state is not State.PENDING and r.concerns_a_node)
     settled, trial = sorted(map(survey.decoded, ours), key=order_of), survey.trial()
     newest = {request.node: request for request in settled if request.signer == SERVING_SIGNER and request.signed}
     rows = []

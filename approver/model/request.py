@@ -108,6 +108,15 @@ class Request:
         return min(max(self.settled_at, self.created), now)
 
     @property
+    def has_kubelet_signer(self) -> bool:
+        return self.signer in (CLIENT_SIGNER, SERVING_SIGNER)
+
+    @property
+    def concerns_a_node(self) -> bool:
+        """Say whether it is for a kubelet's signer, or gets a node's identity from another."""
+        return self.has_kubelet_signer or bool(self.poses_as)
+
+    @property
     def is_reused(self) -> bool:
         """Say whether its kubelet waits on this very object, rather than filing another."""
         return self.name.startswith("node-csr-")

@@ -9,7 +9,6 @@ from approver.commands.reading.bypasses import Bypasses
 from approver.commands.reading.reader import add_requests
 from approver.commands.reading.survey import Survey
 from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
-from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
 from approver.model.text import listing, show
 from approver.policy.review.diagnosis import Condition, Diagnosis
 from approver.policy.review.settled import signing_fault
@@ -26,7 +25,7 @@ def check_nodes(cluster: Cluster) -> Iterator[Check]:
     if unsigned := [
         show(r.name)
         for r in survey.requests.values()
-        if not r.node and signing_fault(r, survey.now) and r.signer in (CLIENT_SIGNER, SERVING_SIGNER)
+        if not r.node and signing_fault(r, survey.now) and r.has_kubelet_signer
     ]:
         yield Check(Status.FAIL, f"Approved but never signed: {listing(unsigned)}", "csr-approver explain NAME")
     diagnoses = survey.diagnoses()

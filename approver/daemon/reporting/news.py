@@ -15,7 +15,7 @@ from approver.kube.client import PROGRAM
 from approver.kube.issued import read_issued
 from approver.model.decision import APPROVE_REASONS, DENY_REASONS, WAIT_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.evidence import Silence
-from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Request, State
+from approver.model.request import Request, State
 from approver.policy.advice.trial import Trial
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
@@ -129,7 +129,7 @@ class News:
     def saw_settled(self, settled: Settled) -> None:
         """Report a settled request that was not in the queue, unless we have seen its verdict before."""
         request = settled.request
-        if request.signer not in (CLIENT_SIGNER, SERVING_SIGNER) and not request.poses_as:
+        if not request.concerns_a_node:
             return
         if request.uid in self._unechoed:
             del self._unechoed[request.uid]
@@ -155,8 +155,7 @@ class News:
     def _log_certificate(self, settled: Settled) -> None:
         """Record a kubelet's certificate, whoever approved it."""
         request = settled.request
-        is_kubelets = request.signer in (CLIENT_SIGNER, SERVING_SIGNER) or request.poses_as
-        if is_kubelets and request.uid not in self._issued and (issued := read_issued(settled.obj)):
+        if request.concerns_a_node and request.uid not in self._issued and (issued := read_issued(settled.obj)):
             _remember(self._issued, request)
             self._reporter.issued(request, classify(request, self._settings), issued)
 
@@ -176,9 +175,8 @@ class News:
 
     def _settled_by_another(self, settled: Settled, *, counts: bool = True, just_now: bool = False) -> None:
         request, by_a_peer = settled.request, _is_ours(settled) and not self._reporter.is_dry_run
-        is_kubelets = request.signer in (CLIENT_SIGNER, SERVING_SIGNER) or request.poses_as
         is_peers_denial = by_a_peer and request.state is not State.APPROVED
-        if not is_kubelets or is_peers_denial or request.uid in self._logged:
+        if not request.concerns_a_node or is_peers_denial or request.uid in self._logged:
             return
         _remember(self._logged, request)
         request, cluster = settled.decoded(), Trial(self._index, self._settings, self._clock.now())

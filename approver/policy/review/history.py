@@ -5,7 +5,7 @@ from sys import intern
 from typing import NamedTuple
 
 from approver.model.decision import RANK
-from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, SIGNING_SECONDS, Request, State
+from approver.model.request import SIGNING_SECONDS, Request, State
 from approver.policy.rules.screening import classify
 from approver.sections.rules import Rules
 
@@ -61,7 +61,7 @@ class History:
 
     def note(self, request: Request) -> None:
         """Record a settled request, or a later change to it."""
-        if request.signer not in (CLIENT_SIGNER, SERVING_SIGNER):
+        if not request.has_kubelet_signer:
             return
         if (overdue := signing_overdue_at(request)) is not None:
             self._unsigned[hash(request.uid)] = overdue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from approver.model.decision import APPROVE_REASONS, DENY_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.inventory import Family
 from approver.model.names import is_localhost, matches, within
-from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER, Kind, Request, State
+from approver.model.request import Kind, Request, State
 from approver.model.text import listing, printable, show
 from approver.model.times import TIMELESS, format_age
 from approver.policy.advice.trial import Trial
@@ -51,7 +51,7 @@ def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = 
         hint = "No kubelet asks there. Run `csr-approver doctor` to see who may approve for that signer."
         finding = Finding(Reason.OTHER_SIGNER, message, hint)
         return Review(Standing.WRONG, Decision(Verdict.DENY, None, finding.reason, message, hint, (finding,)))
-    is_for_a_kubelet = request.signer in (CLIENT_SIGNER, SERVING_SIGNER) and request.state is State.APPROVED
+    is_for_a_kubelet = request.has_kubelet_signer and request.state is State.APPROVED
     if is_for_a_kubelet and classify(request, cluster.settings) is None:
         message = f"{show(request.username)} got a certificate as {show(request.node or 'a node')}, and is no node"
         finding = Finding(Reason.UNKNOWN_REQUESTER, message, f"{not_ours(request).hint} {TOO_LATE}")

@@ -37,7 +37,7 @@ def classify(request: Request, settings: Rules) -> Kind | None:
 
 def not_ours(request: Request) -> Finding:
     """Say why a request is of none of the three kinds."""
-    if request.signer not in (CLIENT_SIGNER, SERVING_SIGNER):
+    if not request.has_kubelet_signer:
         return Finding(
             Reason.OTHER_SIGNER,
             f"The signer is {show(request.signer)}, not one of the two kubelet signers",
