@@ -12,12 +12,12 @@ from approver.commands.output.verdicts import select, show_verdicts
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.survey import Survey
 from approver.errors import InputError
-from approver.model.decision import APPROVE_REASONS, Decision, Finding, Reason, Verdict
+from approver.model.decision import Decision, Finding, Reason, Verdict
 from approver.model.request import SERVING_SIGNER, Kind, Request, State
 from approver.model.times import format_time
 from approver.policy.advice.trial import Trial
 from approver.policy.review.history import order_of
-from approver.policy.review.settled import TOO_LATE, Standing, review, signing_fault
+from approver.policy.review.settled import TOO_LATE, Standing, review_in_hindsight, signing_fault
 
 _UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND, Reason.DISABLED}
 _COUNTS = {
@@ -82,7 +82,7 @@ def review_settled(survey: Survey, cluster: str = "") -> list[Row]:
 
 
 def _count_of(survey: Survey, trial: Trial, request: Request) -> tuple[str, Decision]:
-    found, issued = review(request, trial, is_ours=request.settled_reason in APPROVE_REASONS), survey.issued(request)
+    found, issued = review_in_hindsight(request, trial), survey.issued(request)
     decision, reasons = found.decision, {finding.reason for finding in found.decision.findings}
     if request.state is not State.APPROVED:
         return "denied", decision

@@ -18,7 +18,7 @@ from approver.commands.reading.survey import Survey
 from approver.engine.judging import Judgement
 from approver.errors import InputError, SourceError
 from approver.model import keys
-from approver.model.decision import APPROVE_REASONS, RANK, WAIT_REASONS, Decision, Reason, Verdict
+from approver.model.decision import RANK, WAIT_REASONS, Decision, Reason, Verdict
 from approver.model.inventory import Record, Role
 from approver.model.names import first_label, is_ip, normalise
 from approver.model.request import Request, State
@@ -28,7 +28,7 @@ from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.merging import explain_merges
 from approver.policy.review.diagnosis import Condition, Diagnosis
 from approver.policy.review.forecast import is_given_up
-from approver.policy.review.settled import TOO_LATE, review, signing_fault
+from approver.policy.review.settled import TOO_LATE, review_in_hindsight, signing_fault
 from approver.policy.rules.checks import CHECKS, SCREENING
 from approver.sources.machines import entry as machines
 
@@ -61,7 +61,7 @@ def what_went_wrong(survey: Survey, request: Request) -> tuple[str, ...]:
         return (f"It was denied ({printable(request.settled_message)})",)
     if request.state is State.PENDING:
         return ()
-    found = review(request, survey.trial(), is_ours=request.settled_reason in APPROVE_REASONS)
+    found = review_in_hindsight(request, survey.trial())
     return (found.decision.message, TOO_LATE) if found.is_flagged else signing_fault(request, survey.now) or ()
 
 

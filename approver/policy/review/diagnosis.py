@@ -5,7 +5,7 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from approver.model.decision import APPROVE_REASONS, Decision, Finding, Reason, Verdict
+from approver.model.decision import Decision, Finding, Reason, Verdict
 from approver.model.inventory import Node
 from approver.model.request import SERVING_SIGNER, Kind, Request, State
 from approver.model.text import listing, printable, shell_word, show
@@ -15,7 +15,7 @@ from approver.policy.advice.trial import Trial
 from approver.policy.decision import decide
 from approver.policy.review.forecast import CLEAN_UP_SECONDS, is_given_up, is_left_over, next_request
 from approver.policy.review.history import UNKNOWN_KIND, History, order_of
-from approver.policy.review.settled import TOO_LATE, review, signing_fault
+from approver.policy.review.settled import TOO_LATE, review_in_hindsight, signing_fault
 from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
 from approver.policy.rules.screening import classify
 from approver.sections.groups import group_of
@@ -173,7 +173,7 @@ def _unsigned(name: str, current: list[Request], cluster: Trial) -> Diagnosis | 
 
 def _flagged(name: str, requests: list[Request], cluster: Trial) -> Diagnosis | None:
     for request in (request for request in requests if request.state is State.APPROVED):
-        if (found := review(request, cluster, is_ours=request.settled_reason in APPROVE_REASONS)).is_flagged:
+        if (found := review_in_hindsight(request, cluster)).is_flagged:
             summary = f"has a certificate that we would have refused ({show(request.name)})"
             return Diagnosis(name, Condition.UNKNOWN, summary, found.decision.message, TOO_LATE, is_flagged=True)
     return None

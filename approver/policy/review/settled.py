@@ -75,6 +75,11 @@ def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = 
     return _without_own_traces(inquiry, request, today)
 
 
+def review_in_hindsight(request: Request, cluster: Trial) -> Review:
+    """Review a request that we did not see being settled. Only its reason shows whether we approved it."""
+    return review(request, cluster, is_ours=request.settled_reason in APPROVE_REASONS)
+
+
 def signing_fault(request: Request, now: float) -> tuple[str, str] | None:
     """Say what went wrong after a request's approval, and what to do about it."""
     name, signer = show(request.name), "Check that kube-controller-manager runs, and its --cluster-signing-* flags."
