@@ -5,7 +5,7 @@ from approver.daemon.reconciler import Reconciler
 from approver.daemon.reporting.logs import log
 from approver.engine.judging import Judgement
 from approver.errors import ApproverError
-from approver.model.decision import Reason, Verdict
+from approver.model.decision import Reason
 from approver.model.request import Kind
 from approver.policy.review.history import NodeHistory, Order
 
@@ -62,6 +62,8 @@ class Once:
         return bool(pending.decision and pending.decision.needs) or self._is_unfinished(pending)
 
     def _is_unfinished(self, pending: Pending) -> bool:
-        to_write = () if self._options.dry_run else (Verdict.APPROVE, Verdict.DENY)
+        is_to_be_written = (
+            pending.decision is not None and pending.decision.verdict.is_final and not self._options.dry_run
+        )
         is_being_held = pending.stage in (Stage.WRITING, Stage.BACKING_OFF)
-        return pending.decision is None or pending.decision.verdict in to_write or is_being_held
+        return pending.decision is None or is_to_be_written or is_being_held

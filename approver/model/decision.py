@@ -16,6 +16,11 @@ class Verdict(StrEnum):
     DENY = "deny"
     IGNORE = "ignore"
 
+    @property
+    def is_final(self) -> bool:
+        """Say whether it is written to the request, and so settles it."""
+        return self in (Verdict.APPROVE, Verdict.DENY)
+
 
 class Reason(StrEnum):
     """Public reason codes. Of several findings, the first in this order is the reason."""

@@ -179,8 +179,7 @@ class Worker:
         try:
             while await self.writer.log_in() and (pending := self._next()):
                 if write := self._judge(pending):
-                    is_verdict = write.decision.verdict in (Verdict.APPROVE, Verdict.DENY)
-                    await (self._write_verdict if is_verdict else self._write_hold)(pending, write)
+                    await (self._write_verdict if write.decision.verdict.is_final else self._write_hold)(pending, write)
                 elif (judged := judged + 1) % _DECISIONS_PER_TURN == 0:
                     await asyncio.sleep(0)
         finally:

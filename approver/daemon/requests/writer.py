@@ -9,7 +9,7 @@ from approver.errors import ApiError, SourceError, cause_or_bug
 from approver.kube.client import Client
 from approver.kube.csr import with_hold, with_verdict
 from approver.kube.resources import CSRS
-from approver.model.decision import Decision, Verdict
+from approver.model.decision import Decision
 
 WRITE_SECONDS = 15
 """The API server is told to give up after this too, so no write lands later."""
@@ -55,8 +55,7 @@ class Writer:
         """Send it once. A second attempt is the worker's, which judges the request again first."""
         try:
             now = self._clock.now() + self._client.skew
-            is_final = decision.verdict in (Verdict.APPROVE, Verdict.DENY)
-            body = with_verdict(kept, decision, now) if is_final else with_hold(kept, decision.hold)
+            body = with_verdict(kept, decision, now) if decision.verdict.is_final else with_hold(kept, decision.hold)
             path = f"{_COLLECTION}/{quote(name, safe='')}/approval"
             await self._client.send("PUT", path, body, WRITE_SECONDS, retry=False)
         except Exception as error:  # noqa: BLE001 - the request is tried again
