@@ -29,6 +29,7 @@ from approver.model.inventory import (
 )
 from approver.model.names import within
 from approver.model.sources import Changed, Confirmed, Failed, Health, Listed, Loading, Rejected, Source, Update
+from approver.sections.groups import NodeGroup, members_of
 
 REPLACED_TOKEN_SECONDS = 15 * 60
 
@@ -120,6 +121,10 @@ class Index(Claims):
 
     def nodes(self) -> list[Node]:
         return [item for item in self._tables[Family.NODES].values() if isinstance(item, Node)]
+
+    def size_of(self, group: NodeGroup, groups: Sequence[NodeGroup]) -> int:
+        """Count a group's Nodes. `groups` are all of them, as a node is only in the first that matches."""
+        return len(self.node_names.accepted_by(members_of(group, groups)))
 
     def records(self, *families: str) -> list[Record]:
         return self._records_of(source for family in families for source in self.sources(family))

@@ -12,7 +12,7 @@ from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
 from approver.model.text import listing, show
 from approver.policy.review.diagnosis import Condition, Diagnosis
 from approver.policy.review.settled import signing_fault
-from approver.sections.groups import NodeGroup, members_of
+from approver.sections.groups import NodeGroup
 
 _MOST_IN_FULL = 5
 _FAULTS = (Condition.STUCK, Condition.UNSIGNED, Condition.SILENT, Condition.NOT_REGISTERED)
@@ -48,7 +48,7 @@ def _status(diagnosis: Diagnosis) -> Status:
 
 
 def _size(survey: Survey, group: NodeGroup) -> int:
-    return len(survey.index.node_names.accepted_by(members_of(group, survey.settings.node_groups)))
+    return survey.index.size_of(group, survey.settings.node_groups)
 
 
 def _is_full(survey: Survey, group: NodeGroup) -> bool:

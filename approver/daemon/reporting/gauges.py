@@ -23,7 +23,6 @@ from approver.policy.inquiry import MAX_DATA_AGE, Inquiry
 from approver.policy.review.history import History
 from approver.policy.review.stuck import Departures, Tally, Waiting
 from approver.policy.rules.screening import classify
-from approver.sections.groups import members_of
 from approver.settings.schema import Settings
 
 MAX_STUCK_SERIES = 100
@@ -87,7 +86,7 @@ def _sources(cluster: ClusterState, now: float) -> Iterator[Metric]:
 
 def _what_runs_out(cluster: ClusterState) -> Iterator[Metric]:
     groups = cluster.settings.node_groups
-    sizes = {g: len(cluster.index.node_names.accepted_by(members_of(g, groups))) for g in groups if g.may_grow}
+    sizes = {g: cluster.index.size_of(g, groups) for g in groups if g.may_grow}
     used: dict[tuple[str, ...], float] = {(g.name,): size / g.max_nodes for g, size in sizes.items() if g.max_nodes}
     yield gauge("csr_approver_group_used_ratio", "A node group's Nodes, as a share of its maxNodes.", ["group"], used)
     with suppress(SourceError):  # A kubeconfig need not name a CA.
