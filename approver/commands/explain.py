@@ -15,10 +15,9 @@ from approver.commands.output.terminal import emit, emit_data
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.origin import Origin
 from approver.commands.reading.survey import Survey
-from approver.engine.judging import Judgement
 from approver.errors import InputError, SourceError
 from approver.model import keys
-from approver.model.decision import RANK, WAIT_REASONS, Decision, Reason, Verdict
+from approver.model.decision import RANK, WAIT_REASONS, Decision, Judgement, Reason, Verdict
 from approver.model.inventory import Record, Role
 from approver.model.names import first_label, is_ip, normalise
 from approver.model.request import Request, State

@@ -16,10 +16,10 @@ from approver.commands.reading.installs import find_installs, leader_of
 from approver.daemon.options import Options
 from approver.daemon.reporting import logs
 from approver.daemon.start import run_daemon
-from approver.engine.judging import precedence
 from approver.errors import ApproverError, InputError, SourceError
 from approver.kube.kubeconfig import in_pod
 from approver.kube.lease import Election
+from approver.model.request import precedence
 from approver.model.text import show
 
 

@@ -3,9 +3,8 @@
 from approver.daemon.pending import Pending, Stage
 from approver.daemon.reconciler import Reconciler
 from approver.daemon.reporting.logs import log
-from approver.engine.judging import Judgement
 from approver.errors import ApproverError
-from approver.model.decision import Reason
+from approver.model.decision import Judgement, Reason
 from approver.model.request import Kind
 from approver.policy.review.history import NodeHistory, Order
 

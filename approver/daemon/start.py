@@ -16,10 +16,10 @@ from approver.daemon.reporting.gauges import cluster_metrics
 from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.supervisor import Supervisor
 from approver.engine.fleet import fleet_settings, single_cluster_settings
-from approver.engine.judging import Judgement
 from approver.engine.wiring.follow import follow, follow_without_its_files
 from approver.kube.client import Client
 from approver.kube.guard import Mode
+from approver.model.decision import Judgement
 from approver.settings import loading
 from approver.settings.schema import Settings
 

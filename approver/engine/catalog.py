@@ -3,10 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from approver.engine.fleet import is_in_management_cluster
 from approver.kube.access import rule_for
 from approver.kube.limits import MOST_OBJECTS
-from approver.model.inventory import HAND_WRITTEN
+from approver.model.inventory import HAND_WRITTEN, Family, Role
 from approver.model.sources import Source
 from approver.settings.schema import Settings
 from approver.sources.cluster import api_server, egress, kubelet_ca, nodes, revoked
@@ -14,6 +13,8 @@ from approver.sources.interface import Feed, Inventory, Sweep
 
 if TYPE_CHECKING:
     from approver.kube.client import Client
+
+_BESIDE_MACHINES = (Family.TOKENS, Family.POOLS, Family.INFRASTRUCTURE)
 
 
 def inventories(settings: Settings) -> list[Inventory]:
@@ -33,6 +34,10 @@ def _with_its_rule(inventory: Inventory) -> Inventory:
         return inventory
     rule = str(rule_for(inventory.resource, "list", "watch"))
     return replace(inventory, source=replace(inventory.source, rbac_rule=rule))
+
+
+def is_in_management_cluster(inventory: Inventory) -> bool:
+    return inventory.source.role is Role.MACHINE or inventory.source.family in _BESIDE_MACHINES
 
 
 def _limited(inventory: Inventory) -> Inventory:

@@ -4,8 +4,7 @@ Until the Node appears, this is all that keeps the same host from joining under 
 """
 
 from approver.engine.names import NameSet
-from approver.model.request import CLIENT_SIGNER, NODE_PREFIX, SERVING_SIGNER, Request, State
-from approver.policy.review.forecast import CLEAN_UP_SECONDS
+from approver.model.request import CLEAN_UP_SECONDS, CLIENT_SIGNER, NODE_PREFIX, SERVING_SIGNER, Request, State
 
 
 def admitted_node(request: Request) -> str | None:

@@ -11,17 +11,14 @@ from approver.kube.kubeconfig import untrusted_target
 from approver.kube.limits import TimeShare
 from approver.kube.resources import CLUSTERS, SECRETS, Resource
 from approver.kube.selectors import selects
-from approver.model.inventory import Family, Role
 from approver.model.names import matches
 from approver.model.text import listing
 from approver.settings.schema import Settings
-from approver.sources.interface import Inventory
 from approver.sources.machines.entry import FLEET_API, MachineApi
 
 if TYPE_CHECKING:
     from approver.kube.client import Client
 
-_BESIDE_MACHINES = (Family.TOKENS, Family.POOLS, Family.INFRASTRUCTURE)
 _MAX_KUBECONFIG = 128 << 10
 
 
@@ -66,10 +63,6 @@ class Scope:
 def is_paused(cluster: Json) -> bool:
     annotations = dig(cluster, "metadata", "annotations") or {}
     return dig(cluster, "spec", "paused") is True or f"{CLUSTERS.group}/paused" in annotations
-
-
-def is_in_management_cluster(inventory: Inventory) -> bool:
-    return inventory.source.role is Role.MACHINE or inventory.source.family in _BESIDE_MACHINES
 
 
 def fleet_settings(settings: Settings) -> Settings:

@@ -1,27 +1,16 @@
 """Run the rules over the index: once for the daemon, or to the end for a command."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from approver.engine.index import Index
 from approver.model import keys
-from approver.model.decision import Decision, Verdict
+from approver.model.decision import Decision, Judgement, Verdict
 from approver.model.evidence import Answer, Question, Result
-from approver.model.request import Kind, Request, State
+from approver.model.request import Kind, Request, State, precedence
 from approver.policy.decision import decide
 from approver.settings.schema import Settings
 
 Answerer = Callable[[set[Question]], dict[Question, Result]]
-
-
-class Judgement(NamedTuple):
-    request: Request
-    decision: Decision
-
-
-def precedence(request: Request) -> tuple[float, str]:
-    """Order requests the same way in every process. The newest is first: its kubelet is the likeliest to wait."""
-    return -request.created, request.name
 
 
 def admits(decision: Decision) -> bool:

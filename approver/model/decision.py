@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from approver.model.evidence import Need
-from approver.model.request import Kind
+from approver.model.request import Kind, Request
 
 Key = str | Need
 
@@ -164,3 +164,8 @@ class Decision:
     def without_fix(self, hint: str) -> str:
         """Return what one of its hints says besides the fix, for reports that show the fix apart."""
         return " ".join((hint.replace(self.fix.advice, "") if self.fix else hint).split())
+
+
+class Judgement(NamedTuple):
+    request: Request
+    decision: Decision

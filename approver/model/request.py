@@ -18,6 +18,8 @@ GROUP_TOKEN_GROUP = "system:bootstrappers:group:"  # noqa: S105
 
 HELD_ANNOTATION = "csr-approver/held"
 """While a join has this, the head start keeps kube-controller-manager from approving it. Its value is the reason."""
+CLEAN_UP_SECONDS = 3600
+"""Kubernetes deletes a signed request after this long."""
 SIGNING_SECONDS = 60
 """An approved request that is still unsigned after this is a fault."""
 RETRY_SECONDS = 5 * 60
@@ -120,3 +122,8 @@ class Request:
     def is_reused(self) -> bool:
         """Say whether its kubelet waits on this very object, rather than filing another."""
         return self.name.startswith("node-csr-")
+
+
+def precedence(request: Request) -> tuple[float, str]:
+    """Order requests the same way in every process. The newest is first: its kubelet is the likeliest to wait."""
+    return -request.created, request.name

@@ -20,10 +20,9 @@ from approver.commands.reading.dump import Dump
 from approver.commands.reading.offline import Offline
 from approver.commands.reading.reader import add_requests, read
 from approver.commands.reading.survey import Survey
-from approver.engine.judging import Judgement
 from approver.errors import InputError
 from approver.kube.csr import read_request
-from approver.model.decision import Verdict
+from approver.model.decision import Judgement, Verdict
 from approver.sections.reading import parse_document
 from approver.settings import loading
 from approver.settings.schema import Settings

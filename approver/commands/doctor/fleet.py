@@ -12,7 +12,6 @@ from approver.engine import catalog
 from approver.engine.fleet import (
     ClusterName,
     Scope,
-    is_in_management_cluster,
     is_paused,
     read_kubeconfig,
     workload_client,
@@ -30,7 +29,7 @@ from approver.settings.schema import Settings
 
 def fleet_rules(settings: Settings, scope: Scope, *, dry_run: bool) -> Iterator[Rule]:
     """List what the daemon needs in the management cluster."""
-    shared = [feed.resource for feed in catalog.feeds(settings) if is_in_management_cluster(feed)]
+    shared = [feed.resource for feed in catalog.feeds(settings) if catalog.is_in_management_cluster(feed)]
     for clusters in scope.clusters:
         for resource in (clusters, *shared):
             yield rule_for(replace(resource, namespace=clusters.namespace), "list", "watch")

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from approver.engine.judging import Judgement
 from approver.kube.fields import Json
-from approver.model.decision import Decision, Reason, Verdict
+from approver.model.decision import Decision, Judgement, Reason, Verdict
 from approver.model.inventory import Node
 from approver.model.names import usable
 from approver.model.request import Request, State

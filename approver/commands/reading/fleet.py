@@ -16,7 +16,6 @@ from approver.engine import catalog
 from approver.engine.fleet import (
     ClusterName,
     Scope,
-    is_in_management_cluster,
     member_settings,
     read_kubeconfig,
     workload_client,
@@ -58,7 +57,7 @@ class _Member(Live):
     shared: Mapping[str, list[Json] | SourceError]
 
     async def objects(self, resource: Resource, feed: Feed | None = None) -> AsyncIterator[Json]:
-        if not (feed and is_in_management_cluster(feed)):
+        if not (feed and catalog.is_in_management_cluster(feed)):
             async for obj in list_all(self.client, resource):
                 yield obj
             return
@@ -73,7 +72,7 @@ def read_fleet(
 ) -> Iterator[Reading]:
     """Yield each cluster in turn. Its connection stays open until the caller takes the next. Raises SourceError."""
     owned, errors = defaultdict[tuple[str, ClusterName], list[Json]](list), dict[tuple[str, str], SourceError]()
-    feeds = list(filter(is_in_management_cluster, catalog.feeds(settings)))
+    feeds = list(filter(catalog.is_in_management_cluster, catalog.feeds(settings)))
     for feed, namespace in product(feeds, (resource.namespace for resource in scope.clusters)):
         try:
             for obj in session.items(replace(feed.resource, namespace=namespace)):

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from approver.engine import catalog
-from approver.engine.fleet import is_in_management_cluster
 from approver.kube.client import Client
 from approver.kube.fields import Json
 from approver.kube.listing import list_all
@@ -31,7 +30,7 @@ class Session:
 
     def client_for(self, feed: Feed, workload: Client) -> Client:
         """Raises InputError for a kubeconfig that cannot be used."""
-        if self.workload and is_in_management_cluster(feed):
+        if self.workload and catalog.is_in_management_cluster(feed):
             return self.client
         if feed.kubeconfig is None:
             return workload

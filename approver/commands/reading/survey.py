@@ -7,10 +7,11 @@ from typing import NamedTuple
 from approver.commands.reading.origin import Origin
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
-from approver.engine.judging import Judgement, settle
+from approver.engine.judging import settle
 from approver.kube.csr import read_request
 from approver.kube.fields import Json
 from approver.kube.issued import Issued, read_issued
+from approver.model.decision import Judgement
 from approver.model.inventory import Node
 from approver.model.request import RETRY_SECONDS, Request, State
 from approver.model.sources import Listed, Update

@@ -28,7 +28,7 @@ from approver.kube.tokens import new_token
 from approver.model.names import is_localhost, is_node_name, matches, normalise
 from approver.model.request import GROUP_TOKEN_GROUP, node_token_group
 from approver.model.text import listing, show
-from approver.policy.advice import hints
+from approver.policy.rules import hints
 from approver.sections.groups import group_of
 from approver.settings import loading
 from approver.settings.schema import Settings

@@ -16,7 +16,7 @@ from approver.daemon.reporting.gauges import cluster_metrics, gauge
 from approver.daemon.reporting.logs import log
 from approver.daemon.reporting.metrics import Metrics
 from approver.engine import catalog
-from approver.engine.fleet import ClusterName, Scope, is_in_management_cluster, is_paused, member_settings
+from approver.engine.fleet import ClusterName, Scope, is_paused, member_settings
 from approver.engine.wiring.follow import Follower, Subscriber, follow
 from approver.engine.wiring.shared import SharedFollower, SharedWatch
 from approver.kube.client import Client
@@ -96,7 +96,7 @@ class Fleet:
             (feed.resource.kind, resource.namespace): SharedWatch(
                 feed, resource.namespace, management.metered(self._metrics.meter(feed.source.name)), process.clock
             )
-            for feed in filter(is_in_management_cluster, catalog.feeds(settings))
+            for feed in filter(catalog.is_in_management_cluster, catalog.feeds(settings))
             for resource in scope.clusters
         }
 
@@ -140,7 +140,7 @@ class Fleet:
         meter: Meter,
         clock: Clock,
     ) -> Follower:
-        if not (isinstance(inventory, Feed) and is_in_management_cluster(inventory)):
+        if not (isinstance(inventory, Feed) and catalog.is_in_management_cluster(inventory)):
             return follow(inventory, client, subscriber, meter, clock)
         kind = inventory.resource.kind
         shared = self._shared.get((kind, name.namespace)) or self._shared[kind, ""]

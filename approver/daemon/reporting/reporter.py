@@ -7,10 +7,9 @@ from approver.clock import LARGE_SKEW, Clock, describe_skew
 from approver.daemon.reporting.events import EventRecorder
 from approver.daemon.reporting.logs import log
 from approver.daemon.reporting.metrics import Metrics
-from approver.engine.judging import Judgement
 from approver.kube import guard
 from approver.kube.issued import Issued
-from approver.model.decision import Decision, Reason, Verdict
+from approver.model.decision import Decision, Judgement, Reason, Verdict
 from approver.model.inventory import Item, Revocation
 from approver.model.request import NODE_PREFIX, Kind, Request, State
 from approver.model.sources import Health

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from approver.clock import Clock
 from approver.daemon.pending import Pending, Priority, Stage
 from approver.daemon.requests.wakeups import Wakeups
-from approver.engine.judging import precedence
 from approver.model.decision import Decision, Key
+from approver.model.request import precedence
 from approver.model.times import TIMELESS
 
 

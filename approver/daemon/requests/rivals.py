@@ -12,7 +12,6 @@ from approver.daemon.pending import Pending, Priority
 from approver.daemon.requests.queue import Queue
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
-from approver.engine.judging import precedence
 from approver.kube.client import Client
 from approver.kube.csr import read_request
 from approver.kube.fields import Json, text
@@ -20,7 +19,7 @@ from approver.kube.listing import read_named
 from approver.kube.resources import CSRS
 from approver.model import keys
 from approver.model.decision import Decision
-from approver.model.request import CLIENT_SIGNER, Request
+from approver.model.request import CLIENT_SIGNER, Request, precedence
 from approver.model.times import TIMELESS
 from approver.policy.inquiry import CLAIM_SECONDS
 

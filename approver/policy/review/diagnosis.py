@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 from approver.model.decision import Decision, Finding, Reason, Verdict
 from approver.model.inventory import Node
-from approver.model.request import SERVING_SIGNER, Kind, Request, State
+from approver.model.request import CLEAN_UP_SECONDS, SERVING_SIGNER, Kind, Request, State
 from approver.model.text import listing, printable, shell_word, show
 from approver.model.times import format_age
-from approver.policy.advice import hints
 from approver.policy.advice.trial import Trial
 from approver.policy.decision import decide
-from approver.policy.review.forecast import CLEAN_UP_SECONDS, is_given_up, is_left_over, next_request
+from approver.policy.review.forecast import is_given_up, is_left_over, next_request
 from approver.policy.review.history import UNKNOWN_KIND, History, order_of
 from approver.policy.review.settled import TOO_LATE, review_in_hindsight, signing_fault
 from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
+from approver.policy.rules import hints
 from approver.policy.rules.screening import classify
 from approver.sections.groups import group_of
 

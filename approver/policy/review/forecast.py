@@ -7,6 +7,7 @@ from approver.model.inventory import Node
 from approver.model.names import is_ip, normalise
 from approver.model.request import (
     BOOTSTRAP_GROUP,
+    CLEAN_UP_SECONDS,
     CLIENT_SIGNER,
     NODE_GROUP,
     NODE_PREFIX,
@@ -16,8 +17,6 @@ from approver.model.request import (
 )
 from approver.policy.inquiry import Inquiry
 
-CLEAN_UP_SECONDS = 3600
-"""Kubernetes deletes a signed request after this long."""
 _TYPES = {True: ("InternalIP", "ExternalIP", "Hostname"), False: ("InternalDNS", "ExternalDNS", "Hostname")}
 """The address types that give a SAN, for IPs and for names."""
 

@@ -8,9 +8,9 @@ from approver.model.inventory import Family, Role
 from approver.model.request import Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import format_time
-from approver.policy.advice import hints
 from approver.policy.hosts.assembly import Host
 from approver.policy.inquiry import Inquiry
+from approver.policy.rules import hints
 from approver.policy.rules.case import Case, Objection
 
 

@@ -9,8 +9,8 @@ from approver.model.inventory import Family, InfrastructureMachine, Item, Record
 from approver.model.request import GROUP_TOKEN_GROUP, Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import FIRST_SECOND, TIMELESS, format_age, format_duration, format_time
-from approver.policy.advice import hints
 from approver.policy.inquiry import Inquiry
+from approver.policy.rules import hints
 from approver.policy.rules.case import Objection
 from approver.policy.rules.credentials import (
     binding_of,

@@ -9,10 +9,10 @@ from approver.model.inventory import Family, Role
 from approver.model.names import is_ip, within
 from approver.model.request import Content
 from approver.model.text import listing, show
-from approver.policy.advice import hints
 from approver.policy.hosts.assembly import Host
 from approver.policy.hosts.owners import Owners
 from approver.policy.inquiry import Inquiry
+from approver.policy.rules import hints
 from approver.policy.rules.case import Objection
 from approver.sections.groups import NodeGroup
 from approver.sections.rules import Dns

@@ -10,8 +10,8 @@ from approver.model.names import is_dns_name, is_ip, is_localhost, is_node_name,
 from approver.model.request import CLIENT_SIGNER, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER, Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import format_duration
-from approver.policy.advice import hints
 from approver.policy.hosts.owners import Owners
+from approver.policy.rules import hints
 from approver.policy.rules.case import Case, Objection
 from approver.sections.rules import Rules
 from approver.sections.values import named_groups

@@ -7,11 +7,10 @@ from approver.model.inventory import Family
 from approver.model.names import is_ip
 from approver.model.request import Kind, Request
 from approver.model.text import listing, show
-from approver.policy.advice import hints
 from approver.policy.hosts.assembly import Host, networks_setting
 from approver.policy.hosts.owners import Owners, Strength
 from approver.policy.inquiry import Inquiry
-from approver.policy.rules import proofs
+from approver.policy.rules import hints, proofs
 from approver.policy.rules.case import Objection
 from approver.policy.rules.departed import terminated_instances
 from approver.policy.rules.handshakes import Handshakes

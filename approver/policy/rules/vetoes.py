@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from approver.model.text import listing, show
-from approver.policy.advice import hints
 from approver.policy.hosts.owners import Owners, Strength
+from approver.policy.rules import hints
 from approver.policy.rules.case import Case, Objection
 from approver.policy.rules.serving import Serving
 
