@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from approver.kube.csr import read_request
 from approver.model.evidence import Addresses, Certificate, Handshake, Lookup, NoCertificateYet, Sans, ServerCertificate
-from approver.policy.decision import decide
+from approver.telling.advice.decision import decide
 from lab.objects import api_endpoints, as_control_plane, egress_ip, kubeadm_config, kubelet_ca, plain
 from tests.world import NOW, World, make, vm
 

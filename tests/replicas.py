@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import structlog
 
-from approver.daemon.leadership import Leadership
 from approver.daemon.options import Options
 from approver.daemon.reconciler import Process, Reconciler
-from approver.daemon.reporting.log_limit import within_limit
-from approver.daemon.reporting.logs import log
+from approver.deciding.leadership import Leadership
 from approver.kube.lease import Election
+from approver.log import log
 from approver.settings import loading
+from approver.telling.reporting.log_limit import within_limit
 from tests.virtual import CLOCK
 from tests.virtual_api import Link
 

@@ -136,7 +136,7 @@ def threats(manual):
 
 
 def metrics(manual):
-    source = "".join(file.read_text() for file in ROOT.glob("approver/daemon/**/*.py"))
+    source = "".join(file.read_text() for file in ROOT.glob("approver/**/*.py"))
     exported = set(re.findall(r'"((?:csr_approver|mapi)_\w+)"', source))
     described = names_in(first_cells(manual["docs/monitoring.md"]))
     return exported ^ {

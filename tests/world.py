@@ -10,11 +10,11 @@ from approver.engine.index import Index
 from approver.kube.csr import read_request
 from approver.model.evidence import Answer, Handshake, Inconclusive, NodeRead, NodeStatus
 from approver.model.sources import Failed, Listed
-from approver.policy.decision import decide
 from approver.settings import loading
 from approver.sources import static
 from approver.sources.aws import instances as ec2
 from approver.sources.vsphere.vms import read_vm
+from approver.telling.advice.decision import decide
 from lab.objects import Objects
 
 ROOT = Path(__file__).parent.parent

@@ -15,9 +15,9 @@ from approver.errors import InputError
 from approver.model.decision import Decision, Finding, Reason, Verdict
 from approver.model.request import SERVING_SIGNER, Kind, Request, State
 from approver.model.times import format_time
-from approver.policy.advice.trial import Trial
-from approver.policy.review.history import order_of
-from approver.policy.review.settled import TOO_LATE, Standing, review_in_hindsight, signing_fault
+from approver.telling.review.history import order_of
+from approver.telling.review.settled import TOO_LATE, Standing, review_in_hindsight, signing_fault
+from approver.telling.trial import Trial
 
 _UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND, Reason.DISABLED}
 _COUNTS = {

@@ -19,8 +19,8 @@ from approver.model.inventory import Family, Node
 from approver.model.names import matches
 from approver.model.text import listing, shell_word
 from approver.model.times import format_time
-from approver.policy.review.live_certificates import assess
 from approver.sources.probes.handshake import AT_ONCE
+from approver.telling.review.live_certificates import assess
 
 _EXAMPLES = 3
 _ASK_WHY = "Run `csr-approver explain node/NAME` to see whether its request waits"

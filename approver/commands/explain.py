@@ -25,11 +25,11 @@ from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.merging import explain_merges
-from approver.policy.review.diagnosis import Condition, Diagnosis
-from approver.policy.review.forecast import is_given_up
-from approver.policy.review.settled import TOO_LATE, review_in_hindsight, signing_fault
 from approver.policy.rules.checks import CHECKS, SCREENING
 from approver.sources.machines import entry as machines
+from approver.telling.forecast import is_given_up
+from approver.telling.review.diagnosis import Condition, Diagnosis
+from approver.telling.review.settled import TOO_LATE, review_in_hindsight, signing_fault
 
 
 def main(name: str, output: str, verbose: bool, **shared: Any) -> int:

@@ -10,7 +10,7 @@ from approver.commands.output.terminal import emit
 from approver.commands.reading.daemon_flags import election_of, fleet_guard_of, fleet_of
 from approver.commands.reading.fleet import for_each_cluster
 from approver.commands.reading.inputs import Inputs
-from approver.engine.fleet import ClusterName, NoKubeconfigError, Scope, read_kubeconfig, workload_client
+from approver.daemon.membership import ClusterName, NoKubeconfigError, Scope, read_kubeconfig, workload_client
 from approver.errors import ApiError, ApproverError, InputError, SourceError, cause_of
 from approver.kube import guard
 from approver.kube.client import Client

@@ -14,13 +14,14 @@ from approver.commands.reading.daemon_flags import election_of, fleet_guard_of, 
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.installs import find_installs, leader_of
 from approver.daemon.options import Options
-from approver.daemon.reporting import logs
 from approver.daemon.start import run_daemon
 from approver.errors import ApproverError, InputError, SourceError
 from approver.kube.kubeconfig import in_pod
 from approver.kube.lease import Election
+from approver.log import log
 from approver.model.request import precedence
 from approver.model.text import show
+from approver.telling.reporting import logs
 
 
 def main(**given: Any) -> int:
@@ -45,7 +46,7 @@ def main(**given: Any) -> int:
     if not (in_pod() or how.once or how.dry_run or how.fleet):
         how = replace(how, election=_share_the_installs_lease(inputs, how.election))
     for warning in foreign.warnings:
-        logs.log.warning("risky setting", message=warning)
+        log.warning("risky setting", message=warning)
     judgements, fault = inputs.session.run(run_daemon(settings, origin, how, inputs.client, output))
     if not how.once:
         return 0

@@ -1,12 +1,12 @@
 """When `run --once` has finished, and what it has to show."""
 
-from approver.daemon.pending import Pending, Stage
 from approver.daemon.reconciler import Reconciler
-from approver.daemon.reporting.logs import log
+from approver.deciding.pending import Pending, Stage
 from approver.errors import ApproverError
+from approver.log import log
 from approver.model.decision import Judgement, Reason
 from approver.model.request import Kind
-from approver.policy.review.history import NodeHistory, Order
+from approver.telling.review.history import NodeHistory, Order
 
 _WRITE_ATTEMPTS = 4
 

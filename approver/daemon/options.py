@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from approver.engine.fleet import Scope
+from approver.daemon.membership import Scope
 from approver.kube.guard import Guard
 from approver.kube.lease import Election
 

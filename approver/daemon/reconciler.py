@@ -7,23 +7,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from approver.clock import Clock, ServerClock
-from approver.daemon.certificate_checks import CertificateChecks
-from approver.daemon.leadership import Leadership
 from approver.daemon.options import Options
-from approver.daemon.pending import Pending
-from approver.daemon.reporting.events import EventRecorder
-from approver.daemon.reporting.gauges import ClusterState
-from approver.daemon.reporting.logs import LogOutput, log
-from approver.daemon.reporting.metrics import Metrics
-from approver.daemon.reporting.news import News
-from approver.daemon.reporting.reporter import Reporter
-from approver.daemon.reporting.risk import RiskForecast
-from approver.daemon.requests.questions import Questions
-from approver.daemon.requests.queue import Queue
-from approver.daemon.requests.rivals import Rivals
-from approver.daemon.requests.watch import RequestWatch
-from approver.daemon.requests.worker import Worker
-from approver.daemon.requests.writer import Writer
+from approver.deciding.leadership import Leadership
+from approver.deciding.pending import Pending
+from approver.deciding.questions import Questions
+from approver.deciding.queue import Queue
+from approver.deciding.rivals import Rivals
+from approver.deciding.watch import RequestWatch
+from approver.deciding.worker import Worker
+from approver.deciding.writer import Writer
 from approver.engine import catalog
 from approver.engine.fetching import Fetcher
 from approver.engine.index import Index, health_after
@@ -34,15 +26,24 @@ from approver.kube.fields import Json, qualified_name
 from approver.kube.limits import MOST_REQUESTS
 from approver.kube.resources import CSRS
 from approver.kube.watch import Watcher
+from approver.log import log
 from approver.model.decision import Verdict
 from approver.model.inventory import Family, Item, Role
 from approver.model.request import CSR_SOURCE
 from approver.model.sources import Changed, Failed, Health, Listed, Meter, Update
 from approver.policy.inquiry import CLAIM_SECONDS
-from approver.policy.review.history import History
-from approver.policy.review.stuck import WRITE_FAILED, Departures, Waiting
 from approver.settings.schema import Settings
 from approver.sources.interface import Inventory
+from approver.telling.reporting.certificate_checks import CertificateChecks
+from approver.telling.reporting.events import EventRecorder
+from approver.telling.reporting.gauges import ClusterState
+from approver.telling.reporting.logs import LogOutput
+from approver.telling.reporting.metrics import Metrics
+from approver.telling.reporting.news import News
+from approver.telling.reporting.reporter import Reporter
+from approver.telling.reporting.risk import RiskForecast
+from approver.telling.review.history import History
+from approver.telling.review.stuck import WRITE_FAILED, Departures, Waiting
 
 Follow = Callable[[Inventory, Client, Subscriber, Meter, Clock], Follower]
 

@@ -10,11 +10,11 @@ from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 
 from approver.clock import Clock
-from approver.daemon.pacing import paced
-from approver.daemon.reporting.logs import log
 from approver.errors import SourceError
 from approver.kube.access import review_reader
 from approver.kube.client import Client
+from approver.log import log
+from approver.telling.reporting.pacing import paced
 
 _REVIEW_SECONDS = 60
 _MAX_REVIEWS = 100

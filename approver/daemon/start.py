@@ -8,20 +8,21 @@ from prometheus_client import Metric
 from approver import __version__
 from approver.clock import SYSTEM_CLOCK
 from approver.daemon.fleet.clusters import Fleet
-from approver.daemon.leadership import Leadership
+from approver.daemon.membership import fleet_settings, single_cluster_settings
 from approver.daemon.once import Once
 from approver.daemon.options import Options
 from approver.daemon.reconciler import Process, Reconciler
-from approver.daemon.reporting.gauges import cluster_metrics
-from approver.daemon.reporting.logs import LogOutput, log
 from approver.daemon.supervisor import Supervisor
-from approver.engine.fleet import fleet_settings, single_cluster_settings
+from approver.deciding.leadership import Leadership
 from approver.engine.wiring.follow import follow, follow_without_its_files
 from approver.kube.client import Client
 from approver.kube.guard import Mode
+from approver.log import log
 from approver.model.decision import Judgement
 from approver.settings import loading
 from approver.settings.schema import Settings
+from approver.telling.reporting.gauges import cluster_metrics
+from approver.telling.reporting.logs import LogOutput
 
 
 async def run_daemon(

@@ -11,11 +11,11 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from approver.daemon.endpoints import Endpoint, Tls, probe
 from approver.daemon.reconciler import Process
-from approver.daemon.reporting.logs import log
-from approver.daemon.reporting.metrics import process_metrics
 from approver.daemon.scrapes import Collect, MetricsRoute
 from approver.errors import ApproverError
 from approver.kube.client import Client
+from approver.log import log
+from approver.telling.reporting.metrics import process_metrics
 
 _DRAIN_SECONDS = 1.5
 _BLOCKED_LOG_SECONDS = 2

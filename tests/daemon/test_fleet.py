@@ -8,7 +8,7 @@ import pytest
 
 from approver.daemon.fleet import leftovers, member
 from approver.daemon.fleet.clusters import Fleet
-from approver.engine.fleet import Scope, fleet_settings
+from approver.daemon.membership import Scope, fleet_settings
 from approver.kube.guard import Guard, Mode
 from approver.model.inventory import Node
 from approver.model.request import Request

@@ -1,8 +1,8 @@
 import json
 import os
 
-from approver.daemon.reporting import logs
-from approver.daemon.reporting.logs import LogOutput
+from approver.telling.reporting import logs
+from approver.telling.reporting.logs import LogOutput
 
 
 def test_a_line_is_out_before_the_call_returns():

@@ -1,6 +1,6 @@
 from approver.clock import SYSTEM_CLOCK
-from approver.daemon.pending import Pending, Priority, Stage
-from approver.daemon.requests.queue import Queue
+from approver.deciding.pending import Pending, Priority, Stage
+from approver.deciding.queue import Queue
 from approver.kube.csr import read_request
 from tests.world import World, make
 

@@ -1,4 +1,4 @@
-from approver.daemon.reporting import risk
+from approver.telling.reporting import risk
 from tests.replicas import Replica, until
 from tests.virtual import in_virtual_time
 from tests.virtual_api import Server

@@ -1,6 +1,6 @@
 import pytest
 
-from approver.daemon.requests.silence import Silences
+from approver.deciding.silence import Silences
 from approver.model.evidence import Failure, NodeStatus
 from approver.model.inventory import Node
 

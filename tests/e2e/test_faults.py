@@ -252,7 +252,7 @@ def test_a_bug_in_a_watcher_is_logged_as_ours_and_makes_its_source_unavailable(p
 
 
 def test_a_bug_in_any_other_task_ends_the_process(plane, api, stack, tmp_path):
-    program = with_bug("from approver.daemon.requests import worker; worker.Worker._send = None")
+    program = with_bug("from approver.deciding import worker; worker.Worker._send = None")
     daemon = stack.enter_context(
         Daemon(tmp_path / "log", "--kubeconfig", plane.kubeconfig("approver"), program=program)
     )

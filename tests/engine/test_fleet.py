@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from approver.engine.fleet import ClusterName, fleet_settings, single_cluster_settings, workload_client
+from approver.daemon.membership import ClusterName, fleet_settings, single_cluster_settings, workload_client
 from approver.errors import InputError
 from approver.settings import loading
 from lab.deploy import render

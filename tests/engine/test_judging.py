@@ -1,4 +1,4 @@
-from approver.engine.judging import settle
+from approver.commands.reading.judging import settle
 from approver.kube.csr import read_request
 from approver.model.evidence import NodeStatus
 from tests.world import NOW, World, make

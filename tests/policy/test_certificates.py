@@ -6,7 +6,7 @@ import pytest
 
 from approver.model.certificates import NotServed, Served, Trust
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.live_certificates import assess
+from approver.telling.review.live_certificates import assess
 from lab.objects import plain
 from tests.world import NOW, World, make
 

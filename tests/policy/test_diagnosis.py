@@ -5,8 +5,8 @@ from base64 import b64encode
 
 import pytest
 
-from approver.policy.advice.trial import Trial
-from approver.policy.review.diagnosis import is_at_risk
+from approver.telling.review.diagnosis import is_at_risk
+from approver.telling.trial import Trial
 from lab import pki
 from lab.objects import revoked
 from tests.world import NOW, World, make

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from approver.kube.csr import read_request
 from approver.model.sources import Listed
-from approver.policy.decision import decide
-from approver.policy.review.forecast import first_request
+from approver.telling.advice.decision import decide
+from approver.telling.forecast import first_request
 from lab.objects import plain
 from tests.world import NOW, World, ec2_name, instance, make
 

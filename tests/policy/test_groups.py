@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from approver.engine.judging import settle
+from approver.commands.reading.judging import settle
 from approver.errors import InputError
 from approver.kube.csr import read_request
 from approver.model.evidence import NodeRead, NodeStatus

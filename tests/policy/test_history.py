@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from approver.kube.csr import read_request
 from approver.policy.inquiry import Inquiry
-from approver.policy.review import history as module
-from approver.policy.review.history import History
-from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
+from approver.telling.review import history as module
+from approver.telling.review.history import History
+from approver.telling.review.stuck import Departures, Waiting, stuck_nodes
 from tests.world import NOW, World, make
 
 WORLD = World(make.node("w1"))

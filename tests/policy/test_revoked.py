@@ -2,11 +2,11 @@ import pytest
 
 from approver.kube.csr import read_request
 from approver.model.sources import Failed, Listed, Loading
-from approver.policy.advice.trial import Trial
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.diagnosis import Condition, diagnose, is_at_risk
-from approver.policy.review.history import History
-from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
+from approver.telling.review.diagnosis import Condition, diagnose, is_at_risk
+from approver.telling.review.history import History
+from approver.telling.review.stuck import Departures, Waiting, stuck_nodes
+from approver.telling.trial import Trial
 from lab.objects import revoked
 from lab.objects import revoked as revoked_list
 from tests.world import NOW, World, make

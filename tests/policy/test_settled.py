@@ -3,8 +3,8 @@
 import pytest
 
 from approver.kube.csr import read_request
-from approver.policy.advice.trial import Trial
-from approver.policy.review.settled import review
+from approver.telling.review.settled import review
+from approver.telling.trial import Trial
 from lab import pki
 from tests.world import NOW, World, make
 

@@ -2,8 +2,8 @@ import pytest
 
 from approver.kube.csr import read_request
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.history import History
-from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
+from approver.telling.review.history import History
+from approver.telling.review.stuck import Departures, Waiting, stuck_nodes
 from tests.world import NOW, World, instance, make
 
 HOST = make.joined("w1")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from approver.engine import catalog
 from approver.engine.index import Index
 from approver.kube.csr import keep_for_writing, read_request, settled_by
-from approver.policy.decision import decide
 from approver.settings import loading
+from approver.telling.advice.decision import decide
 from lab import objects, records
 from tests.world import NOW, belongs_to, make
 

@@ -15,16 +15,16 @@ from approver.model.request import SERVING_SIGNER, Kind, State
 from approver.model.sources import Changed, Listed
 from approver.model.text import show
 from approver.model.times import FIRST_SECOND
-from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
-from approver.policy.advice.trial import would_approve
-from approver.policy.decision import decide
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Owners
-from approver.policy.review.forecast import first_request, is_given_up, next_request, request_for
 from approver.policy.rules.screening import classify
 from approver.sections.groups import group_of
 from approver.sources import admitted
 from approver.sources.admitted import StoredEntry
+from approver.telling.advice.decision import decide
+from approver.telling.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry
+from approver.telling.forecast import first_request, is_given_up, next_request, request_for
+from approver.telling.trial import would_approve
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from approver.commands.output.terminal import emit, emit_data, progress
 from approver.commands.reading.daemon_flags import election_of, fleet_of
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.reader import read
-from approver.engine.fleet import fleet_settings, single_cluster_settings
+from approver.daemon.membership import fleet_settings, single_cluster_settings
 from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError
 from approver.kube.client import Client
 from approver.kube.guard import Guard, Mode, read_installed

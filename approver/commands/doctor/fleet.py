@@ -8,14 +8,14 @@ from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.joining import refusing, why_no_policy_holds
 from approver.commands.reading.fleet import for_each_cluster, list_clusters
 from approver.commands.reading.session import Session
-from approver.engine import catalog
-from approver.engine.fleet import (
+from approver.daemon.membership import (
     ClusterName,
     Scope,
     is_paused,
     read_kubeconfig,
     workload_client,
 )
+from approver.engine import catalog
 from approver.errors import ApiError, ApproverError, cause_of
 from approver.kube import guard
 from approver.kube.access import Rule, own_identity, refused_verbs, rule_for

@@ -12,8 +12,8 @@ from approver.kube.fields import text
 from approver.kube.resources import MUTATING_POLICIES
 from approver.model.request import CLIENT_SIGNER, SERVING_SIGNER
 from approver.model.times import format_duration, format_time
-from approver.policy.review.history import order_of
-from approver.policy.review.live_certificates import RENEWED_BY
+from approver.telling.review.history import order_of
+from approver.telling.review.live_certificates import RENEWED_BY
 
 _KINDS = {"serving": SERVING_SIGNER, "client": CLIENT_SIGNER}
 _BACKDATED_SECONDS = 300

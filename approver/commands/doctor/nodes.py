@@ -10,9 +10,9 @@ from approver.commands.reading.reader import add_requests
 from approver.commands.reading.survey import Survey
 from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
 from approver.model.text import listing, show
-from approver.policy.review.diagnosis import Condition, Diagnosis
-from approver.policy.review.settled import signing_fault
 from approver.sections.groups import NodeGroup
+from approver.telling.review.diagnosis import Condition, Diagnosis
+from approver.telling.review.settled import signing_fault
 
 _MOST_IN_FULL = 5
 _FAULTS = (Condition.STUCK, Condition.UNSIGNED, Condition.SILENT, Condition.NOT_REGISTERED)

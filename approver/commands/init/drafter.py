@@ -24,9 +24,9 @@ from approver.kube.resources import MUTATING_POLICIES, NODES, Resource
 from approver.model.inventory import Node
 from approver.model.names import parse_network, within
 from approver.model.text import listing, shell_word
-from approver.policy.advice.trial import would_approve
 from approver.settings import loading
 from approver.sources.cluster import nodes
+from approver.telling.trial import would_approve
 
 
 class Drafter:

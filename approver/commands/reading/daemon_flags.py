@@ -4,7 +4,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from approver.engine.fleet import Scope
+from approver.daemon.membership import Scope
 from approver.errors import InputError
 from approver.kube.guard import ADMINISTRATORS, Guard, Mode
 from approver.kube.lease import Election

@@ -12,15 +12,15 @@ from approver.commands.reading import reader
 from approver.commands.reading.live import Live
 from approver.commands.reading.session import Session
 from approver.commands.reading.survey import Reading
-from approver.engine import catalog
-from approver.engine.fleet import (
+from approver.daemon.fleet.shared import owner_of
+from approver.daemon.membership import (
     ClusterName,
     Scope,
     member_settings,
     read_kubeconfig,
     workload_client,
 )
-from approver.engine.wiring.shared import owner_of
+from approver.engine import catalog
 from approver.errors import ApproverError, SourceError, cause_of
 from approver.kube.client import Client
 from approver.kube.fields import Json

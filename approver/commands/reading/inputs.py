@@ -19,7 +19,7 @@ from approver.commands.reading.origin import Origin
 from approver.commands.reading.other_approvers import Foreign
 from approver.commands.reading.settings_file import SettingsFile
 from approver.commands.reading.survey import Reading, Survey
-from approver.engine.fleet import (
+from approver.daemon.membership import (
     ClusterName,
     Scope,
     fleet_settings,

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from approver.commands.reading.judging import settle
 from approver.commands.reading.origin import Origin
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
-from approver.engine.judging import settle
 from approver.kube.csr import read_request
 from approver.kube.fields import Json
 from approver.kube.issued import Issued, read_issued
@@ -15,11 +15,11 @@ from approver.model.decision import Judgement
 from approver.model.inventory import Node
 from approver.model.request import RETRY_SECONDS, Request, State
 from approver.model.sources import Listed, Update
-from approver.policy.advice.trial import Trial
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.diagnosis import Diagnosis, diagnose, if_filed_at_all
-from approver.policy.review.forecast import next_request
 from approver.settings.schema import Settings
+from approver.telling.forecast import next_request
+from approver.telling.review.diagnosis import Diagnosis, diagnose, if_filed_at_all
+from approver.telling.trial import Trial
 
 
 @dataclass

@@ -10,24 +10,24 @@ from prometheus_client.core import Metric
 
 from approver.clock import Clock
 from approver.daemon.fleet.member import Member, Standing
-from approver.daemon.pacing import paced
+from approver.daemon.fleet.shared import SharedFollower, SharedWatch
+from approver.daemon.membership import ClusterName, Scope, is_paused, member_settings
 from approver.daemon.reconciler import Process, Reconciler
-from approver.daemon.reporting.gauges import cluster_metrics, gauge
-from approver.daemon.reporting.logs import log
-from approver.daemon.reporting.metrics import Metrics
 from approver.engine import catalog
-from approver.engine.fleet import ClusterName, Scope, is_paused, member_settings
 from approver.engine.wiring.follow import Follower, Subscriber, follow
-from approver.engine.wiring.shared import SharedFollower, SharedWatch
 from approver.kube.client import Client
 from approver.kube.fields import Json, text
 from approver.kube.guard import Mode
 from approver.kube.limits import MOST_PENDING
 from approver.kube.resources import CLUSTERS
 from approver.kube.watch import Watcher
+from approver.log import log
 from approver.model.sources import Meter
 from approver.settings.schema import Settings
 from approver.sources.interface import Feed, Inventory
+from approver.telling.reporting.gauges import cluster_metrics, gauge
+from approver.telling.reporting.metrics import Metrics
+from approver.telling.reporting.pacing import paced
 
 
 class _ClusterWatch:

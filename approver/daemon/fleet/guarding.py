@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from approver.daemon.reconciler import Reconciler
-from approver.daemon.reporting.logs import log
 from approver.errors import ApiError, SourceError, cause_or_bug, is_forbidden
 from approver.kube import guard
 from approver.kube.access import Rule, own_identity, refused_verbs
@@ -15,6 +14,7 @@ from approver.kube.fields import Json, dig, text
 from approver.kube.guard import Mode
 from approver.kube.resources import BINDINGS, CSRS, POLICIES, Resource
 from approver.kube.watch import Watcher
+from approver.log import log
 
 _LOOK_SECONDS = 2
 _RETRY_SECONDS = 10

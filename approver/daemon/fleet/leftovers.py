@@ -2,10 +2,10 @@
 
 from contextlib import aclosing
 
-from approver.daemon.reporting.logs import log
-from approver.engine.fleet import ClusterName, workload_client
+from approver.daemon.membership import ClusterName, workload_client
 from approver.errors import cause_or_bug
 from approver.kube import guard
+from approver.log import log
 
 
 class Leftover:

@@ -10,15 +10,15 @@ from structlog.contextvars import bind_contextvars
 
 from approver.daemon.fleet.guarding import GuardKeeper
 from approver.daemon.fleet.leftovers import Leftover
+from approver.daemon.membership import ClusterName, read_kubeconfig, workload_client
 from approver.daemon.reconciler import Process, Reconciler
-from approver.daemon.reporting.log_limit import LogLimit
-from approver.daemon.reporting.logs import log
-from approver.engine.fleet import ClusterName, read_kubeconfig, workload_client
 from approver.errors import ApproverError, SourceError, cause_or_bug, is_forbidden
 from approver.kube import events, guard
 from approver.kube.client import Client
 from approver.kube.fields import Json
 from approver.kube.guard import Mode
+from approver.log import log
+from approver.telling.reporting.log_limit import LogLimit
 
 SECRET_SECONDS = 10
 RETRY_SECONDS = 2

@@ -12,8 +12,8 @@ from approver.model.names import matches
 from approver.model.request import RETRY_SECONDS, Kind, Request
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.forecast import is_given_up
-from approver.policy.review.history import UNKNOWN_KIND, History, NodeHistory, order_of
+from approver.telling.forecast import is_given_up
+from approver.telling.review.history import UNKNOWN_KIND, History, NodeHistory, order_of
 
 WRITE_FAILED = "WriteFailed"
 _PENDING_SECONDS = 20 * 60

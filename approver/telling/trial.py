@@ -17,9 +17,9 @@ from approver.policy.facts import Facts
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Owners
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.forecast import next_request
 from approver.policy.verdict import judge
 from approver.sections.rules import Rules
+from approver.telling.forecast import next_request
 
 
 def would_approve(decision: Decision) -> bool:

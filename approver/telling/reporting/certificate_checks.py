@@ -10,18 +10,18 @@ from typing import NamedTuple
 from prometheus_client import Metric
 
 from approver.clock import Clock
-from approver.daemon.reporting.gauges import gauge
-from approver.daemon.reporting.logs import log
 from approver.engine import kubelets
 from approver.engine.index import Index
 from approver.errors import cause_or_bug
 from approver.kube.client import Client
+from approver.log import log
 from approver.model.certificates import Served, Status
 from approver.model.inventory import Node
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.live_certificates import assess, renewal_due
 from approver.settings.schema import Settings
 from approver.sources.probes.handshake import AT_ONCE
+from approver.telling.reporting.gauges import gauge
+from approver.telling.review.live_certificates import assess, renewal_due
 
 _LONGEST_PASS = 300
 """New nodes and those that were not Valid are looked at in every pass, so that an alert clears soon after the fix."""

@@ -7,8 +7,8 @@ import structlog
 from structlog.typing import EventDict, WrappedLogger
 
 from approver.clock import Clock
-from approver.daemon.reporting.allowance import Allowance
 from approver.kube.limits import LINES_AT_ONCE, SECONDS_PER_LINE
+from approver.telling.reporting.allowance import Allowance
 
 
 class LogLimit:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from approver.model.decision import Decision
 from approver.model.request import Request
-from approver.policy.advice.fixes import with_fix, with_hints
 from approver.policy.facts import Facts
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.forecast import is_left_over
 from approver.policy.rules import hints
 from approver.policy.verdict import judge
 from approver.sections.rules import Rules
+from approver.telling.advice.fixes import with_fix, with_hints
+from approver.telling.forecast import is_left_over
 
 
 def decide(request: Request, facts: Facts, settings: Rules, now: float) -> Decision:

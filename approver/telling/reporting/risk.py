@@ -1,12 +1,12 @@
 """Count the Nodes whose next serving request would fail, a few at a time when there is nothing else to do."""
 
 from approver.clock import Clock
-from approver.daemon.reporting.logs import log
 from approver.engine.index import Index
+from approver.log import log
 from approver.model.inventory import Node
-from approver.policy.advice.trial import Trial
-from approver.policy.review.diagnosis import is_at_risk
 from approver.settings.schema import Settings
+from approver.telling.review.diagnosis import is_at_risk
+from approver.telling.trial import Trial
 
 _SLICE = 5
 _REST_FACTOR = 50

@@ -4,19 +4,19 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from approver.clock import LARGE_SKEW, Clock, describe_skew
-from approver.daemon.reporting.events import EventRecorder
-from approver.daemon.reporting.logs import log
-from approver.daemon.reporting.metrics import Metrics
 from approver.kube import guard
 from approver.kube.issued import Issued
+from approver.log import log
 from approver.model.decision import Decision, Judgement, Reason, Verdict
 from approver.model.inventory import Item, Revocation
 from approver.model.request import NODE_PREFIX, Kind, Request, State
 from approver.model.sources import Health
 from approver.model.text import cluster_flag, shell_word
 from approver.model.times import format_time
-from approver.policy.review.history import UNKNOWN_KIND
-from approver.policy.review.settled import Review, Standing
+from approver.telling.reporting.events import EventRecorder
+from approver.telling.reporting.metrics import Metrics
+from approver.telling.review.history import UNKNOWN_KIND
+from approver.telling.review.settled import Review, Standing
 
 
 def _certificate(request: Request, decision: Decision) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from approver.clock import Clock
-from approver.daemon.reporting.logs import log
 from approver.errors import ApiError, SourceError, cause_or_bug
 from approver.kube.client import Client
 from approver.kube.lease import Election, Lease
+from approver.log import log
 from approver.model.times import TIMELESS
 
 # A standby looks this often whatever the retry period, so that a released Lease is soon taken.

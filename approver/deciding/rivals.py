@@ -8,8 +8,8 @@ import asyncio
 from dataclasses import replace
 
 from approver.clock import Clock
-from approver.daemon.pending import Pending, Priority
-from approver.daemon.requests.queue import Queue
+from approver.deciding.pending import Pending, Priority
+from approver.deciding.queue import Queue
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
 from approver.kube.client import Client

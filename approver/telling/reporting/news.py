@@ -7,21 +7,21 @@ log it, and a line twice is better than none.
 from dataclasses import replace
 
 from approver.clock import Clock
-from approver.daemon.pending import Pending, Settled
-from approver.daemon.reporting.backlog import Backlog
-from approver.daemon.reporting.reporter import Reporter
+from approver.deciding.pending import Pending, Settled
 from approver.engine.index import Index
 from approver.kube.client import PROGRAM
 from approver.kube.issued import read_issued
 from approver.model.decision import APPROVE_REASONS, DENY_REASONS, WAIT_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.evidence import Silence
 from approver.model.request import Request, State
-from approver.policy.advice.trial import Trial
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.settled import Review, Standing, review
 from approver.policy.rules.screening import classify
 from approver.settings.schema import Settings
+from approver.telling.reporting.backlog import Backlog
+from approver.telling.reporting.reporter import Reporter
+from approver.telling.review.settled import Review, Standing, review
+from approver.telling.trial import Trial
 
 EVENT_AFTER = 10
 _EVENT_RETRY = 30

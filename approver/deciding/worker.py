@@ -11,27 +11,27 @@ from functools import partial
 from typing import NamedTuple
 
 from approver.clock import Clock
-from approver.daemon.leadership import Leadership
 from approver.daemon.options import Options
-from approver.daemon.pending import Pending, Priority, Settled, Stage
-from approver.daemon.reporting.logs import log
-from approver.daemon.reporting.news import News
-from approver.daemon.requests.questions import Questions
-from approver.daemon.requests.queue import Queue
-from approver.daemon.requests.rivals import Rivals, read_again
-from approver.daemon.requests.writer import WRITE_SECONDS, Outcome, Writer, WriteResult
+from approver.deciding.leadership import Leadership
+from approver.deciding.pending import Pending, Priority, Settled, Stage
+from approver.deciding.questions import Questions
+from approver.deciding.queue import Queue
+from approver.deciding.rivals import Rivals, read_again
+from approver.deciding.writer import WRITE_SECONDS, Outcome, Writer, WriteResult
 from approver.engine.index import Index
 from approver.errors import cause_or_bug
 from approver.kube.backoff import pause
 from approver.kube.client import Client
 from approver.kube.csr import keep_for_writing, read_request
+from approver.log import log
 from approver.model.decision import Decision, Reason, Verdict
 from approver.model.names import matches
 from approver.model.request import Kind, Request, State
 from approver.model.times import TIMELESS
-from approver.policy.decision import decide
 from approver.policy.rules.joining import JUST_READ
 from approver.settings.schema import Settings
+from approver.telling.advice.decision import decide
+from approver.telling.reporting.news import News
 
 _DECISIONS_PER_TURN = 8
 _DENIALS_AT_ONCE = 2

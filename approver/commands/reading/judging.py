@@ -7,8 +7,8 @@ from approver.model import keys
 from approver.model.decision import Decision, Judgement, Verdict
 from approver.model.evidence import Answer, Question, Result
 from approver.model.request import Kind, Request, State, precedence
-from approver.policy.decision import decide
 from approver.settings.schema import Settings
+from approver.telling.advice.decision import decide
 
 Answerer = Callable[[set[Question]], dict[Question, Result]]
 

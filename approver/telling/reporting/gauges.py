@@ -8,8 +8,6 @@ from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from approver.daemon.pacing import paced
-from approver.daemon.reporting.metrics import Metrics
 from approver.engine.index import Index
 from approver.engine.kubelets import connection_authority
 from approver.errors import SourceError
@@ -20,10 +18,12 @@ from approver.model.request import CSR_SOURCE
 from approver.model.sources import Health
 from approver.model.times import TIMELESS
 from approver.policy.inquiry import MAX_DATA_AGE, Inquiry
-from approver.policy.review.history import History
-from approver.policy.review.stuck import Departures, Tally, Waiting
 from approver.policy.rules.screening import classify
 from approver.settings.schema import Settings
+from approver.telling.reporting.metrics import Metrics
+from approver.telling.reporting.pacing import paced
+from approver.telling.review.history import History
+from approver.telling.review.stuck import Departures, Tally, Waiting
 
 MAX_STUCK_SERIES = 100
 

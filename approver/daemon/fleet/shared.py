@@ -6,7 +6,7 @@ from collections.abc import AsyncIterable, Iterator
 from dataclasses import replace
 
 from approver.clock import Clock
-from approver.engine.fleet import ClusterName
+from approver.daemon.membership import ClusterName
 from approver.engine.wiring.follow import FeedSink, Follower, Subscriber
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name, text

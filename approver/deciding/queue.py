@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Callable, Iterable
 
 from approver.clock import Clock
-from approver.daemon.pending import Pending, Priority, Stage
-from approver.daemon.requests.wakeups import Wakeups
+from approver.deciding.pending import Pending, Priority, Stage
+from approver.deciding.wakeups import Wakeups
 from approver.model.decision import Decision, Key
 from approver.model.request import precedence
 from approver.model.times import TIMELESS

@@ -2,14 +2,14 @@
 
 import asyncio
 
-from approver.daemon.reporting.allowance import Allowance
-from approver.daemon.reporting.logs import log
 from approver.errors import cause_or_bug
 from approver.kube.client import Client
 from approver.kube.events import EVENTS, about_request
 from approver.kube.fields import Json
+from approver.log import log
 from approver.model.decision import Decision
 from approver.model.request import Kind, Request
+from approver.telling.reporting.allowance import Allowance
 
 REPEAT_SECONDS = 300
 

@@ -13,15 +13,22 @@ from approver.model.inventory import Family, Node, Record
 from approver.model.names import is_ip, parse_network, within
 from approver.model.request import Kind, Request
 from approver.model.text import listing
-from approver.policy.advice.entries import JOIN_SECONDS, NoEntryError, Plan, existing_entry, plan_entry, unjoined_lister
-from approver.policy.advice.groups import group_advice
-from approver.policy.advice.trial import Trial, would_approve
 from approver.policy.facts import Facts
 from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.hosts.owners import Owners
-from approver.policy.review.forecast import is_given_up
 from approver.policy.rules.credentials import binding_of
 from approver.sections.rules import FloatingNetwork, Rules
+from approver.telling.advice.entries import (
+    JOIN_SECONDS,
+    NoEntryError,
+    Plan,
+    existing_entry,
+    plan_entry,
+    unjoined_lister,
+)
+from approver.telling.advice.groups import group_advice
+from approver.telling.forecast import is_given_up
+from approver.telling.trial import Trial, would_approve
 
 _FIXABLE = {Reason.NO_HOST, Reason.OUTSIDE_JOIN_WINDOW, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS}
 _MOST_SANS = 100

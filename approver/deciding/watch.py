@@ -3,17 +3,17 @@
 from collections.abc import AsyncIterable, Callable
 from dataclasses import replace
 
-from approver.daemon.pending import Settled
-from approver.daemon.requests.worker import Worker
+from approver.deciding.pending import Settled
+from approver.deciding.worker import Worker
 from approver.errors import InputError, SourceError
 from approver.kube import limits
 from approver.kube.csr import keep_for_writing, read_request
 from approver.kube.fields import Json, text
 from approver.model.request import CSR_SOURCE, Request, State
 from approver.model.sources import Confirmed, Failed, Listed, Loading, Update
-from approver.policy.review.history import History
 from approver.settings.schema import Settings
 from approver.sources.interface import OnOdd
+from approver.telling.review.history import History
 
 MAX_NAME = 1024
 MAX_KEPT_BYTES = 4096

@@ -11,11 +11,11 @@ from approver.model.names import first_label, is_ip, usable
 from approver.model.request import Request
 from approver.model.sources import Source
 from approver.model.text import listing, show
-from approver.policy.advice.trial import Trial, would_approve
 from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.hosts.owners import Claim, Owners, Strength
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.forecast import request_for
+from approver.telling.forecast import request_for
+from approver.telling.trial import Trial, would_approve
 
 JOIN_SECONDS = 30 * 60
 

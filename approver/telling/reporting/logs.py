@@ -9,19 +9,19 @@ from collections import deque
 from contextlib import suppress
 
 import structlog
-from structlog.typing import EventDict, FilteringBoundLogger, WrappedLogger
+from structlog.typing import EventDict, WrappedLogger
 
 from approver.clock import SYSTEM_CLOCK
-from approver.daemon.reporting.log_limit import within_limit
 from approver.errors import BUG_LOGGER
+from approver.log import log
 from approver.model.text import printable
+from approver.telling.reporting.log_limit import within_limit
 
 _MOST_WAITING_LINES = 20_000
 _RECORD_MARK = "key_sha256"
 """Only the records of certificates have this field."""
 
 _LOGFMT = structlog.processors.LogfmtRenderer(key_order=["time", "level", "event"])
-log: FilteringBoundLogger = structlog.get_logger()
 
 
 class LogOutput:

@@ -7,9 +7,9 @@ from approver.model.entries import ADMITTED
 from approver.model.names import is_ip, parse_network, within
 from approver.model.request import Request
 from approver.model.times import format_time
-from approver.policy.advice.entries import existing_entry
-from approver.policy.advice.trial import Trial, would_approve
 from approver.sections.groups import NodeGroup, group_of
+from approver.telling.advice.entries import existing_entry
+from approver.telling.trial import Trial, would_approve
 
 _ANY_NUMBER = 10**6
 

@@ -7,13 +7,13 @@ would take too much memory. So they are listed a second time, in the background.
 import asyncio
 from collections.abc import Callable
 
-from approver.daemon.pending import Settled
-from approver.daemon.reporting.logs import log
+from approver.deciding.pending import Settled
 from approver.errors import SourceError, cause_of
 from approver.kube.client import Client
 from approver.kube.fields import Json
 from approver.kube.listing import list_all
 from approver.kube.resources import Resource
+from approver.log import log
 from approver.model.request import Request, State
 
 _POLL_SECONDS = 0.1

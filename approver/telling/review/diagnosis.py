@@ -10,15 +10,15 @@ from approver.model.inventory import Node
 from approver.model.request import CLEAN_UP_SECONDS, SERVING_SIGNER, Kind, Request, State
 from approver.model.text import listing, printable, shell_word, show
 from approver.model.times import format_age
-from approver.policy.advice.trial import Trial
-from approver.policy.decision import decide
-from approver.policy.review.forecast import is_given_up, is_left_over, next_request
-from approver.policy.review.history import UNKNOWN_KIND, History, order_of
-from approver.policy.review.settled import TOO_LATE, review_in_hindsight, signing_fault
-from approver.policy.review.stuck import Departures, Waiting, stuck_nodes
 from approver.policy.rules import hints
 from approver.policy.rules.screening import classify
 from approver.sections.groups import group_of
+from approver.telling.advice.decision import decide
+from approver.telling.forecast import is_given_up, is_left_over, next_request
+from approver.telling.review.history import UNKNOWN_KIND, History, order_of
+from approver.telling.review.settled import TOO_LATE, review_in_hindsight, signing_fault
+from approver.telling.review.stuck import Departures, Waiting, stuck_nodes
+from approver.telling.trial import Trial
 
 _SECONDS_TO_ASK = 120
 _TURN_IT_ON = "serverTLSBootstrap: true on its kubelet, and restart that"

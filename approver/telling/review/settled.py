@@ -11,13 +11,13 @@ from approver.model.names import is_localhost, matches, within
 from approver.model.request import Kind, Request, State
 from approver.model.text import listing, printable, show
 from approver.model.times import TIMELESS, format_age
-from approver.policy.advice.trial import Trial
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.owners import Claim, Owners, Strength
 from approver.policy.inquiry import CLAIM_SECONDS, Inquiry
-from approver.policy.review.history import signing_overdue_at
 from approver.policy.rules.screening import classify, not_ours
 from approver.sections.groups import group_of
+from approver.telling.review.history import signing_overdue_at
+from approver.telling.trial import Trial
 
 TOO_LATE = (
     "It is already approved. If you do not trust that computer, run `csr-approver revoke` for its node. "

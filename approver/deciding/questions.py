@@ -5,9 +5,9 @@ from collections.abc import Coroutine, Iterable, Mapping
 from contextlib import nullcontext
 
 from approver.clock import Clock
-from approver.daemon.pending import Priority
-from approver.daemon.requests.queue import Queue
-from approver.daemon.requests.silence import Silences
+from approver.deciding.pending import Priority
+from approver.deciding.queue import Queue
+from approver.deciding.silence import Silences
 from approver.engine.fetching import Fetcher
 from approver.engine.index import Index
 from approver.engine.wiring.follow import Follower

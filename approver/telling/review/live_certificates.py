@@ -8,8 +8,8 @@ from approver.model.request import NODE_PREFIX
 from approver.model.text import listing, show
 from approver.model.times import format_time
 from approver.policy.inquiry import Inquiry
-from approver.policy.review.forecast import next_sans
-from approver.policy.review.settled import describe, sans_of_others
+from approver.telling.forecast import next_sans
+from approver.telling.review.settled import describe, sans_of_others
 
 RENEWED_BY = 0.9
 """A kubelet renews between 70% and 90% of a certificate's life."""

@@ -1,0 +1,1 @@
+"""Everything that can only tell people: advice, reviews and reports. Nothing here can change a request."""
