@@ -43,7 +43,7 @@ from approver.telling.reporting.news import News
 from approver.telling.reporting.reporter import Reporter
 from approver.telling.reporting.risk import RiskForecast
 from approver.telling.review.history import History
-from approver.telling.review.stuck import WRITE_FAILED, Departures, Waiting
+from approver.telling.review.stuck import WRITE_FAILED, Waiting
 
 Follow = Callable[[Inventory, Client, Subscriber, Meter, Clock], Follower]
 
@@ -89,7 +89,7 @@ class Reconciler:
             name: follow(inventory, client, self, metrics.meter(name), clock) for name, inventory in inventories.items()
         }
         self.server_clock = server_clock = ServerClock(clock, lambda: client.skew)
-        self.departures = Departures(started=int(clock.now()) - 1)
+        self._watching_since = int(clock.now()) - 1
         self.risk = RiskForecast(self.index, settings, clock)
         self.events = EventRecorder(client)
         self.reporter = Reporter(metrics, None if options.dry_run else self.events, server_clock)
@@ -167,7 +167,7 @@ class Reconciler:
             self.index,
             self.metrics,
             self.history,
-            self.departures,
+            self._watching_since,
             self.csr_health,
             map(_as_waiting, list(self.pending)),
             self._worker.evaluations,
@@ -239,7 +239,6 @@ class Reconciler:
                 self._news.report_returns()
             now, server_now = clock.now(), self.server_clock.now()
             self.index.forget(claims_before=server_now - CLAIM_SECONDS, answers_before=now - _ANSWER_SECONDS)
-            self.departures.forget(now)
             self.events.forget(server_now)
             self._questions.silences.forget(clock.elapsed())
             self._queue.compact()
@@ -255,8 +254,6 @@ class Reconciler:
             self._health_changed(name, before, self.csr_health)
             self.reporter.skew(before.skew, self.csr_health.skew)
             return
-        if name == Family.NODES and isinstance(update, Listed | Changed):
-            self._note_deleted_nodes(update)
         if name == Family.REVOKED and isinstance(update, Listed):
             self.reporter.revoked(self.index.table(name), update.items)
         if isinstance(update, Listed):
@@ -282,13 +279,6 @@ class Reconciler:
 
     def is_awaited(self, source: str) -> bool:
         return self._queue.wakeups.polls[source] > 0
-
-    def _note_deleted_nodes(self, update: Listed | Changed) -> None:
-        if isinstance(update, Listed):
-            for name in self.index.table(Family.NODES).keys() - update.items.keys():
-                self.departures.note(name, self.process.clock.now())
-        elif update.item is None:
-            self.departures.note(update.key, self.process.clock.now())
 
     def _health_changed(self, name: str, before: Health, after: Health) -> None:
         self.reporter.source(name, before, after)

@@ -2,19 +2,20 @@
 
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from approver.engine import machines
 from approver.engine.claims import Claims
+from approver.engine.deleted_nodes import DeletedNodes
 from approver.engine.names import NameSet
-from approver.engine.returns import Returns
 from approver.model import keys
 from approver.model.decision import Key
 from approver.model.evidence import Answer, ObjectRead, Question, Sync
 from approver.model.inventory import (
     HOST_ROLES,
     BootstrapTokens,
+    Deletion,
     Family,
     InfrastructureMachine,
     Instance,
@@ -50,7 +51,7 @@ class Index(Claims):
         self.generation = 0
         """Grows with every change that could alter a verdict."""
         self.node_names = NameSet()
-        self.returns = Returns()
+        self._deleted = DeletedNodes()
         self._domains = domains
         self._families: dict[str, list[Source]] = {}
         for source in self.all_sources.values():
@@ -103,11 +104,17 @@ class Index(Claims):
         return self._unjoined_in_order
 
     def went_with_its_host(self, node: str) -> bool:
-        return self.returns.went_with_its_host(node)
+        return self._deleted.went_with_its_host(node)
+
+    def deletion(self, node: str) -> Deletion | None:
+        return self._deleted.deletion(node)
+
+    def returned_nodes(self) -> Mapping[str, float]:
+        return self._deleted.back_since
 
     def note_approved(self, node: str, when: float) -> None:
         super().note_approved(node, when)
-        self.returns.note_join(node, when)
+        self._deleted.note_join(node, when)
 
     def claim_keys(self, node: str) -> list[str]:
         """Return the keys that change when a name is claimed or released."""
@@ -211,14 +218,13 @@ class Index(Claims):
             touched.update(self._add(item))
         if isinstance(item, Node):
             self.node_names.add(item.name)
-            self.returns.note_node_added(item.name, now)
+            self._deleted.note_node_added(item.name, now)
         elif isinstance(old, Node):
             self.node_names.discard(old.name)
-            self.returns.note_node_deleted(old.name, self.claimed_at(old.name))
+            self._deleted.note_node_deleted(old.name, now, self.claimed_at(old.name))
             touched.add(keys.VACANCY)
         elif isinstance(old or item, Record):
-            lost = (name for name in self._names_of(old) if self.node(name) or name in self.returns.deleted)
-            self.returns.note_hosts(lost, self._names_of(item))
+            self._note_host_changed(old, item)
         if isinstance(old or item, BootstrapTokens | MachinePool | InfrastructureMachine):
             self._complete_again((source, key), touched)
         if isinstance(old, BootstrapTokens) and isinstance(item, BootstrapTokens):
@@ -226,11 +232,19 @@ class Index(Claims):
                 self._replaced_tokens.append(ReplacedToken(old.config, identifier, now + REPLACED_TOKEN_SECONDS))
                 touched.update(self._add(self._replaced_tokens[-1]))
 
+    def _note_host_changed(self, old: Item | None, new: Item | None) -> None:
+        before, after = self._names_of(old), self._names_of(new)
+        # A kubelet can steer a Machine's link, so a new link does not show that a new computer has the name.
+        link_before, link_after = ({item.link} if isinstance(item, Record) else set() for item in (old, new))
+        gone = (before | link_before) - after - link_after
+        lost = (name for name in gone if self.node(name) or self._deleted.is_unreplaced(name))
+        self._deleted.note_hosts(lost, after - before)
+
     def _names_of(self, item: Item | None) -> set[str]:
         """Return what the node of a host's record could be called."""
         if not isinstance(item, Record) or item.is_terminated:
             return set()
-        return {item.link, *item.names, *item.ips, *item.derivable(self._domains)}
+        return {*item.names, *item.ips, *item.derivable(self._domains)}
 
     def _complete_again(self, changed: Place, touched: set[Key]) -> None:
         for machine in (*self.items(keys.part(changed)), *self.items(keys.bootstrap_config(changed))):

@@ -238,6 +238,18 @@ class Node:
 
 
 @dataclass(frozen=True, slots=True)
+class Deletion:
+    """We saw a Node being deleted."""
+
+    at: float
+    """By our own clock."""
+    last_join: float
+    """When its name was last admitted before that, by the API server's clock."""
+    is_replaced: bool = False
+    """Since then, a new join was approved for its name, or a new host has that name."""
+
+
+@dataclass(frozen=True, slots=True)
 class ApiService:
     ips: tuple[str, ...]
 

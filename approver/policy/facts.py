@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
 from approver.model.evidence import Answer, Question
-from approver.model.inventory import Item, Record, Role
+from approver.model.inventory import Deletion, Item, Record, Role
 from approver.model.names import NameFilter
 from approver.model.sources import Health, Source
 
@@ -52,6 +52,12 @@ class Facts(Protocol):
 
     def went_with_its_host(self, node: str) -> bool:
         """Say whether we saw this node's Node and its host go, and no join since."""
+
+    def deletion(self, node: str) -> Deletion | None:
+        """Return the last deletion of this Node that we saw."""
+
+    def returned_nodes(self) -> Mapping[str, float]:
+        """Return the deleted Nodes that came back with no new join, each with when it did."""
 
     def was_served(self, node: str) -> bool:
         """Say whether a serving request of this node was approved lately."""

@@ -6,7 +6,7 @@ from approver.kube.csr import read_request
 from approver.policy.inquiry import Inquiry
 from approver.telling.review import history as module
 from approver.telling.review.history import History
-from approver.telling.review.stuck import Departures, Waiting, stuck_nodes
+from approver.telling.review.stuck import Waiting, stuck_nodes
 from tests.world import NOW, World, make
 
 WORLD = World(make.node("w1"))
@@ -24,7 +24,7 @@ def history_of(*requests):
 
 
 def stuck_since(history, *waiting):
-    found = stuck_nodes(waiting, history, Departures(0), Inquiry(WORLD.index, WORLD.settings, NOW))
+    found = stuck_nodes(waiting, history, Inquiry(WORLD.index, WORLD.settings, NOW))
     return [NOW - node.since for node in found]
 
 
@@ -64,12 +64,3 @@ def test_of_too_many_nodes_the_oldest_are_forgotten(monkeypatch):
     monkeypatch.setattr(module, "MAX_HISTORIES", 4)
     history = history_of(*(settled("Denied" if age % 2 else "Approved", f"w{age}", age) for age in range(5)))
     assert sorted(node for node, _ in history.of_node) == ["w0", "w1", "w2", "w3"]
-
-
-def test_a_deletion_is_remembered_for_as_long_as_a_request_can_wait():
-    departures = Departures(started=0)
-    departures.note("w1", NOW)
-    departures.forget(NOW + 3600)
-    assert departures.left_after("w1", "bootstrap", NOW - 1)
-    departures.forget(NOW + 7200)
-    assert not departures.left_after("w1", "bootstrap", NOW - 1)

@@ -1,9 +1,10 @@
 import pytest
 
 from approver.kube.csr import read_request
+from approver.model.sources import Changed
 from approver.policy.inquiry import Inquiry
 from approver.telling.review.history import History
-from approver.telling.review.stuck import Departures, Waiting, stuck_nodes
+from approver.telling.review.stuck import Waiting, stuck_nodes
 from tests.world import NOW, World, instance, make
 
 HOST = make.joined("w1")
@@ -15,15 +16,15 @@ def asking(minutes, **more):
 
 
 def stuck(world, *csrs, deleted=None):
-    history, entries, departures = History(world.settings), [], Departures(started=NOW - 10**6)
+    history, entries = History(world.settings), []
     for csr in csrs:
         if "status" in csr:
             history.note(read_request(csr))
         else:
             entries.append(Waiting(read_request(csr), world.decide(csr).reason))
     if deleted:
-        departures.note(deleted, NOW - 1)
-    found = stuck_nodes(entries, history, departures, Inquiry(world.index, world.settings, NOW))
+        world.index.apply(Changed("nodes", deleted, None), NOW - 1)
+    found = stuck_nodes(entries, history, Inquiry(world.index, world.settings, NOW))
     return [((NOW - one.since) / MINUTE, one.reason) for one in found]
 
 
@@ -54,7 +55,7 @@ def test_a_spot_instance_that_died_is_not_stuck():
     assert stuck(World(cluster, instances=[instance("i-1", "10.0.0.1")]), asking(11))
     assert not stuck(World(cluster, instances=[instance("i-1", "10.0.0.1", "terminated")]), asking(11))
     assert not stuck(World(make.node("w1"), make.machine("m", "w1", phase="Deleting")), asking(11))
-    assert not stuck(World(), asking(11), deleted="w1")
+    assert not stuck(World(make.node("w1")), asking(11), deleted="w1")
 
 
 def test_an_unknown_requester_counts_only_under_an_existing_nodes_name():
@@ -69,3 +70,7 @@ def test_ignored_nodes_are_not_stuck():
 
 def test_a_join_that_we_leave_alone_and_nobody_else_approves_is_stuck():
     assert stuck(World(nodeClientCert={"disabled": True}), make.bootstrap("w1", age=MINUTE)) == [(1, "Disabled")]
+
+
+def test_a_node_that_asks_after_its_node_was_deleted_is_stuck():
+    assert stuck(World(make.node("w1")), asking(0), deleted="w1")

@@ -23,7 +23,7 @@ from approver.settings.schema import Settings
 from approver.telling.reporting.metrics import Metrics
 from approver.telling.reporting.pacing import paced
 from approver.telling.review.history import History
-from approver.telling.review.stuck import Departures, Tally, Waiting
+from approver.telling.review.stuck import Tally, Waiting
 
 MAX_STUCK_SERIES = 100
 
@@ -36,7 +36,7 @@ class ClusterState:
     index: Index
     metrics: Metrics
     history: History
-    departures: Departures
+    watching_since: float
     csr_health: Health
     waiting: Iterator[Waiting]
     evaluations: int
@@ -95,9 +95,8 @@ def _what_runs_out(cluster: ClusterState) -> Iterator[Metric]:
 
 
 async def _waiting(cluster: ClusterState, waiting: list[Waiting]) -> list[Metric]:
-    tally = Tally(
-        cluster.history, cluster.departures, Inquiry(cluster.index, cluster.settings, cluster.now, waive_age=True)
-    )
+    inquiry = Inquiry(cluster.index, cluster.settings, cluster.now, waive_age=True)
+    tally = Tally(cluster.history, inquiry, cluster.watching_since)
     counts = Counter[tuple[str, ...]]()
     async for entry in paced(waiting):
         tally.add(entry)

@@ -57,6 +57,8 @@ class News:
         self._next_flood_line = 0.0
         self._unjudged: list[Settled] = []
         """Settled requests that wait for a source to load."""
+        self._returns: dict[tuple[str, float], bool] = {}
+        """Each return of a deleted Node that was reported, and whether that raised the alert."""
         self.backlog = Backlog()
 
     def still_pending(self, pending: Pending, decision: Decision) -> float | None:
@@ -101,15 +103,19 @@ class News:
             self._reporter.unconfirmed(pending.request, sent)
 
     def report_returns(self) -> None:
-        """Report each deleted Node that its old certificate has made again."""
-        returns, now = self._index.returns, self._clock.now()
-        for node in [node for node, since in returns.back_since.items() if now >= since + _JOIN_LAG]:
-            inquiry = Inquiry(self._index, self._settings, now)
-            has_lost_its_host = returns.went_with_its_host(node) and not Hosts(inquiry).of_node(node)
-            self._reporter.came_back(node, self._settings.workload_cluster, has_lost_its_host=has_lost_its_host)
-            del returns.back_since[node]
-            if not has_lost_its_host:
-                returns.forget(node)
+        """Report each deleted Node that its old certificate has made again, and once more if its host goes later."""
+        now, reported, self._returns = self._clock.now(), self._returns, {}
+        for node, since in self._index.returned_nodes().items():
+            if now < since + _JOIN_LAG:
+                continue
+            alerted = reported.get((node, since))
+            has_lost_its_host = alerted or (
+                self._index.went_with_its_host(node)
+                and not Hosts(Inquiry(self._index, self._settings, now)).of_node(node)
+            )
+            if has_lost_its_host != alerted:
+                self._reporter.came_back(node, self._settings.workload_cluster, has_lost_its_host=has_lost_its_host)
+            self._returns[node, since] = has_lost_its_host
 
     def too_many_pending(self, limit: int) -> None:
         if self._clock.now() >= self._next_flood_line:

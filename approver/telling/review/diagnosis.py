@@ -17,7 +17,7 @@ from approver.telling.advice.decision import decide
 from approver.telling.forecast import is_given_up, is_left_over, next_request
 from approver.telling.review.history import UNKNOWN_KIND, History, order_of
 from approver.telling.review.settled import TOO_LATE, review_in_hindsight, signing_fault
-from approver.telling.review.stuck import Departures, Waiting, stuck_nodes
+from approver.telling.review.stuck import Waiting, stuck_nodes
 from approver.telling.trial import Trial
 
 _SECONDS_TO_ASK = 120
@@ -133,7 +133,7 @@ def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], c
     for request in (request for request in requests if request.state is not State.PENDING):
         history.note(request)
     waiting = [Waiting(r, decisions[r.name].reason) for r in judged if r.state is State.PENDING]
-    if not (stuck := min(stuck_nodes(waiting, history, Departures(started=0), cluster.inquiry), default=None)):
+    if not (stuck := min(stuck_nodes(waiting, history, cluster.inquiry), default=None)):
         return None
     age = format_age(cluster.inquiry.server_now - stuck.since)
     wanted = "a certificate" if stuck.kind == UNKNOWN_KIND else f"its {stuck.kind} certificate"

@@ -39,31 +39,12 @@ class Stuck(NamedTuple):
     reason: str
 
 
-class Departures:
-    """When Nodes were deleted, by our own clock."""
-
-    def __init__(self, started: float) -> None:
-        self._started = started
-        self._deleted: dict[str, float] = {}
-
-    def note(self, node: str, now: float) -> None:
-        self._deleted[node] = now
-
-    def forget(self, now: float) -> None:
-        self._deleted = {node: when for node, when in self._deleted.items() if when > now - _REUSED_SECONDS}
-
-    def left_after(self, node: str, kind: str, asked: float) -> bool:
-        # Only a node that exists files these two kinds, so if it is gone at our start, it went after it asked.
-        unseen = self._started if kind in (Kind.SERVING, Kind.RENEWAL) else 0
-        return asked <= self._deleted.get(node, unseen)
-
-
 class Tally:
     """Takes the waiting requests one by one, and then judges node by node, so that a caller can pause in between."""
 
-    def __init__(self, history: History, departures: Departures, inquiry: Inquiry) -> None:
+    def __init__(self, history: History, inquiry: Inquiry, watching_since: float = 0) -> None:
         self._history = history
-        self._departures = departures
+        self._watching_since = watching_since
         self._inquiry = inquiry
         self._hosts = Hosts(inquiry)
         self._pending: dict[tuple[str, str], list[Waiting]] = defaultdict(list)
@@ -83,15 +64,22 @@ class Tally:
             return None
         since, asked, reason = streak
         asked_by_our_clock = asked - inquiry.facts.health(Family.NODES).skew
-        has_left = kind == UNKNOWN_KIND or self._departures.left_after(node, kind, asked_by_our_clock)
+        has_left = kind == UNKNOWN_KIND or self._left_after(node, kind, asked_by_our_clock)
         if has_left and not inquiry.node(node):
             return None
         found = self._hosts.of_node(node)
         return None if found and all(map(self._hosts.is_retired, found)) else Stuck(since, node, kind, reason)
 
+    def _left_after(self, node: str, kind: str, asked: float) -> bool:
+        if deletion := self._inquiry.facts.deletion(node):
+            return asked <= deletion.at
+        # A kubelet renews, or asks for a serving certificate, only while it has a Node. So if it asked before we
+        # started and we have never seen that Node, the Node was deleted in between.
+        return kind in (Kind.SERVING, Kind.RENEWAL) and asked <= self._watching_since
 
-def stuck_nodes(entries: Iterable[Waiting], history: History, departures: Departures, inquiry: Inquiry) -> list[Stuck]:
-    tally = Tally(history, departures, inquiry)
+
+def stuck_nodes(entries: Iterable[Waiting], history: History, inquiry: Inquiry) -> list[Stuck]:
+    tally = Tally(history, inquiry)
     for entry in entries:
         tally.add(entry)
     return [found for key in tally.asking() if (found := tally.stuck(*key))]
