@@ -17,6 +17,7 @@ from approver.model.request import SERVING_SIGNER, Kind, Request, State
 from approver.model.times import format_time
 from approver.telling.review.history import order_of
 from approver.telling.review.settled import TOO_LATE, Standing, review_in_hindsight, signing_fault
+from approver.telling.review.unchecked import is_unchecked
 from approver.telling.trial import Trial
 
 _UNKNOWABLE_REASONS = {Reason.SOURCE_UNAVAILABLE, Reason.NODE_NOT_FOUND, Reason.DISABLED}
@@ -97,7 +98,9 @@ def _count_of(survey: Survey, trial: Trial, request: Request) -> tuple[str, Deci
     )
     if has_expired or is_let_in:
         return "right", decision
-    is_unknowable = found.standing is Standing.UNPROVED and (reasons & _UNKNOWABLE_REASONS or decision.is_unchecked)
+    is_unknowable = found.standing is Standing.UNPROVED and (
+        reasons & _UNKNOWABLE_REASONS or is_unchecked(decision, trial.facts)
+    )
     return "unchecked" if is_unknowable else found.standing.value, decision
 
 

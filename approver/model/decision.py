@@ -153,8 +153,6 @@ class Decision:
     fix: Fix | None = None
     checked: tuple[Reason, ...] = ()
     """The checks that ran, each named by the reason that it can find."""
-    is_unchecked: bool = False
-    """It waits only as far as this command can tell, which could not shake hands with the kubelet."""
     hold: Reason | None = None
     """For a join that waits, the evidence against it. Other approvers are kept from approving it meanwhile."""
 

@@ -21,7 +21,6 @@ from approver.sections.rules import Rules
 
 # A request may have 1,024 bad SANs, and waits in memory with its findings.
 _FINDINGS_PER_REASON = 20
-_UNPROVED = (Reason.NO_HOST, Reason.UNKNOWN_ADDRESS)
 _AGAINST_THE_NODE = set(WAIT_REASONS) - {Reason.SOURCE_UNAVAILABLE, Reason.ADDRESS_CONFLICT, Reason.UNKNOWN_ADDRESS}
 _STILL_FETCHING = Finding(
     Reason.SOURCE_UNAVAILABLE,
@@ -86,7 +85,6 @@ def _conclude(case: Case, findings: tuple[Finding, ...], checked: list[Reason], 
         recheck_at=None if final or inquiry.recheck_at == TIMELESS else inquiry.recheck_at,
         admission=admission,
         hold=hold,
-        is_unchecked=case.is_unchecked and all(finding.reason in _UNPROVED for finding in findings),
         checked=tuple(checked),
     )
 

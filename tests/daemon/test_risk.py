@@ -7,7 +7,7 @@ from tests.world import make
 
 @in_virtual_time
 async def test_a_fault_in_the_forecast_counts_the_node_and_stops_nothing(monkeypatch):
-    monkeypatch.setattr(risk, "is_at_risk", lambda *_: 1 / 0)
+    monkeypatch.setattr(risk, "risk_to", lambda *_: 1 / 0)
     server = Server(make.joined("w1"), make.joined("w2"))
     replica = await Replica(server, metrics_address=("127.0.0.1", 0)).ready()
     await until(lambda: replica.approver.risk.at_risk == 2)

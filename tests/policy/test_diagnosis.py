@@ -5,8 +5,8 @@ from base64 import b64encode
 
 import pytest
 
-from approver.telling.review.diagnosis import is_at_risk
-from approver.telling.trial import Trial
+from approver.clock import SYSTEM_CLOCK
+from approver.telling.reporting.risk import RiskForecast
 from lab import pki
 from lab.objects import revoked
 from tests.world import NOW, World, make
@@ -82,21 +82,35 @@ def test_a_request_that_was_given_up_has_no_fix():
 DNS = {"dns": {"namePattern": "w1", "networks": [IP]}, "hosts": [{"name": "w1"}]}
 
 
-@pytest.mark.parametrize(
-    ("node", "settings", "expected"),
-    [
-        (NODE, GROUPS, False),
-        (make.node("w1", WRONG), GROUPS, True),
-        (make.node("w1", WRONG, ready=False), GROUPS, False),
-        (NODE, {"hosts": [{"name": "w1"}]}, True),
-        (NODE, DNS, False),
-        (NODE, {}, False),
-    ],
-    ids=["in its group", "outside it", "off", "unknown to its host", "not looked up yet", "not ours to serve"],
-)
-def test_at_risk(node, settings, expected):
-    world = World(node, **settings)
-    assert is_at_risk(world.index.node("w1"), Trial(world.index, world.settings, NOW)) is expected
+RISKS = {
+    "in its group": (NODE, GROUPS, False),
+    "outside it": (make.node("w1", WRONG), GROUPS, True),
+    "unknown to its host": (NODE, {"hosts": [{"name": "w1"}]}, True),
+    "nothing covers it": (NODE, {"hosts": [{"name": "other"}]}, True),
+    "a plain node": (NODE, {}, False),
+    "only a hostname": (make.node("w1", "w1"), {}, True),
+    "only a hostname, which its group proves": (make.node("w1", "w1"), GROUPS, True),
+    "no address": (make.node("w1"), {}, True),
+}
+
+
+def gauge_of(world):
+    forecast = RiskForecast(world.index, world.settings, SYSTEM_CLOCK)
+    forecast.step(NOW)
+    return forecast.at_risk
+
+
+@pytest.mark.parametrize("case", RISKS)
+def test_the_gauge_and_explain_agree_on_who_is_at_risk(cli, save, case):
+    node, settings, expected = RISKS[case]
+    explained = cli("explain", "node/w1", "-o", "json", "-f", save([node]), "--config", save(settings, "c.yaml"))
+    assert (json.loads(explained.out)["diagnosis"]["condition"] == "atRisk") is expected
+    assert gauge_of(World(node, **settings)) == expected
+
+
+@pytest.mark.parametrize("world", [World(make.node("w1", WRONG, ready=False), **GROUPS), World(NODE, **DNS)])
+def test_the_gauge_leaves_out_a_node_that_is_off_or_whose_name_was_not_looked_up(world):
+    assert gauge_of(world) == 0
 
 
 @pytest.mark.parametrize(("objects", "condition"), [([NODE, ASKED], "unknown"), ([NODE, SERVED], "fine")])

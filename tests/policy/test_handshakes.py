@@ -13,6 +13,7 @@ from approver.model.evidence import (
     Sans,
     ServerCertificate,
 )
+from approver.telling.review.unchecked import is_unchecked
 from lab.objects import api_endpoints, as_control_plane
 from tests.world import MACHINES, NOW, World, make
 
@@ -90,7 +91,8 @@ def test_a_silent_kubelet_is_never_denied_and_the_hint_says_where_it_was_dialled
 
 
 def test_a_command_that_cannot_reach_the_kubelet_says_that():
-    assert world_of(answer=Inconclusive("no route")).decide(make.serving("w1", IP)).is_unchecked
+    world = world_of(answer=Inconclusive("no route"))
+    assert is_unchecked(world.decide(make.serving("w1", IP)), world.index)
 
 
 @pytest.mark.parametrize("owner", [[make.node("w2", IP)], [api_endpoints(IP), as_control_plane(make.node("cp"))]])

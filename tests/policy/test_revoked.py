@@ -3,8 +3,9 @@ import pytest
 from approver.kube.csr import read_request
 from approver.model.sources import Failed, Listed, Loading
 from approver.policy.inquiry import Inquiry
-from approver.telling.review.diagnosis import Condition, diagnose, is_at_risk
+from approver.telling.review.diagnosis import Condition, diagnose
 from approver.telling.review.history import History
+from approver.telling.review.risk import risk_to
 from approver.telling.review.stuck import Waiting, stuck_nodes
 from approver.telling.trial import Trial
 from lab.objects import revoked
@@ -62,7 +63,7 @@ def test_it_is_neither_stuck_nor_at_risk(is_revoked):
     waiting = [Waiting(read_request(make.serving("w1", "192.0.2.9", age=700)), "Any")]
     inquiry, cluster = Inquiry(world.index, world.settings, NOW), Trial(world.index, world.settings, NOW)
     assert bool(list(stuck_nodes(waiting, History(world.settings), inquiry))) is not is_revoked
-    assert is_at_risk(world.index.node("w1"), cluster) is not is_revoked
+    assert bool(risk_to(world.index.node("w1"), cluster)) is not is_revoked
     assert (diagnose("w1", [], {}, cluster).condition is Condition.REVOKED) is is_revoked
 
 

@@ -18,7 +18,8 @@ from approver.model.sources import Listed, Update
 from approver.policy.inquiry import Inquiry
 from approver.settings.schema import Settings
 from approver.telling.forecast import next_request
-from approver.telling.review.diagnosis import Diagnosis, diagnose, if_filed_at_all
+from approver.telling.review.diagnosis import Diagnosis, diagnose
+from approver.telling.review.risk import if_filed_at_all
 from approver.telling.trial import Trial
 
 

@@ -12,9 +12,6 @@ Objection = tuple[str, str]
 class Case:
     """A request that is ours to judge. Each kind adds what its own checks read."""
 
-    is_unchecked = False
-    """A command could not make a handshake that the daemon will make."""
-
     def __init__(self, inquiry: Inquiry, request: Request, kind: Kind) -> None:
         self.inquiry = inquiry
         self.policy = inquiry.policy

@@ -46,7 +46,6 @@ class Shortfall(NamedTuple):
 
     clause: str
     hint: str = ""
-    is_inconclusive: bool = False
 
 
 def kubelet_address(node: Node) -> tuple[str, int] | str:
@@ -120,7 +119,7 @@ class Handshakes:
             return Shortfall("its kubelet has not answered yet")
         if isinstance(failure, Inconclusive):
             hint = f"The daemon will try a handshake with {where}, and posts an Event if that fails. {_INIT}"
-            return Shortfall(f"no handshake shows more, as {failure.cause}", hint, is_inconclusive=True)
+            return Shortfall(f"no handshake shows more, as {failure.cause}", hint)
         hint = (
             f"The handshake failed: {failure.cause}. It is tried again. Check that the kubelet listens at {where}, and "
             f"that no firewall or NAT keeps csr-approver's pods from it. {_INIT}"

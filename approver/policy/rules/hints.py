@@ -4,10 +4,8 @@ import json
 from collections.abc import Iterable
 
 from approver.model import keys
-from approver.model.decision import Reason
 from approver.model.inventory import HOST_ROLES, PRODUCTS, Family, Instance, Node, Record, Revocation, Role
 from approver.model.names import first_label, is_ip
-from approver.model.request import Request
 from approver.model.text import cluster_flag, listing, printable, shell_word, show
 from approver.model.times import format_duration
 from approver.policy.hosts.assembly import Host, Hosts
@@ -164,11 +162,4 @@ def revoked(revocation: Revocation, cluster: str | None) -> tuple[str, str]:
     return (
         f"{show(revocation.node)} was revoked{story}",
         f"If this is a new computer, give it another name. To trust the name and its old certificates again: `{undo}`.",
-    )
-
-
-def held(request: Request, reason: Reason) -> str:
-    return (
-        f"Meanwhile the join is held for {reason}, so the head start keeps kube-controller-manager from approving it. "
-        f"An administrator can override that: `kubectl certificate approve {shell_word(request.name)}`."
     )

@@ -83,7 +83,7 @@ class Serving(HostCase):
         if isinstance(proof, Proof):
             yield proof
         elif proof:
-            self.shortfall, self.is_unchecked = (f"; {proof.clause}", proof.hint), proof.is_inconclusive
+            self.shortfall = f"; {proof.clause}", proof.hint
         for source in inquiry.sources(Family.EGRESS) if any(map(is_ip, self._owned)) else ():
             inquiry.working(source)  # While one is out, an IP that may float must not be denied for waiting.
         if inquiry.settings.dns:

@@ -118,7 +118,7 @@ async def _waiting(cluster: ClusterState, waiting: list[Waiting]) -> list[Metric
         GaugeMetricFamily("csr_approver_stuck_nodes", "All stuck nodes.", len({node.node for node in stuck})),
         GaugeMetricFamily(
             "csr_approver_nodes_at_risk",
-            "Ready Nodes with a host or a group whose next serving request would not be approved.",
+            "Ready Nodes whose next serving request would not be approved.",
             cluster.at_risk,
         ),
     ]

@@ -5,7 +5,7 @@ from approver.engine.index import Index
 from approver.log import log
 from approver.model.inventory import Node
 from approver.settings.schema import Settings
-from approver.telling.review.diagnosis import is_at_risk
+from approver.telling.review.risk import risk_to, with_a_kubelet_that_answers
 from approver.telling.trial import Trial
 
 _SLICE = 5
@@ -48,7 +48,8 @@ class RiskForecast:
 
     def _is_at_risk(self, node: Node, now: float) -> bool:
         try:
-            return is_at_risk(node, Trial(self._index, self._settings, now))
+            cluster = with_a_kubelet_that_answers(node, Trial(self._index, self._settings, now))
+            return node.ready and risk_to(node, cluster) is not None
         except Exception:  # noqa: BLE001 - its real request would meet the same fault, and wait
             if not self._has_failed:
                 log.exception("cannot judge this node's next request, so it counts as at risk", node=node.name)

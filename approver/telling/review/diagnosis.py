@@ -1,23 +1,23 @@
 """How is this node doing, why, and what is the next step? `explain`, `doctor` and the gauges all ask here."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from approver.model.decision import Decision, Finding, Reason, Verdict
+from approver.model.decision import Decision, Verdict
 from approver.model.inventory import Node
 from approver.model.request import CLEAN_UP_SECONDS, SERVING_SIGNER, Kind, Request, State
 from approver.model.text import listing, printable, shell_word, show
 from approver.model.times import format_age
 from approver.policy.rules import hints
 from approver.policy.rules.screening import classify
-from approver.sections.groups import group_of
 from approver.telling.advice.decision import decide
 from approver.telling.forecast import is_given_up, is_left_over, next_request
 from approver.telling.review.history import UNKNOWN_KIND, History, order_of
+from approver.telling.review.risk import if_filed_at_all, risk_to, with_a_kubelet_that_answers
 from approver.telling.review.settled import TOO_LATE, review_in_hindsight, signing_fault
 from approver.telling.review.stuck import Waiting, stuck_nodes
+from approver.telling.review.unchecked import is_unchecked
 from approver.telling.trial import Trial
 
 _SECONDS_TO_ASK = 120
@@ -50,34 +50,6 @@ class Diagnosis(NamedTuple):
     """It has a pending request that only a handshake can judge, and none can be made from here."""
 
 
-def if_filed_at_all(request: Request, decision: Decision) -> Decision:
-    """Correct the verdict on a Node's next request, where its kubelet would file none."""
-    if decision.verdict is not Verdict.APPROVE or (request.content and request.content.ips):
-        return decision
-    finding = Finding(
-        Reason.UNKNOWN_ADDRESS,
-        f"Node {request.name} lists no IP, so its kubelet will file no serving request",
-        "Set the kubelet's --node-ip, or find out why the cloud provider has not given the Node its addresses.",
-    )
-    return replace(decision.led_by(finding), verdict=Verdict.WAIT, findings=(finding,))
-
-
-def _would_fail(decision: Decision) -> bool:
-    """Say whether a request would not be approved. One that only lacks evidence that is yet to be fetched passes."""
-    return decision.verdict in (Verdict.WAIT, Verdict.DENY) and not decision.needs
-
-
-def is_at_risk(node: Node, cluster: Trial) -> bool:
-    """Say whether a running node that we are meant to serve would fail its next renewal."""
-    if not (node.ready and node.addresses) or cluster.inquiry.revocation(node.name):
-        return False
-    # No kubelet is dialled for a gauge. One that does not answer shows as stuck once it asks.
-    upcoming = next_request(node, cluster.now)
-    decision = cluster.with_kubelet_of(upcoming).judge(upcoming)
-    is_served = decision.hosts or group_of(node.name, cluster.settings.node_groups)
-    return _would_fail(decision) and bool(is_served or cluster.inquiry.verifies_by_handshake())
-
-
 def diagnose(name: str, requests: Sequence[Request], decisions: dict[str, Decision], cluster: Trial) -> Diagnosis:
     """`requests` are all of this node's. `decisions` has today's verdict on those that are open, by their name."""
     if revocation := cluster.inquiry.revocation(name):
@@ -99,14 +71,14 @@ def _outlook(node: Node, requests: list[Request], cluster: Trial) -> Diagnosis:
     """Nothing is wrong with its requests so far. Only this calls a node fine."""
     name = node.name
     upcoming = next_request(node, cluster.now)
-    decision, caveat = decide(upcoming, cluster.facts, cluster.settings, cluster.now), ""
-    if decision.is_unchecked:
+    decision, caveat = cluster.judge(upcoming), ""
+    if is_unchecked(decision, cluster.facts):
         caveat = "Its kubelet cannot be asked from here, so the handshake for its next certificate was not tried"
-        decision = decide(upcoming, cluster.with_kubelet_of(upcoming).facts, cluster.settings, cluster.now)
-    decision = if_filed_at_all(upcoming, decision)
-    if _would_fail(decision):
-        summary = f"would not get its next serving certificate ({decision.reason})"
-        return Diagnosis(name, Condition.AT_RISK, summary, decision.message, decision.hint)
+        cluster = with_a_kubelet_that_answers(node, cluster)
+    if risk_to(node, cluster):
+        refusal = if_filed_at_all(upcoming, decide(upcoming, cluster.facts, cluster.settings, cluster.now))
+        summary = f"would not get its next serving certificate ({refusal.reason})"
+        return Diagnosis(name, Condition.AT_RISK, summary, refusal.message, refusal.hint)
     if not node.ready:
         cause = "Its kubelet reports that, and none of its requests is open"
         return Diagnosis(
@@ -141,7 +113,7 @@ def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], c
     newest = [request for request in judged if history.key_of(request) == (name, stuck.kind)][-1]
     decision = decisions[newest.name]
     cause, step = decision.message, decision.hint
-    if decision.is_unchecked:
+    if is_unchecked(decision, cluster.facts):
         summary = f"has been asking for its serving certificate for {age}, which cannot be judged from here"
         return Diagnosis(name, Condition.UNKNOWN, summary, cause, step, is_unchecked=True)
     if decision.verdict is Verdict.APPROVE and newest.state is State.PENDING:
