@@ -25,7 +25,7 @@ from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.hosts.merging import explain_merges
-from approver.policy.rules.checks import CHECKS, SCREENING
+from approver.policy.rules.checks import SCREENING, STEPS
 from approver.sources.machines import entry as machines
 from approver.telling.forecast import is_given_up
 from approver.telling.review.diagnosis import Condition, Diagnosis
@@ -154,7 +154,7 @@ def checks(judgement: Judgement) -> dict[Reason, str]:
     failed = {finding.reason for finding in decision.findings}
     # If a source was unavailable, a check that found nothing has not passed.
     ran = set(decision.checked) - set(WAIT_REASONS if Reason.SOURCE_UNAVAILABLE in failed else ())
-    reasons = sorted({check.reason for check in (*SCREENING, *CHECKS[decision.kind])}, key=RANK.__getitem__)
+    reasons = sorted({check.reason for check in (*SCREENING, *STEPS[decision.kind].objections)}, key=RANK.__getitem__)
     return {reason: "failed" if reason in failed else "ok" if reason in ran else "not run" for reason in reasons}
 
 

@@ -28,7 +28,7 @@ from approver.model.decision import Decision, Reason, Verdict
 from approver.model.names import matches
 from approver.model.request import Kind, Request, State
 from approver.model.times import TIMELESS
-from approver.policy.rules.joining import JUST_READ
+from approver.policy.rules.last_reads import JUST_READ
 from approver.settings.schema import Settings
 from approver.telling.advice.decision import decide
 from approver.telling.reporting.news import News

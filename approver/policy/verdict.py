@@ -1,6 +1,7 @@
-"""From a request and the facts to a verdict, before any fix is looked for."""
+"""The rules' one entry point: from a request and the facts to a verdict."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from approver.model import keys
 from approver.model.decision import DENY_REASONS, RANK, WAIT_REASONS, Decision, Evidence, Finding, Reason, Verdict
@@ -11,12 +12,9 @@ from approver.model.times import TIMELESS
 from approver.policy.facts import Facts
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules.case import Case
-from approver.policy.rules.checks import CHECKS, SCREENING, walk
+from approver.policy.rules.checks import SCREENING, STEPS, Check, Ground
 from approver.policy.rules.holding import hold_for
-from approver.policy.rules.identity import Renewal
-from approver.policy.rules.joining import Join
 from approver.policy.rules.screening import classify, disabled, not_ours
-from approver.policy.rules.serving import Serving
 from approver.sections.rules import Rules
 
 # A request may have 1,024 bad SANs, and waits in memory with its findings.
@@ -37,31 +35,53 @@ def judge(request: Request, facts: Facts, settings: Rules, now: float) -> Decisi
         return _ignore(kind, switched_off)
     inquiry = Inquiry(facts, settings, now, waive_age=request.hypothetical)
     case = Case(inquiry, request, kind)
-    findings, checked = walk(SCREENING, case)
+    _object(SCREENING, case)
+    admission = None
     if request.content and is_node_name(case.name) and not inquiry.revocation(case.name):
         inquiry.require(inquiry.sources(Family.NODES))
-        if kind is Kind.SERVING:
-            case = Serving(inquiry, request, may_probe=not findings)
-        else:
-            case = Join(inquiry, request) if kind is Kind.BOOTSTRAP else Renewal(inquiry, request)
-        more_findings, more_checked = walk(CHECKS[kind], case)
-        findings, checked = findings + more_findings, checked + more_checked
-    admission = None
-    if isinstance(case, Join) and not findings:
-        findings = case.read_again()
-        admission = case.grounds if all(f.reason is Reason.SOURCE_UNAVAILABLE for f in findings) else None
-    if findings and case.candidates and not inquiry.polls:
-        # A cloud may yet add to a host that has no provider ID.
+        screened, steps = case, STEPS[kind]
+        case = steps.case(inquiry, request)
+        case.findings, case.checked = screened.findings, screened.checked
+        _find_grounds(steps.grounds, case)
+        _object(steps.objections, case)
+        admission = _read_again(steps.last_reads, case)
+    if case.findings and case.candidates and not inquiry.polls:
+        # Ask the clouds for fresh data. If the host has no provider ID, one of them may list it by name later.
         for source in inquiry.in_role(Role.INSTANCE):
             inquiry.working(source)
-    return _conclude(case, _ranked(findings), checked, admission)
+    return _conclude(case, _ranked(case.findings), admission)
+
+
+def _object(checks: Sequence[Check], case: Case) -> None:
+    for check in [check for check in checks if check.applies(case)]:
+        case.checked.append(check.reason)
+        case.findings += [Finding(check.reason, *objection) for objection in check.objections(case)]
+
+
+def _find_grounds(grounds: Sequence[Ground], case: Case) -> None:
+    """Take the first that holds. If a veto would stop that one, go on, as a firmer one may hold too."""
+    for ground in grounds:
+        if message := ground.evidence(case):
+            case.grounds = Finding(ground.reason, message)
+            if not case.would_be_vetoed():
+                return
+
+
+def _read_again(last_reads: Sequence[Check], case: Case) -> Finding | None:
+    """Make the last reads if nothing objects so far. Return the grounds, unless one of them speaks against those."""
+    if case.findings or not last_reads:
+        return None
+    for check in last_reads:
+        if not case.findings:
+            _object([check], case)
+    return case.grounds if all(finding.reason is Reason.SOURCE_UNAVAILABLE for finding in case.findings) else None
 
 
 def _ignore(kind: Kind | None, finding: Finding) -> Decision:
     return Decision(Verdict.IGNORE, kind, finding.reason, finding.message, finding.hint, findings=(finding,))
 
 
-def _conclude(case: Case, findings: tuple[Finding, ...], checked: list[Reason], admission: Finding | None) -> Decision:
+def _conclude(case: Case, findings: tuple[Finding, ...], admission: Finding | None) -> Decision:
     inquiry = case.inquiry
     if case.grounds and not findings and not inquiry.needs:
         verdict, lead = Verdict.APPROVE, case.grounds
@@ -85,7 +105,7 @@ def _conclude(case: Case, findings: tuple[Finding, ...], checked: list[Reason], 
         recheck_at=None if final or inquiry.recheck_at == TIMELESS else inquiry.recheck_at,
         admission=admission,
         hold=hold,
-        checked=tuple(checked),
+        checked=tuple(case.checked),
     )
 
 

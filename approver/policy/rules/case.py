@@ -1,6 +1,6 @@
 """What a check is given, and what it returns."""
 
-from approver.model.decision import Evidence, Finding
+from approver.model.decision import Evidence, Finding, Reason
 from approver.model.request import Content, Kind, Request
 from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.inquiry import Inquiry
@@ -26,3 +26,9 @@ class Case:
         self.vetoed: set[str] = set()
         self.grounds: Finding | None = None
         """The reason to approve, which counts only if no check objects."""
+        self.findings: list[Finding] = []
+        self.checked: list[Reason] = []
+
+    def would_be_vetoed(self) -> bool:
+        """Say whether someone else's claim to a SAN beats the grounds that were found so far."""
+        return False

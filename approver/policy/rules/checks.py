@@ -1,14 +1,23 @@
-"""The one table of checks. `decide` walks it, and `explain` shows it."""
+"""The whole decision, as one table. `verdict.judge` walks it, and `explain` shows it.
+
+Every request is screened first. It is then approved only if all three parts of its kind's entry agree:
+
+1. `grounds`: one row must give a reason to approve.
+2. `objections`: no row may find anything.
+3. `last_reads`: nor may these, which ask the API server again, since a watch can lag and still look well.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from approver.model.decision import Finding, Reason
+from approver.model.decision import Reason
 from approver.model.inventory import Role
 from approver.model.names import is_ip
-from approver.model.request import Kind
-from approver.policy.rules import departed, group_joining, identity, screening, vetoes
+from approver.model.request import Kind, Request
+from approver.policy.inquiry import Inquiry
+from approver.policy.rules import departed, group_joining, identity, last_reads, screening, vetoes
 from approver.policy.rules.case import Case, Objection
+from approver.policy.rules.identity import Renewal
 from approver.policy.rules.joining import Join
 from approver.policy.rules.serving import Serving
 from approver.sections.groups import NodeGroup
@@ -18,6 +27,20 @@ class Check(NamedTuple):
     reason: Reason
     objections: Callable[[Any], Iterable[Objection]]
     applies: Callable[[Any], object] = lambda _: True
+
+
+class Ground(NamedTuple):
+    reason: Reason
+    evidence: Callable[[Any], str]
+    """Returns the evidence in a sentence, or nothing if there is none."""
+
+
+class Steps(NamedTuple):
+    case: Callable[[Inquiry, Request], Case]
+    """Gathers what the rows read: the node's host, its credential and its group."""
+    grounds: Sequence[Ground]
+    objections: Sequence[Check]
+    last_reads: Sequence[Check] = ()
 
 
 def _is_readable(case: Case) -> object:
@@ -57,16 +80,37 @@ _HOST = (
 )
 # It is last, as every other check may find that a source that it needs is out.
 _SOURCES = Check(Reason.SOURCE_UNAVAILABLE, lambda case: case.inquiry.outages)
-CHECKS = {
-    Kind.RENEWAL: (*_NODE, Check(Reason.NO_HOST, identity.no_host, lambda case: case.policy.require_machine), _SOURCES),
-    Kind.SERVING: (
+_RENEWAL = Steps(
+    Renewal,
+    grounds=(Ground(Reason.NODE_RENEWED, Renewal.by_its_own_certificate),),
+    objections=(*_NODE, Check(Reason.NO_HOST, identity.no_host, lambda case: case.policy.require_machine), _SOURCES),
+)
+_SERVING = Steps(
+    Serving,
+    grounds=(
+        Ground(Reason.HOST_VERIFIED, Serving.by_host),
+        Ground(Reason.GROUP_VERIFIED, Serving.by_group),
+        Ground(Reason.CERTIFICATE_RENEWED, Serving.by_current_certificate),
+        Ground(Reason.HANDSHAKE_VERIFIED, Serving.by_handshake),
+        Ground(Reason.DNS_VERIFIED, Serving.by_dns),
+    ),
+    objections=(
         *_NODE,
         *_HOST,
         Check(Reason.ADDRESS_CONFLICT, vetoes.address_conflicts),
         Check(Reason.UNKNOWN_ADDRESS, Serving.unproved, lambda case: case.host or case.proofs),
         _SOURCES,
     ),
-    Kind.BOOTSTRAP: (
+)
+_JOIN = Steps(
+    Join,
+    grounds=(
+        Ground(Reason.RECOVERED, Join.by_recovery),
+        Ground(Reason.GROUP_VERIFIED, Join.by_group),
+        Ground(Reason.CREDENTIAL_VERIFIED, Join.by_credential),
+        Ground(Reason.HOST_VERIFIED, Join.by_host),
+    ),
+    objections=(
         Check(Reason.CREDENTIAL_MISMATCH, group_joining.other_groups_token, group_joining.groups_of_token),
         Check(Reason.CREDENTIAL_MISMATCH, Join.bound_to_another, lambda case: case.binding.is_bound),
         _of_group(Reason.UNBOUND_CREDENTIAL, group_joining.lacks_token),
@@ -81,11 +125,10 @@ CHECKS = {
         Check(Reason.ADDRESS_CONFLICT, vetoes.name_conflicts, lambda case: case.group and is_ip(case.name)),
         _SOURCES,
     ),
-}
-
-
-def walk(checks: Sequence[Check], case: Case) -> tuple[list[Finding], list[Reason]]:
-    """Return what the checks found, and which of them applied."""
-    applying = [check for check in checks if check.applies(case)]
-    found = [Finding(check.reason, *objection) for check in applying for objection in check.objections(case)]
-    return found, [check.reason for check in applying]
+    last_reads=(
+        Check(Reason.NODE_EXISTS, last_reads.not_watched_for_long_enough),
+        Check(Reason.NODE_EXISTS, last_reads.node_has_appeared),
+        Check(Reason.SOURCE_UNAVAILABLE, last_reads.records_have_changed),
+    ),
+)
+STEPS = {Kind.RENEWAL: _RENEWAL, Kind.SERVING: _SERVING, Kind.BOOTSTRAP: _JOIN}

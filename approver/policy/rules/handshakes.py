@@ -10,7 +10,6 @@ from ipaddress import ip_address
 from typing import NamedTuple
 
 from approver.model import keys
-from approver.model.decision import Finding, Reason
 from approver.model.evidence import (
     Addresses,
     Certificate,
@@ -73,8 +72,13 @@ class Handshakes:
     sans: list[str]
     may_prove_new_sans: bool
 
-    def prove(self) -> Proof | Shortfall | None:
-        """Return None if there is no CA to check a certificate against."""
+    _left: tuple[list[str], set[str]] | None = None
+    """The SANs that its current certificate does not prove, and the IP at which that was asked for."""
+
+    def by_answers(self) -> Proof | Shortfall | None:
+        return self._prove_new(*self._left) if self._left else None
+
+    def by_current_certificate(self) -> Proof | Shortfall | None:
         inquiry = self.inquiry
         if not all(map(inquiry.working, inquiry.sources(Family.KUBELET_CA))):
             return Shortfall("its current certificate was not tried, as the kubelet CA could not be read")
@@ -82,7 +86,8 @@ class Handshakes:
             return None
         if isinstance(address := kubelet_address(self.node), str):
             if self.may_prove_new_sans and not all(map(_why_not_dialled, self.node.ips.intersection(self.sans))):
-                return self._prove_new(self.sans, dialled=set())
+                self._left = self.sans, set()
+                return None
             return Shortfall(f"its current certificate was not tried, as {address}")
         answer = self._shake(*address)
         if answer is None or isinstance(answer, Inconclusive):
@@ -91,11 +96,12 @@ class Handshakes:
         new = [san for san in self.sans if flaw or (isinstance(answer, Certificate) and san not in answer.sans)]
         if not (flaw or new):
             message = f"The current certificate of {self.node.name} already carries every SAN"
-            return Proof(Finding(Reason.CERTIFICATE_RENEWED, message), "the kubelet's current certificate", self.sans)
+            return Proof(message, "the kubelet's current certificate", self.sans)
         if self.may_prove_new_sans:
             # The kubelet may only be restarting, so its request must not be denied for having waited.
             inquiry.unsure |= type(answer) is Failure
-            return self._prove_new(new, dialled={address[0]})
+            self._left = new, {address[0]}
+            return None
         return Shortfall(f"its current certificate proves nothing: {flaw or f'it lacks {listing(new)}'}")
 
     def _shake(self, ip: str, port: int) -> Certificate | Failure | None:
@@ -129,8 +135,8 @@ class Handshakes:
     def _prove_new(self, new: list[str], dialled: set[str]) -> Proof | Shortfall:
         """Each step starts only once those before it have passed, so that a bad request causes few calls."""
         name, ips = self.node.name, list(filter(is_ip, new))
-        grounds = Finding(Reason.HANDSHAKE_VERIFIED, f"The kubelet of {name} answers at its IPs, and has its own name")
-        proof = Proof(grounds, "a handshake with its kubelet", self.sans)
+        message = f"The kubelet of {name} answers at its IPs, and has its own name"
+        proof = Proof(message, "a handshake with its kubelet", self.sans)
         if gaps := list(self._beyond_a_handshake(new, dialled)):
             return proof._replace(gaps=gaps)
         answers = {ip: self._shake(ip, KUBELET_PORT) for ip in ips}

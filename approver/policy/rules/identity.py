@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from approver.model import keys
-from approver.model.decision import Evidence, Finding, Reason
+from approver.model.decision import Evidence
 from approver.model.inventory import Family, Role
 from approver.model.request import Kind, Request
 from approver.model.text import listing, show
@@ -62,8 +62,10 @@ class Renewal(HostCase):
             inquiry.require(inquiry.in_role(Role.MACHINE))
             self.candidates = self.hosts.of_node(self.name)
             self.is_missing = not any(host.machines for host in self.candidates)
+
+    def by_its_own_certificate(self) -> str:
         self.evidence.append(Evidence(self.name, "the requester's own client certificate"))
-        self.grounds = Finding(Reason.NODE_RENEWED, f"Node {self.name} exists and renews its own client certificate")
+        return f"Node {self.name} exists and renews its own client certificate"
 
 
 def node_not_found(case: Case) -> Iterator[Objection]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from approver.model import keys
-from approver.model.decision import Evidence, Finding, Reason
-from approver.model.evidence import Failure, NodeRead, NodeStatus, ObjectRead, Reread, Silence
-from approver.model.inventory import Family, InfrastructureMachine, Item, Record
+from approver.model.decision import Evidence
+from approver.model.evidence import Failure, NodeRead, NodeStatus
+from approver.model.inventory import Family, Record
 from approver.model.request import GROUP_TOKEN_GROUP, Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import FIRST_SECOND, TIMELESS, format_age, format_duration, format_time
@@ -15,7 +14,6 @@ from approver.policy.rules.case import Objection
 from approver.policy.rules.credentials import (
     binding_of,
     named_besides,
-    own_tokens,
     require_pools,
     why_only_its_own_token,
 )
@@ -25,12 +23,10 @@ from approver.sections.groups import NodeGroup, group_of
 CLOCK_SKEW = 10
 POOL_LEAD_SECONDS = 15 * 60
 """A pool makes a Machine only once the computer exists, which can be after its node has asked."""
-OBSERVATION_SECONDS = 40
 LEASE_POLL_SECONDS = 10
-JUST_READ = 2
 
 _WRONG_ONE = "Give the host the credential that was made for it. If it has that, someone else holds this one."
-_STILL_ALIVE = (
+STILL_ALIVE = (
     "Find out which other computer uses this name. If the host was just reinstalled, ask again in a minute: its old "
     "Node is silent by then."
 )
@@ -41,15 +37,13 @@ class Join(HostCase):
         super().__init__(inquiry, request, Kind.BOOTSTRAP)
         name, may_recover = self.name, self.policy.recovery.enabled
         self._exists = inquiry.node(name) is not None
-        self._status = (
-            self._read_node(with_lease=True, age=LEASE_POLL_SECONDS) if self._exists and may_recover else None
-        )
-        self._is_silent = self._status is not None and not self._sign_of_life(self._status)
+        self.status = self.read_node(with_lease=True, age=LEASE_POLL_SECONDS) if self._exists and may_recover else None
+        self.is_silent = self.status is not None and not self._sign_of_life(self.status)
         self.binding = binding = binding_of(inquiry, request)
         self.find_host()
         self.own_group = self._own_group()
         """The group that decides on this name."""
-        is_admitting = self.own_group is not None and self.own_group.join != "never" and not self._is_silent
+        is_admitting = self.own_group is not None and self.own_group.join != "never" and not self.is_silent
         self.group = self.own_group if is_admitting else None
         """That group, if it is asked to admit a new node."""
         is_own_token_enough = binding.needs_no_host and not self.policy.require_machine
@@ -58,9 +52,10 @@ class Join(HostCase):
         host = self.host
         require_pools(inquiry, host.machines if host else [])
         is_orphan = bool(host and may_recover and not self._exists and name in self.hosts.links(host, name))
-        self.is_first_join = not (self._is_silent or is_orphan)
+        self.is_first_join = not (self.is_silent or is_orphan)
         self.bound_elsewhere = named_besides(self, binding) if binding.is_bound else []
-        self.grounds = self._grounds()
+        if binding.is_bound and not self.bound_elsewhere and (host or binding.needs_no_host):
+            self.evidence.append(Evidence(name, f"the credential of {show(request.username)}, which is bound to it"))
 
     def _own_group(self) -> NodeGroup | None:
         """A name that a host has is judged as that host, and a token for one node or host needs no group."""
@@ -68,22 +63,35 @@ class Join(HostCase):
             return None
         return group_of(self.name, self.inquiry.settings.node_groups)
 
-    def _grounds(self) -> Finding:
-        name, user = self.name, show(self.request.username)
-        if self.binding.is_bound and not self.bound_elsewhere and (self.host or self.binding.needs_no_host):
-            self.evidence.append(Evidence(name, f"the credential of {user}, which is bound to it"))
-        if (group := self.own_group) and not self.needs_host:
-            self.evidence.append(Evidence(name, group.label))
-            if self._is_silent:
-                return Finding(Reason.RECOVERED, f"Node {name} is silent, and is in {group.label}")
-            return Finding(Reason.GROUP_VERIFIED, f"{name} is in {group.label}, which has room for it")
-        who = self.host.label if self.host else f"the node that {user} is bound to"
-        if not self.is_first_join:
-            self.evidence = self.evidence or [Evidence(name, f"{who} (link)")] * bool(self.host)
-            return Finding(Reason.RECOVERED, f"Node {name} is {'silent' if self._is_silent else 'gone'}, and is {who}")
-        if self.binding.is_bound:
-            return Finding(Reason.CREDENTIAL_VERIFIED, f"{name} is {who}, and asks with its own credential")
-        return Finding(Reason.HOST_VERIFIED, f"{name} is {who}, which is expected to join")
+    @property
+    def _vouching_group(self) -> NodeGroup | None:
+        return None if self.needs_host else self.own_group
+
+    @property
+    def _who(self) -> str:
+        return self.host.label if self.host else f"the node that {show(self.request.username)} is bound to"
+
+    def by_recovery(self) -> str:
+        if self.is_first_join:
+            return ""
+        if group := self._vouching_group:
+            self.evidence.append(Evidence(self.name, group.label))
+            return f"Node {self.name} is silent, and is in {group.label}"
+        if self.host and not self.evidence:
+            self.evidence.append(Evidence(self.name, f"{self._who} (link)"))
+        return f"Node {self.name} is {'silent' if self.is_silent else 'gone'}, and is {self._who}"
+
+    def by_group(self) -> str:
+        if (group := self._vouching_group) is None:
+            return ""
+        self.evidence.append(Evidence(self.name, group.label))
+        return f"{self.name} is in {group.label}, which has room for it"
+
+    def by_credential(self) -> str:
+        return f"{self.name} is {self._who}, and asks with its own credential" if self.binding.is_bound else ""
+
+    def by_host(self) -> str:
+        return f"{self.name} is {self.host.label}, which is expected to join" if self.host else ""
 
     def bound_to_another(self) -> Iterator[Objection]:
         hint = hints.not_merged_with(self.host, self.binding.machines) or _WRONG_ONE
@@ -105,24 +113,24 @@ class Join(HostCase):
             hint = "Join with this host's own token: its Machine's, or one from `csr-approver token`."
             yield f"The credential of {show(self.request.username)} names no node or host, but {causes[0]}", hint
 
-    def _exists_message(self, detail: str = "") -> str:
+    def exists_message(self, detail: str = "") -> str:
         return f"A bootstrap request is for a new node, but Node {self.name} exists{detail}"
 
     def node_exists(self) -> Iterator[Objection]:
         rebuilt = f"If the host was reinstalled, run `kubectl delete node {self.name}`."
         if (node := self.inquiry.node(self.name)) and node.ready and not self.policy.recovery.enabled:
-            yield self._exists_message(" and is Ready"), _STILL_ALIVE
+            yield self.exists_message(" and is Ready"), STILL_ALIVE
         elif self._exists and not self.policy.recovery.enabled:
-            yield self._exists_message(), f"{rebuilt} {hints.RECOVER}"
-        elif self._status and not self._is_silent:
+            yield self.exists_message(), f"{rebuilt} {hints.RECOVER}"
+        elif self.status and not self.is_silent:
             too_early = f"{rebuilt} Otherwise it is recovered once it has been silent for long enough."
             yield (
-                self._exists_message(self._sign_of_life(self._status)),
-                _STILL_ALIVE if node and node.ready else too_early,
+                self.exists_message(self._sign_of_life(self.status)),
+                STILL_ALIVE if node and node.ready else too_early,
             )
-        elif self._is_silent and self.own_group and not self.inquiry.settings.recovers_groups:
+        elif self.is_silent and self.own_group and not self.inquiry.settings.recovers_groups:
             detail = ", and policy.recovery.enabled does not recover a node that only a group vouches for"
-            yield self._exists_message(detail), f"{rebuilt} {hints.RECOVER}"
+            yield self.exists_message(detail), f"{rebuilt} {hints.RECOVER}"
 
     def _sign_of_life(self, status: NodeStatus) -> str:
         """Return a clause on why a Node does not count as silent, or nothing if it does."""
@@ -153,49 +161,13 @@ class Join(HostCase):
             message = f"The request was created at {format_time(created)}, but {windows}"
             yield message, hints.join_window(self.inquiry, host)
 
-    def read_again(self) -> list[Finding]:
-        """Confirm, past the watches, what a join that passed every check rests on."""
-        if self._status and self._status.unchanged_for < OBSERVATION_SECONDS:
-            self.inquiry.needs.add(Silence(self.name))
-            detail = f" and looks silent; recovery first watches its Lease for {OBSERVATION_SECONDS}s"
-            hint = "Nothing to do: an API outage makes every node look silent, so this wait rules one out."
-            return [Finding(Reason.NODE_EXISTS, self._exists_message(detail), hint)]
-        fresh = self._read_node(JUST_READ, with_lease=self._is_silent)
-        if fresh and fresh.node and not self._is_silent:
-            return [Finding(Reason.NODE_EXISTS, self._exists_message(), _STILL_ALIVE)]
-        for record in self.host.records if self.host else ():
-            _confirm_record(self.inquiry, record)
-        return [Finding(Reason.SOURCE_UNAVAILABLE, *outage) for outage in self.inquiry.outages]
-
-    def _read_node(self, age: float, *, with_lease: bool) -> NodeStatus | None:
+    def read_node(self, age: float, *, with_lease: bool) -> NodeStatus | None:
         status = self.inquiry.ask(NodeRead(self.name, with_lease), NodeStatus, max_age=age)
         if isinstance(status, NodeStatus):
             return status
         cause = status.cause if isinstance(status, Failure) else "no answer yet"
         self.inquiry.unavailable(f"Cannot read Node {self.name}{' and its Lease' * with_lease}: {cause}")
         return None
-
-
-def _confirm_record(inquiry: Inquiry, record: Record) -> None:
-    _confirm_unchanged(inquiry, ObjectRead(record.source, record.key), record, record.label)
-    if record.bootstrap_config:
-        tokens = own_tokens(inquiry, record)
-        _confirm_unchanged(inquiry, ObjectRead(*record.bootstrap_config), tokens, f"the token of {record.label}")
-    if place := record.infrastructure_at:
-        cached = next(iter(inquiry.read(keys.part(place), InfrastructureMachine)), None)
-        _confirm_unchanged(inquiry, ObjectRead(*place), cached, record.infrastructure)
-
-
-def _confirm_unchanged(inquiry: Inquiry, read: ObjectRead, item: Item | None, label: str) -> None:
-    """Read an object again if it came from a running watch, which can lag and still look well."""
-    if inquiry.facts.source(read.source).polled or inquiry.facts.health(read.source).as_of == TIMELESS:
-        return
-    fresh = inquiry.ask(read, Reread, max_age=JUST_READ)
-    if not isinstance(fresh, Reread):
-        inquiry.unavailable(f"Cannot read {label} again: {fresh.cause if fresh else 'no answer yet'}")
-    elif fresh.item != item:
-        hint = "Nothing to do: it is judged again in a moment."
-        inquiry.unavailable(f"The watch is behind: {label} has changed or gone", hint)
 
 
 def _admits(record: Record, created: float, window: float) -> bool:

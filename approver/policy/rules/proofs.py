@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from approver.model.decision import Finding, Reason
 from approver.model.evidence import Addresses, Lookup
 from approver.model.inventory import Family, Role
 from approver.model.names import is_ip, within
@@ -23,7 +22,7 @@ _DNS_HINT = "Correct the node's addresses or their DNS records."
 
 
 class Proof(NamedTuple):
-    grounds: Finding
+    message: str
     source: str
     covers: Sequence[str]
     """The SANs that it speaks for. The vetoes look at these even if it has gaps."""
@@ -57,10 +56,10 @@ def by_group(
     unlisted = sorted(set(inside) - node.ips) if node else []
     gaps += [(f"Node {name} does not list {ip}, as {source} requires", hint) for ip in unlisted]
     besides = f"an address of {host.label}, " if host else ""
-    grounds = Finding(Reason.GROUP_VERIFIED, f"Every SAN is {besides}the node's own name or a free IP of {source}")
+    message = f"Every SAN is {besides}the node's own name or a free IP of {source}"
     # Report a control-plane name as taken: that tells the operator more than "not this node's name".
     taken = [san for san in foreign_names if owners.api_server(san) or owners.control_plane_listers(san)]
-    return Proof(grounds, source, [*inside, *names.intersection(sans), *taken], gaps)
+    return Proof(message, source, [*inside, *names.intersection(sans), *taken], gaps)
 
 
 def by_dns(inquiry: Inquiry, dns: Dns, content: Content, name: str, sans: list[str]) -> Proof:
@@ -72,11 +71,11 @@ def by_dns(inquiry: Inquiry, dns: Dns, content: Content, name: str, sans: list[s
         broken += _broken_answers(dns, answers, ips if len(answers) == len(names) else [])
     networks = listing(map(str, dns.networks))
     broken += [f"{ip} is outside dns.networks ({networks})" for ip in ips if not within(ip, dns.networks)]
-    grounds = Finding(Reason.DNS_VERIFIED, f"Every SAN of {name} meets the DNS rules")
+    message = f"Every SAN of {name} meets the DNS rules"
     if broken:
-        return Proof(grounds, "DNS rules", (), [(message, _DNS_HINT) for message in broken])
+        return Proof(message, "DNS rules", (), [(rule, _DNS_HINT) for rule in broken])
     own = {value for asked, found in answers.items() if _is_own_name(asked, name) for value in (asked, *found)}
-    return Proof(grounds, "DNS rules", sans, firm=[san for san in sans if san in own])
+    return Proof(message, "DNS rules", sans, firm=[san for san in sans if san in own])
 
 
 def _is_own_name(name: str, node: str) -> bool:

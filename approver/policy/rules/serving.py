@@ -1,8 +1,9 @@
 """A serving request: find the node's host, and prove its SANs. The vetoes then see how firm each proof is."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
-from approver.model.decision import Evidence, Finding, Reason
+from approver.model.decision import Evidence
 from approver.model.inventory import Family
 from approver.model.names import is_ip
 from approver.model.request import Kind, Request
@@ -13,15 +14,14 @@ from approver.policy.inquiry import Inquiry
 from approver.policy.rules import hints, proofs
 from approver.policy.rules.case import Objection
 from approver.policy.rules.departed import terminated_instances
-from approver.policy.rules.handshakes import Handshakes
+from approver.policy.rules.handshakes import Handshakes, Shortfall
 from approver.policy.rules.identity import HostCase
 from approver.policy.rules.proofs import Proof
 from approver.sections.groups import NodeGroup, group_of
 
 
 class Serving(HostCase):
-    def __init__(self, inquiry: Inquiry, request: Request, *, may_probe: bool) -> None:
-        """Without `may_probe`, no kubelet is dialled and no name is looked up."""
+    def __init__(self, inquiry: Inquiry, request: Request) -> None:
         super().__init__(inquiry, request, Kind.SERVING)
         inquiry.require(inquiry.sources(Family.SERVICE) if self.content.ips else [])
         self.find_host()
@@ -34,18 +34,17 @@ class Serving(HostCase):
         self._strengths |= dict.fromkeys(self._floating, Strength.FLOATING)
         self.evidence += [Evidence(ip, source) for ip, source in self._floating.items()]
         self.evidence += [evidence for san in known if host for evidence in host.vouch(san, self.policy.domains)]
-        is_gone = bool(terminated_instances(self)) or (
+        self._hosts_evidence = self.evidence
+        self._is_gone = bool(terminated_instances(self)) or (
             inquiry.facts.went_with_its_host(self.name) and not self.candidates
         )
         self._group = self._serving_group() if self._unknown or not host else None
         self._group_names: set[str] = set()
         self.proofs: list[Proof] = []
-        if host and not self._unknown:
-            message = f"Every SAN is an address of {host.label}{' or floating' if self._floating else ''}"
-            self.grounds = Finding(Reason.HOST_VERIFIED, message)
-        else:
-            self._prove_the_rest(may_probe=may_probe and not (is_gone and self.is_missing))
-        self.needs_host = not (self.is_missing and (self.proofs or is_gone))
+
+    @property
+    def needs_host(self) -> bool:
+        return not (self.is_missing and (self.proofs or self._is_gone))
 
     def _serving_group(self) -> NodeGroup | None:
         """Return the node's group, unless what is known of its host rules that out."""
@@ -54,40 +53,65 @@ class Serving(HostCase):
             return None
         return group_of(self.name, self.inquiry.settings.node_groups)
 
-    def _prove_the_rest(self, *, may_probe: bool) -> None:
-        """Try the proofs in turn. One that a veto would stop is not the last, as a firmer one may apply too."""
-        for proof in self._further_proofs(may_probe=may_probe):
-            self.proofs.append(proof)
-            self._strengths = dict.fromkeys(proof.covers, Strength.WEAK) | self._strengths
-            self._strengths |= dict.fromkeys(proof.firm, Strength.FIRM)
-            if proof.gaps or proof.conflicts:
-                continue
-            self.grounds = proof.grounds
-            if not any(any(self.owners.of(san, self.strength_of(san))) or self.namesakes(san) for san in self._owned):
-                break
-        if self.grounds:
-            source = next(proof.source for proof in self.proofs if proof.grounds is self.grounds)
-            self.evidence += [Evidence(san, source) for san in self._unknown]
+    def by_host(self) -> str:
+        if self._unknown or not self.host:
+            return ""
+        return f"Every SAN is an address of {self.host.label}{' or floating' if self._floating else ''}"
 
-    def _further_proofs(self, *, may_probe: bool) -> Iterator[Proof]:
-        inquiry, name, host = self.inquiry, self.name, self.host
-        if self._group:
-            self._group_names = self._group.derived_names(name, self.policy.domains).intersection(self._unknown)
-            yield proofs.by_group(inquiry, self.owners, self._group, name, self._unknown, host)
-        # Vouching for a node's name must not cost it the proofs that it would have with no host at all.
-        has_no_addresses = host.is_names_only if host else self.is_missing and not self.policy.require_machine
-        if not (has_no_addresses and may_probe and (node := inquiry.node(name))) or inquiry.outages:
-            return
-        may_prove_new_sans = not self._group and inquiry.verifies_by_handshake()
-        proof = Handshakes(inquiry, self.request, node, self.owners, self._owned, may_prove_new_sans).prove()
-        if isinstance(proof, Proof):
-            yield proof
-        elif proof:
-            self.shortfall = f"; {proof.clause}", proof.hint
+    def by_group(self) -> str:
+        if self._group is None:
+            return ""
+        self._group_names = self._group.derived_names(self.name, self.policy.domains).intersection(self._unknown)
+        return self._accept(
+            proofs.by_group(self.inquiry, self.owners, self._group, self.name, self._unknown, self.host)
+        )
+
+    def by_current_certificate(self) -> str:
+        return self._accept(self._handshakes.by_current_certificate()) if self._handshakes else ""
+
+    def by_handshake(self) -> str:
+        return self._accept(self._handshakes.by_answers()) if self._handshakes else ""
+
+    def by_dns(self) -> str:
+        inquiry = self.inquiry
+        if self._handshakes is None:
+            return ""
         for source in inquiry.sources(Family.EGRESS) if any(map(is_ip, self._owned)) else ():
             inquiry.working(source)  # While one is out, an IP that may float must not be denied for waiting.
-        if inquiry.settings.dns:
-            yield proofs.by_dns(inquiry, inquiry.settings.dns, self.content, name, self._owned)
+        dns = inquiry.settings.dns
+        return self._accept(proofs.by_dns(inquiry, dns, self.content, self.name, self._owned)) if dns else ""
+
+    @cached_property
+    def _handshakes(self) -> Handshakes | None:
+        """Return None if no kubelet may be dialled for this request, and no name looked up."""
+        inquiry, host = self.inquiry, self.host
+        if self.findings or inquiry.outages or (self._is_gone and self.is_missing) or (host and not self._unknown):
+            return None
+        # Vouching for a node's name must not cost it the proofs that it would have with no host at all.
+        has_no_addresses = host.is_names_only if host else self.is_missing and not self.policy.require_machine
+        if not (has_no_addresses and (node := inquiry.node(self.name))):
+            return None
+        may_prove_new_sans = not self._group and inquiry.verifies_by_handshake()
+        return Handshakes(inquiry, self.request, node, self.owners, self._owned, may_prove_new_sans)
+
+    def _accept(self, proof: Proof | Shortfall | None) -> str:
+        """Note how firmly a proof covers each SAN. Return its message if it proves the whole request."""
+        if isinstance(proof, Shortfall):
+            self.shortfall = f"; {proof.clause}", proof.hint
+        if not isinstance(proof, Proof):
+            return ""
+        self.proofs.append(proof)
+        self._strengths = dict.fromkeys(proof.covers, Strength.WEAK) | self._strengths
+        self._strengths |= dict.fromkeys(proof.firm, Strength.FIRM)
+        if proof.gaps or proof.conflicts:
+            return ""
+        self.evidence = [*self._hosts_evidence, *(Evidence(san, proof.source) for san in self._unknown)]
+        return proof.message
+
+    def would_be_vetoed(self) -> bool:
+        """Nothing is firmer than the node's host, so only the other proofs are looked at."""
+        sans = self._owned if self.proofs else ()
+        return any(any(self.owners.of(san, self.strength_of(san))) or self.namesakes(san) for san in sans)
 
     def strength_of(self, san: str) -> Strength:
         return self._strengths.get(san, Strength.UNPROVED)
