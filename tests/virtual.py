@@ -48,6 +48,11 @@ def run(scenario, *, threads=False):
         return runner.run(scenario)
 
 
+def block_the_loop(seconds):
+    """Let time pass as code that computes does: nothing else runs meanwhile."""
+    asyncio.get_running_loop()._selector.time += seconds
+
+
 @asynccontextmanager
 async def running(work):
     task = asyncio.create_task(work)

@@ -1,7 +1,7 @@
 """When `run --once` has finished, and what it has to show."""
 
 from approver.daemon.reconciler import Reconciler
-from approver.deciding.pending import Pending, Stage
+from approver.deciding.listener import Status
 from approver.errors import ApproverError
 from approver.log import log
 from approver.model.decision import Judgement, Reason
@@ -29,7 +29,7 @@ class Once:
             log.info("waiting for the node's serving request", node=node)
 
     def _last_served(self, node: str) -> Order:
-        return self._cluster.history.of_node.get((node, Kind.SERVING), NodeHistory()).latest
+        return self._cluster.news.history.of_node.get((node, Kind.SERVING), NodeHistory()).latest
 
     def _unserved(self) -> list[str]:
         """Return the recovered nodes of which no serving request has been settled since, by us or by anyone."""
@@ -37,32 +37,31 @@ class Once:
 
     def is_done(self) -> bool:
         cluster = self._cluster
-        if self._clock.elapsed() > self._deadline or (cluster.csr_health.error and not cluster.synced):
+        if self._clock.elapsed() > self._deadline or (cluster.core.csr_health.error and not cluster.core.synced):
             return True
-        return cluster.is_idle and not any(map(self._is_open, cluster.pending)) and not self._unserved()
+        return cluster.is_idle and not any(map(self._is_open, cluster.core.statuses())) and not self._unserved()
 
     def result(self) -> tuple[list[Judgement], str]:
         """Return every verdict, and what kept any from being reached or written."""
         cluster = self._cluster
-        if cluster.csr_health.error and not cluster.synced:
-            raise ApproverError(f"Cannot read CertificateSigningRequests: {cluster.csr_health.error}.")
+        if cluster.core.csr_health.error and not cluster.core.synced:
+            raise ApproverError(f"Cannot read CertificateSigningRequests: {cluster.core.csr_health.error}.")
         for node in self._unserved():
             log.warning("no serving request was settled in time; its old certificate may still be valid", node=node)
-        left = cluster.pending
-        judgements = self._written + [Judgement(p.request, p.decision) for p in left if p.decision]
+        left, advise = list(cluster.core.statuses()), cluster.adviser.advise
+        judgements = self._written + [Judgement(p.request, advise(p.request, p.decision)) for p in left if p.decision]
         faults = [f"The verdict could not be written: {pending.error}." for pending in left if pending.error]
-        if not cluster.synced or any(map(self._is_unfinished, left)):
+        if not cluster.core.synced or any(map(self._is_unfinished, left)):
             faults.append("Stopped before every request was settled. Run it again, or raise --timeout.")
         return judgements, faults[0] if faults else ""
 
-    def _is_open(self, pending: Pending) -> bool:
+    def _is_open(self, pending: Status) -> bool:
         if pending.error and (pending.decision is None or pending.failures >= _WRITE_ATTEMPTS):
             return False
         return bool(pending.decision and pending.decision.needs) or self._is_unfinished(pending)
 
-    def _is_unfinished(self, pending: Pending) -> bool:
+    def _is_unfinished(self, pending: Status) -> bool:
         is_to_be_written = (
             pending.decision is not None and pending.decision.verdict.is_final and not self._options.dry_run
         )
-        is_being_held = pending.stage in (Stage.WRITING, Stage.BACKING_OFF)
-        return pending.decision is None or is_to_be_written or is_being_held
+        return pending.decision is None or is_to_be_written or pending.is_writing

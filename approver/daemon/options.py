@@ -5,19 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from approver.daemon.membership import Scope
+from approver.deciding.duties import Duties
 from approver.kube.guard import Guard
 from approver.kube.lease import Election
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(Duties):
     """The flags of `run`."""
 
-    dry_run: bool = False
     once: bool = False
     timeout: float = 300
-    nodes: tuple[str, ...] = ()
-    workers: int = 32
     certificate_interval: float = 0
     election: Election | None = None
     health_address: tuple[str, int] | None = None
@@ -30,5 +28,3 @@ class Options:
     fleet_guard: Guard = field(default_factory=lambda: Guard("csr-approver-fleet"))
     withheld: Mapping[str, str] | None = None
     """Set if the settings are an installed daemon's, whose files need not be here: the sources not to read, and why."""
-    most_pending: int | None = None
-    """Beyond this many, the oldest pending request is forgotten. Its kubelet files another."""

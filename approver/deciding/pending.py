@@ -10,11 +10,9 @@
 
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
-from typing import NamedTuple
 
-from approver.kube.csr import read_request, settled_by
-from approver.kube.fields import Json
-from approver.model.decision import Decision, Reason
+from approver.deciding.listener import Settled, Status
+from approver.model.decision import Decision
 from approver.model.request import Request
 from approver.model.times import TIMELESS
 
@@ -39,20 +37,6 @@ class Priority(IntEnum):
     OVERSIZED = 3
 
 
-class Settled(NamedTuple):
-    """A request that has a verdict. There can be very many, so one is decoded only if it is logged."""
-
-    request: Request
-    obj: Json
-
-    def decoded(self) -> Request:
-        return read_request(self.obj, decode_settled=True)
-
-    @property
-    def program(self) -> str:
-        return settled_by(self.obj)
-
-
 @dataclass(slots=True, eq=False)
 class Pending:
     request: Request
@@ -71,10 +55,6 @@ class Pending:
     is_watched: bool = False
     """A change to something that its decision read will queue it again."""
     had_host: bool = False
-    logged: Decision | None = None
-    """The decision that the log shows for it."""
-    event_reason: tuple[Reason, Reason | None] | None = None
-    """The reason and the hold that its last Event shows."""
 
     claimed_at: float | None = None
     """When it first claimed its node's name."""
@@ -93,3 +73,9 @@ class Pending:
     settled: Settled | None = None
     was_deleted: bool = False
     """The watch showed it being deleted while it was pending."""
+
+    def status(self) -> Status:
+        is_waiting, is_writing = self.stage is Stage.WAITING, self.stage in (Stage.WRITING, Stage.BACKING_OFF)
+        return Status(
+            self.request, self.decision, self.seen, is_waiting, is_writing, self.had_host, self.failures, self.error
+        )

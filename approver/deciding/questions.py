@@ -1,16 +1,14 @@
 """Fetch what decisions ask for, and wake them when it has come."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import nullcontext
 
 from approver.clock import Clock
 from approver.deciding.pending import Priority
 from approver.deciding.queue import Queue
 from approver.deciding.silence import Silences
-from approver.engine.fetching import Fetcher
 from approver.engine.index import Index
-from approver.engine.wiring.follow import Follower
 from approver.model.decision import Decision
 from approver.model.evidence import Answer, NodeRead, ObjectRead, Question, Reread, Result, Sync
 
@@ -22,16 +20,16 @@ class Questions:
 
     def __init__(
         self,
-        fetcher: Fetcher,
-        followers: Mapping[str, Follower],
+        answer_all: Callable[[Iterable[Question]], Awaitable[dict[Question, Result]]],
+        refresh: Callable[[str], None],
         index: Index,
         queue: Queue,
         at_once: int,
         clock: Clock,
     ) -> None:
         self.silences = Silences()
-        self._fetcher = fetcher
-        self._followers = followers
+        self._answer_all = answer_all
+        self._refresh = refresh
         self._index = index
         self._queue = queue
         self._clock = clock
@@ -52,7 +50,7 @@ class Questions:
         If it also needs new reads, return a coroutine that makes them.
         """
         for source in (*decision.polls, *(need.source for need in decision.needs if isinstance(need, Sync))):
-            self._followers[source].refresh()
+            self._refresh(source)
         questions = [need for need in decision.needs if isinstance(need, Question) and need not in self._asked]
         self._asked.update(questions)
         return self._fetch(questions) if questions else None
@@ -60,7 +58,7 @@ class Questions:
     async def _fetch(self, questions: list[Question]) -> None:
         async with self._readers if isinstance(questions[0], _READS) else nullcontext():
             await self._may_read.wait()
-            results = await self._fetcher.answer_all(filter(self._queue.wakeups.is_awaited, questions))
+            results = await self._answer_all(filter(self._queue.wakeups.is_awaited, questions))
         self._asked.difference_update(questions)
         for question, result in results.items():
             self._index.answers[question] = Answer(self._completed(question, result), self._clock.now())

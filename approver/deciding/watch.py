@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, Callable
 from dataclasses import replace
 
-from approver.deciding.pending import Settled
+from approver.deciding.listener import Settled
 from approver.deciding.worker import Worker
 from approver.errors import InputError, SourceError
 from approver.kube import limits
@@ -11,9 +11,8 @@ from approver.kube.csr import keep_for_writing, read_request
 from approver.kube.fields import Json, text
 from approver.model.request import CSR_SOURCE, Request, State
 from approver.model.sources import Confirmed, Failed, Listed, Loading, Update
-from approver.settings.schema import Settings
+from approver.sections.rules import Rules
 from approver.sources.interface import OnOdd
-from approver.telling.review.history import History
 
 MAX_NAME = 1024
 MAX_KEPT_BYTES = 4096
@@ -21,10 +20,9 @@ MAX_KEPT_BYTES = 4096
 
 
 class RequestWatch:
-    """The sink of that watch. The worker gets every request, and the history the settled ones."""
+    """The sink of that watch. The worker gets every request that can be read."""
 
-    def __init__(self, worker: Worker, settings: Settings, post: Callable[[Update], None], set_aside: OnOdd) -> None:
-        self.history = History(settings)
+    def __init__(self, worker: Worker, settings: Rules, post: Callable[[Update], None], set_aside: OnOdd) -> None:
         self._worker = worker
         self._settings = settings
         self._post = post
@@ -34,28 +32,24 @@ class RequestWatch:
     async def listed(self, batches: AsyncIterable[list[Json]], as_of: float) -> None:
         self.loading()
         self._unreadable = 0
-        history = History(self._settings)
         self._worker.start_list()
         async for batch in batches:
             for obj in batch:
                 if request := self._read_or_set_aside(obj):
-                    self._hand_over(request, obj, history)
+                    self._hand_over(request, obj)
         self._worker.finish_list()
-        self.history = history
         self._post(Listed(CSR_SOURCE, {}, as_of))
 
     def changed(self, obj: Json, *, deleted: bool) -> None:
         if (request := self._read_or_set_aside(obj)) is None:
             return
         if deleted:
-            self.history.note_deleted(request)
             self._worker.saw_deleted(request)
         else:
-            self._hand_over(request, obj, self.history)
+            self._hand_over(request, obj)
 
-    def _hand_over(self, request: Request, obj: Json, history: History) -> None:
+    def _hand_over(self, request: Request, obj: Json) -> None:
         if request.state is not State.PENDING:
-            history.note(request)
             self._worker.saw_settled(Settled(request, obj))
             return
         kept = keep_for_writing(obj)

@@ -11,9 +11,24 @@ from functools import partial
 from typing import NamedTuple
 
 from approver.clock import Clock
-from approver.daemon.options import Options
+from approver.deciding.duties import Duties
 from approver.deciding.leadership import Leadership
-from approver.deciding.pending import Pending, Priority, Settled, Stage
+from approver.deciding.listener import (
+    Ended,
+    Happening,
+    HoldChanged,
+    Judged,
+    ListEnded,
+    ListStarted,
+    NotWritten,
+    SawDeleted,
+    SawPending,
+    SawSettled,
+    Settled,
+    TooManyPending,
+    Written,
+)
+from approver.deciding.pending import Pending, Priority, Stage
 from approver.deciding.questions import Questions
 from approver.deciding.queue import Queue
 from approver.deciding.rivals import Rivals, read_again
@@ -29,9 +44,8 @@ from approver.model.names import matches
 from approver.model.request import Kind, Request, State
 from approver.model.times import TIMELESS
 from approver.policy.rules.last_reads import JUST_READ
-from approver.settings.schema import Settings
-from approver.telling.advice.decision import decide
-from approver.telling.reporting.news import News
+from approver.policy.verdict import judge
+from approver.sections.rules import Rules
 
 _DECISIONS_PER_TURN = 8
 _DENIALS_AT_ONCE = 2
@@ -52,14 +66,14 @@ def _is_refusal(decision: Decision) -> bool:
 
 @dataclass(eq=False)
 class Worker:
-    settings: Settings
-    options: Options
+    settings: Rules
+    duties: Duties
     index: Index
     queue: Queue
     questions: Questions
     rivals: Rivals
     writer: Writer
-    news: News
+    tell: Callable[[Happening], None]
     client: Client
     leadership: Leadership
     clock: Clock
@@ -91,24 +105,25 @@ class Worker:
 
     def start_list(self) -> None:
         self._listing_in_term, self._not_listed = self.leadership.term, set(self.queue.pending)
-        self.news.start_list()
+        self.tell(ListStarted())
 
     def finish_list(self) -> None:
         for name in (self._not_listed or set()) & self.queue.pending.keys():
             self._end(self.queue.pending[name])
         self.listed_in_term, self._not_listed = self._listing_in_term, None
-        self.news.finish_list()
+        self.tell(ListEnded())
 
     def saw_pending(self, request: Request, kept: str) -> None:
+        self.tell(SawPending(request))
         if pending := self._known(request):
             # Our writes name the revision that was judged, so none of them can land on a newer one.
             pending.may_be_approved &= request.revision == pending.request.revision
             pending.request, pending.kept = request, kept
             self.queue.enqueue(pending)
-        elif not self.options.nodes or matches(request.node or "", self.options.nodes):
+        elif not self.duties.nodes or matches(request.node or "", self.duties.nodes):
             self.queue.add(Pending(request, kept, self.clock.now()))
-            if self.options.most_pending and len(self.queue.pending) > self.options.most_pending:
-                self.news.too_many_pending(self.options.most_pending)
+            if self.duties.most_pending and len(self.queue.pending) > self.duties.most_pending:
+                self.tell(TooManyPending(self.duties.most_pending))
                 self._end(self.queue.oldest())
 
     def saw_settled(self, settled: Settled) -> None:
@@ -118,12 +133,10 @@ class Worker:
         if pending:
             pending.settled = settled
             self._end(pending)
-        else:
-            self.news.saw_settled(settled)
-        if settled.request.signed:
-            self.news.saw_signed(settled)
+        self.tell(SawSettled(settled, was_pending=pending is not None))
 
     def saw_deleted(self, request: Request) -> None:
+        self.tell(SawDeleted(request))
         if pending := self._known(request):
             pending.was_deleted = True
             self._end(pending)
@@ -133,7 +146,6 @@ class Worker:
 
         If the name now has another uid, the old request was deleted, and is dropped.
         """
-        self.news.saw(request)
         if self._not_listed:
             self._not_listed.discard(request.name)
         pending = self.queue.pending.get(request.name)
@@ -147,10 +159,13 @@ class Worker:
         self._loading.discard(pending)
         if pending in self._writing:
             return  # The write's answer is still to come, and this is called again then.
-        self.news.ended(pending)
+        self._tell_of_its_end(pending)
         # One that vanished unseen may have been approved first, so its claim is left to expire.
         if pending.settled or pending.was_deleted:
             self.rivals.release(pending)
+
+    def _tell_of_its_end(self, pending: Pending) -> None:
+        self.tell(Ended(pending.request, pending.seen, pending.settled, pending.unanswered, pending.was_deleted))
 
     # Judging and writing.
 
@@ -170,7 +185,7 @@ class Worker:
 
     def _take_slot(self) -> None:
         """Start another slot's task if requests are queued and all running tasks are waiting for a write."""
-        if self._slots == len(self._writing) < self.options.workers and self._next():
+        if self._slots == len(self._writing) < self.duties.workers and self._next():
             self._slots += 1
             self.spawn(self._use_slot())
 
@@ -207,7 +222,7 @@ class Worker:
 
         Otherwise they would be too old whenever a slot came free.
         """
-        while len(self._writing) == self.options.workers and (pending := self._next()):
+        while len(self._writing) == self.duties.workers and (pending := self._next()):
             if pending.priority is not Priority.ANSWERED or pending.loaded:
                 break
             if now < pending.queued_at + JUST_READ:
@@ -223,13 +238,13 @@ class Worker:
         now, may_deny = self.clock.now(), pending.priority is Priority.DENIAL or not pending.kept
         self.evaluations += 1
         try:
-            decision = decide(request, self.index, self.settings, now)
+            decision = judge(request, self.index, self.settings, now)
         except Exception:  # noqa: BLE001 - one request must not stop the others
             log.exception("cannot judge this request, so it stays pending", csr=request.name)
             self._retry(pending, "judging it failed", _CRASH_RETRY)
             return None
         pending.had_host |= bool(decision.hosts)
-        if decision.verdict is Verdict.APPROVE and decision.kind is not Kind.BOOTSTRAP and not self.options.dry_run:
+        if decision.verdict is Verdict.APPROVE and decision.kind is not Kind.BOOTSTRAP and not self.duties.dry_run:
             self.queue.note(pending, decision)
             return _Write(request, kept, decision)
         self.queue.wait(pending, decision)
@@ -237,12 +252,12 @@ class Worker:
             self.spawn(fetch)
         if decision.admission:
             self.rivals.claim(pending)
-            if not self.options.dry_run and self._must_check_rivals(pending, decision, now):
+            if not self.duties.dry_run and self._must_check_rivals(pending, decision, now):
                 return None
         elif self._must_check_last_write(pending, now):
             return None
-        if self.options.dry_run or decision.verdict in (Verdict.WAIT, Verdict.IGNORE):
-            self.queue.wake_at(pending, self.news.still_pending(pending, pending.decision or decision))
+        if self.duties.dry_run or decision.verdict in (Verdict.WAIT, Verdict.IGNORE):
+            self.tell(Judged(request, pending.decision or decision, pending.seen))
             self.queue.wake_at(pending, decision.recheck_at)
             if not self._must_change_hold(request, decision):
                 pending.error = pending.error if decision.needs else ""
@@ -254,7 +269,7 @@ class Worker:
 
     def _must_change_hold(self, request: Request, decision: Decision) -> bool:
         # With client requests disabled, our account has no right to write to them.
-        may_write = not (self.options.dry_run or self.settings.node_client_cert.disabled)
+        may_write = not (self.duties.dry_run or self.settings.node_client_cert.disabled)
         return may_write and decision.kind is Kind.BOOTSTRAP and request.held_for != decision.hold
 
     def _must_check_rivals(self, pending: Pending, decision: Decision, now: float) -> bool:
@@ -328,7 +343,7 @@ class Worker:
         result = await self._send(pending, write)
         if result.outcome is Outcome.WRITTEN:
             pending.error = ""
-            self.news.hold_changed(write.request, write.decision)
+            self.tell(HoldChanged(write.request, write.decision))
         # Even a write that worked is followed by a pause, which grows. The watch has shown it by then, and two
         # installs that disagree do not keep the API server busy.
         self._after_write(pending, write.decision, result)
@@ -342,7 +357,7 @@ class Worker:
             result = await self._send(pending, write)
         except asyncio.CancelledError:
             pending.unanswered = decision
-            self.news.ended(pending)
+            self._tell_of_its_end(pending)
             raise
         if result.outcome is not Outcome.WRITTEN:
             pending.may_be_approved |= result.outcome is not Outcome.REFUSED
@@ -350,7 +365,7 @@ class Worker:
             self._after_write(pending, decision, result)
             return
         self.queue.remove(pending)
-        self.news.written(pending, request, decision)
+        self.tell(Written(request, decision, pending.seen, was_shown=pending.settled is not None))
         if decision.admission:
             self.rivals.note_approved(replace(request, state=State.APPROVED), just_now=True)
         self.rivals.release(pending)
@@ -361,7 +376,7 @@ class Worker:
             self._end(pending)
             return
         if result.error and result.error != pending.error:
-            self.news.not_written(pending.request, decision, result.error)
+            self.tell(NotWritten(pending.request, decision, result.error))
         self._retry(pending, result.error, result.retry_after)
 
     def _retry(self, pending: Pending, error: str = "", wait: float = 0) -> None:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cryptography import x509
 
-from approver.engine.index import Index
 from approver.errors import ApiError, SourceError
 from approver.kube.fields import text
 from approver.kube.network import inline_or_file
@@ -14,6 +13,7 @@ from approver.kube.resources import CONFIG_MAPS
 from approver.model import keys
 from approver.model.certificates import NotServed, Served
 from approver.model.inventory import Family, KubeletCA, Node
+from approver.policy.facts import Facts
 from approver.policy.rules.handshakes import kubelet_address
 from approver.settings.schema import Settings
 from approver.sources.probes import handshake
@@ -38,13 +38,13 @@ class Authority(NamedTuple):
             raise SourceError("the CA bundle holds no usable certificate") from None
 
 
-def configured_authority(settings: Settings, index: Index) -> Authority | None:
+def configured_authority(settings: Settings, facts: Facts) -> Authority | None:
     """Raises SourceError if kubeletCA.file is set and cannot be read: another CA would give wrong answers."""
-    if found := [item.pem for item in index.items(keys.KUBELET_CA) if isinstance(item, KubeletCA)]:
+    if found := [item.pem for item in facts.items(keys.KUBELET_CA) if isinstance(item, KubeletCA)]:
         where = settings.kubelet_ca.file or "the ConfigMap openshift-config-managed/csr-controller-ca"
         return Authority(found[0], f"kubeletCA, from {where}")
     if settings.kubelet_ca.file:
-        raise SourceError(f"kubeletCA.file cannot be read: {index.health(Family.KUBELET_CA).error}")
+        raise SourceError(f"kubeletCA.file cannot be read: {facts.health(Family.KUBELET_CA).error}")
     return None
 
 

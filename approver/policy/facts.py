@@ -1,12 +1,13 @@
-"""What the rules may read."""
+"""What the rules may read, and what reports may. Neither can change any of it."""
 
 from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
 from approver.model.evidence import Answer, Question
-from approver.model.inventory import Deletion, Item, Record, Role
+from approver.model.inventory import Deletion, Item, Node, Record, Role
 from approver.model.names import NameFilter
 from approver.model.sources import Health, Source
+from approver.sections.groups import NodeGroup
 
 
 class Names(Protocol):
@@ -56,9 +57,6 @@ class Facts(Protocol):
     def deletion(self, node: str) -> Deletion | None:
         """Return the last deletion of this Node that we saw."""
 
-    def returned_nodes(self) -> Mapping[str, float]:
-        """Return the deleted Nodes that came back with no new join, each with when it did."""
-
     def was_served(self, node: str) -> bool:
         """Say whether a serving request of this node was approved lately."""
 
@@ -67,3 +65,27 @@ class Facts(Protocol):
 
     def unjoined(self) -> Sequence[Record]:
         """Return the Machines without a Node, newest first. For hints only: no decision is woken by it."""
+
+
+class Overview(Facts, Protocol):
+    """The facts, and what reports need to know of the cluster as a whole."""
+
+    @property
+    def all_sources(self) -> Mapping[str, Source]: ...
+
+    @property
+    def generation(self) -> int:
+        """Return a number that grows with every change that could alter a verdict."""
+
+    def is_loading(self) -> bool: ...
+
+    def node(self, name: str) -> Node | None: ...
+
+    def nodes(self) -> list[Node]: ...
+
+    def size_of(self, group: NodeGroup, groups: Sequence[NodeGroup]) -> int: ...
+
+    def records_in_role(self, *roles: Role) -> list[Record]: ...
+
+    def returned_nodes(self) -> Mapping[str, float]:
+        """Return the deleted Nodes that came back with no new join, each with when it did."""

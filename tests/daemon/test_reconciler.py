@@ -248,7 +248,7 @@ async def test_with_a_limit_on_pending_requests_the_newest_are_kept():
     for name in "abc":
         server.add(csr := make.bootstrap(name))
         await replica.decided(csr, "wait")
-    assert [pending.request.node for pending in replica.approver.pending] == ["b", "c"]
+    assert [pending.request.node for pending in replica.approver.core.statuses()] == ["b", "c"]
 
 
 @in_virtual_time

@@ -127,8 +127,8 @@ class GuardKeeper:
 
     def _may_write(self) -> bool:
         reconciler = self._reconciler
-        is_deciding = reconciler.can_admit or self._guard.mode is not Mode.DENY
-        return bool(reconciler.process.leadership.term) and not reconciler.is_stopping and is_deciding
+        is_deciding = reconciler.core.can_admit or self._guard.mode is not Mode.DENY
+        return bool(reconciler.process.leadership.term) and not reconciler.core.is_stopping and is_deciding
 
     async def _why_nobody_would_approve(self) -> str:
         if self._reconciler.settings.node_client_cert.disabled and not self._guard.allowed_users:

@@ -102,7 +102,7 @@ class Member:
         self._leftover.may_exist |= (is_new or standing is Standing.IN_FLEET) and not self._process.options.dry_run
         self.standing, self._standing_since = standing, self._process.clock.elapsed()
         if self.reconciler and standing is not Standing.IN_FLEET:
-            self.reconciler.is_stopping = True
+            self.reconciler.core.is_stopping = True
         self._changed.set()
 
     async def run(self) -> None:
@@ -185,7 +185,7 @@ class Member:
     def _goes_on_with(self, kubeconfig: str) -> bool:
         """Say whether the running reconciler can take this kubeconfig over. EKS writes a new one every few minutes."""
         running = self._running
-        if running is None or running.reconciler.is_stopping:
+        if running is None or running.reconciler.core.is_stopping:
             return False
         if kubeconfig == self._kubeconfig:
             return True
@@ -209,12 +209,12 @@ class Member:
             log.exception("a task failed")
             self._running = None
         finally:
-            reconciler.free_memory()
+            reconciler.core.free_memory()
 
     async def _stop(self) -> None:
         """Stop the reconciler once its writes are answered or have timed out, so that each gets its log line."""
         if running := self._running:
-            running.reconciler.is_stopping = True
+            running.reconciler.core.is_stopping = True
             while running.reconciler.writes_in_flight:
                 await asyncio.sleep(_DRAIN_POLL)
             running.task.cancel()

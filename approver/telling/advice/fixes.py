@@ -46,10 +46,15 @@ class _Case(NamedTuple):
         return works and not changed.exposes_api_server(self.name, self.trial)
 
 
+def may_have_a_fix(decision: Decision, request: Request) -> bool:
+    reasons = {finding.reason for finding in decision.findings}
+    is_fixable = decision.kind is not Kind.RENEWAL and reasons and reasons <= _FIXABLE
+    return bool(is_fixable and request.node and request.content and len(request.content.sans) <= _MOST_SANS)
+
+
 def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules, now: float) -> Decision:
     reasons, name, content = {finding.reason for finding in decision.findings}, request.node, request.content
-    is_fixable = decision.kind is not Kind.RENEWAL and reasons and reasons <= _FIXABLE
-    if not (is_fixable and name and content) or len(content.sans) > _MOST_SANS:
+    if not (name and content and may_have_a_fix(decision, request)):
         return decision
     trial = Trial(facts, settings, now)
     if is_given_up(trial.inquiry, request):

@@ -7,7 +7,7 @@ would take too much memory. So they are listed a second time, in the background.
 import asyncio
 from collections.abc import Callable
 
-from approver.deciding.pending import Settled
+from approver.deciding.listener import Settled
 from approver.errors import SourceError, cause_of
 from approver.kube.client import Client
 from approver.kube.fields import Json

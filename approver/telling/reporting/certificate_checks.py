@@ -11,12 +11,12 @@ from prometheus_client import Metric
 
 from approver.clock import Clock
 from approver.engine import kubelets
-from approver.engine.index import Index
 from approver.errors import cause_or_bug
 from approver.kube.client import Client
 from approver.log import log
 from approver.model.certificates import Served, Status
 from approver.model.inventory import Node
+from approver.policy.facts import Overview
 from approver.policy.inquiry import Inquiry
 from approver.settings.schema import Settings
 from approver.sources.probes.handshake import AT_ONCE
@@ -39,7 +39,7 @@ class _Found(NamedTuple):
 @dataclass
 class CertificateChecks:
     settings: Settings
-    index: Index
+    facts: Overview
     client: Client
     clock: Clock
     interval: float
@@ -53,7 +53,7 @@ class CertificateChecks:
         while True:
             await self._until_idle()
             started, is_full = self.clock.elapsed(), passes % round(self.interval / seconds) == 0
-            nodes = {node.name: node for node in self.index.nodes()}
+            nodes = {node.name: node for node in self.facts.nodes()}
             self._found = {name: found for name, found in self._found.items() if name in nodes}
             # A certificate that lasts hours can be due for renewal long before the next full pass.
             now = self.clock.now() + self.client.skew
@@ -77,7 +77,7 @@ class CertificateChecks:
 
     async def _look(self, name: str) -> None:
         try:
-            if node := self.index.node(name):
+            if node := self.facts.node(name):
                 await self._assess(node)
             self._fault = ""
         except Exception as error:  # noqa: BLE001 - requests are judged without this
@@ -87,16 +87,16 @@ class CertificateChecks:
             self._fault = fault
 
     async def _assess(self, node: Node) -> None:
-        authority = kubelets.configured_authority(self.settings, self.index)
+        authority = kubelets.configured_authority(self.settings, self.facts)
         served = await kubelets.look_at(node, authority or kubelets.connection_authority(self.client))
-        found = assess(Inquiry(self.index, self.settings, self.clock.now(), waive_age=True), node, served)
+        found = assess(Inquiry(self.facts, self.settings, self.clock.now(), waive_age=True), node, served)
         if found.status is not self._found.get(node.name, _Found(Status.VALID)).status:
             log.info("certificate", node=node.name, status=found.status, message=found.message)
         times = (served.not_after, renewal_due(served)) if isinstance(served, Served) else ()
         self._found[node.name] = _Found(found.status, *times)
 
     def metrics(self) -> Iterator[Metric]:
-        found = {name: one for name, one in self._found.items() if self.index.node(name)}
+        found = {name: one for name, one in self._found.items() if self.facts.node(name)}
         counts = Counter(one.status for one in found.values())
         yield gauge(
             "csr_approver_kubelet_certificates",

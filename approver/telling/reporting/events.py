@@ -5,10 +5,10 @@ import asyncio
 from approver.errors import cause_or_bug
 from approver.kube.client import Client
 from approver.kube.events import EVENTS, about_request
-from approver.kube.fields import Json
 from approver.log import log
 from approver.model.decision import Decision
 from approver.model.request import Kind, Request
+from approver.telling.reporting.adviser import Adviser
 from approver.telling.reporting.allowance import Allowance
 
 REPEAT_SECONDS = 300
@@ -17,9 +17,10 @@ REPEAT_SECONDS = 300
 class EventRecorder:
     """Queues Events, and posts them one at a time."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, adviser: Adviser) -> None:
         self._client = client
-        self._queue: asyncio.Queue[Json] = asyncio.Queue(200)
+        self._adviser = adviser
+        self._queue: asyncio.Queue[tuple[Request, Decision, float]] = asyncio.Queue(200)
         self._unposted = 0
         self._recent: dict[tuple[str | None, ...], float] = {}
         # Junk under made-up names has an allowance of its own, so that it cannot silence real nodes.
@@ -39,7 +40,7 @@ class EventRecorder:
             return not known
         self._recent[key] = now
         self._unposted += 1
-        self._queue.put_nowait(about_request(request, decision, now))
+        self._queue.put_nowait((request, decision, now))
         return True
 
     def forget(self, now: float) -> None:
@@ -48,7 +49,8 @@ class EventRecorder:
     async def run(self) -> None:
         last_error = ""
         while True:
-            event, error = await self._queue.get(), ""
+            (request, decision, now), error = await self._queue.get(), ""
+            event = about_request(request, self._adviser.advise(request, decision), now)
             try:
                 await self._client.send("POST", EVENTS.path(), event)
             except Exception as fault:  # noqa: BLE001 - the log has the same news

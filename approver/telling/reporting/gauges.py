@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from approver.engine.index import Index
 from approver.engine.kubelets import connection_authority
 from approver.errors import SourceError
 from approver.kube.client import Client
@@ -17,6 +16,7 @@ from approver.model.names import is_node_name
 from approver.model.request import CSR_SOURCE
 from approver.model.sources import Health
 from approver.model.times import TIMELESS
+from approver.policy.facts import Overview
 from approver.policy.inquiry import MAX_DATA_AGE, Inquiry
 from approver.policy.rules.screening import classify
 from approver.settings.schema import Settings
@@ -33,7 +33,7 @@ class ClusterState:
     """What a reconciler shows to a scrape."""
 
     settings: Settings
-    index: Index
+    facts: Overview
     metrics: Metrics
     history: History
     watching_since: float
@@ -70,8 +70,8 @@ async def cluster_metrics(cluster: ClusterState) -> list[Metric]:
 
 
 def _sources(cluster: ClusterState, now: float) -> Iterator[Metric]:
-    sources = cluster.index.all_sources
-    states = {name: cluster.index.health(name) for name in sources} | {CSR_SOURCE: cluster.csr_health}
+    sources = cluster.facts.all_sources
+    states = {name: cluster.facts.health(name) for name in sources} | {CSR_SOURCE: cluster.csr_health}
     up: dict[tuple[str, ...], float] = {}
     ages: dict[tuple[str, ...], float] = {}
     for name, health in states.items():
@@ -86,7 +86,7 @@ def _sources(cluster: ClusterState, now: float) -> Iterator[Metric]:
 
 def _what_runs_out(cluster: ClusterState) -> Iterator[Metric]:
     groups = cluster.settings.node_groups
-    sizes = {g: cluster.index.size_of(g, groups) for g in groups if g.may_grow}
+    sizes = {g: cluster.facts.size_of(g, groups) for g in groups if g.may_grow}
     used: dict[tuple[str, ...], float] = {(g.name,): size / g.max_nodes for g, size in sizes.items() if g.max_nodes}
     yield gauge("csr_approver_group_used_ratio", "A node group's Nodes, as a share of its maxNodes.", ["group"], used)
     with suppress(SourceError):  # A kubeconfig need not name a CA.
@@ -95,7 +95,7 @@ def _what_runs_out(cluster: ClusterState) -> Iterator[Metric]:
 
 
 async def _waiting(cluster: ClusterState, waiting: list[Waiting]) -> list[Metric]:
-    inquiry = Inquiry(cluster.index, cluster.settings, cluster.now, waive_age=True)
+    inquiry = Inquiry(cluster.facts, cluster.settings, cluster.now, waive_age=True)
     tally = Tally(cluster.history, inquiry, cluster.watching_since)
     counts = Counter[tuple[str, ...]]()
     async for entry in paced(waiting):
@@ -126,10 +126,10 @@ async def _waiting(cluster: ClusterState, waiting: list[Waiting]) -> list[Metric
 
 async def _machine_approver(cluster: ClusterState, waiting: list[Waiting]) -> list[Metric]:
     """Keep cluster-machine-approver's dashboards and alerts working."""
-    since, index = cluster.server_now - 3600, cluster.index
+    since, facts = cluster.server_now - 3600, cluster.facts
     recent = [w async for w in paced(waiting) if w.request.created > since and classify(w.request, cluster.settings)]
-    machines = Counter(record.family for record in index.records_in_role(Role.MACHINE))
-    limit = max([len(index.table(Family.NODES)), *machines.values()]) + 100
+    machines = Counter(record.family for record in facts.records_in_role(Role.MACHINE))
+    limit = max([len(facts.table(Family.NODES)), *machines.values()]) + 100
     return [
         GaugeMetricFamily("mapi_current_pending_csr", "Pending node CSRs of the last hour.", len(recent)),
         GaugeMetricFamily("mapi_max_pending_csr", "The larger of Machines and Nodes, plus 100. Not a limit.", limit),

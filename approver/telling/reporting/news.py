@@ -1,4 +1,4 @@
-"""Decide which changes get a log line or an Event, and pass those to the reporter.
+"""The core's listener. It decides what gets a log line or an Event, and passes that to the reporter.
 
 Every replica logs every approval that it sees and did not write itself. It cannot know whether the writer lived to
 log it, and a line twice is better than none.
@@ -7,12 +7,11 @@ log it, and a line twice is better than none.
 from dataclasses import replace
 
 from approver.clock import Clock
-from approver.deciding.pending import Pending, Settled
-from approver.engine.index import Index
+from approver.deciding import listener as heard
+from approver.deciding.listener import Ended, Happening, Settled, View
 from approver.kube.client import PROGRAM
 from approver.kube.issued import read_issued
 from approver.model.decision import APPROVE_REASONS, DENY_REASONS, WAIT_REASONS, Decision, Finding, Reason, Verdict
-from approver.model.evidence import Silence
 from approver.model.request import Request, State
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
@@ -20,13 +19,11 @@ from approver.policy.rules.screening import classify
 from approver.settings.schema import Settings
 from approver.telling.reporting.backlog import Backlog
 from approver.telling.reporting.reporter import Reporter
+from approver.telling.reporting.waits import Waits
+from approver.telling.review.history import History
 from approver.telling.review.settled import Review, Standing, review
 from approver.telling.trial import Trial
 
-EVENT_AFTER = 10
-_EVENT_RETRY = 30
-_GRACE = 3
-"""A wait for evidence that is on its way is not worth a log line before this."""
 _JOIN_LAG = 2
 """The watch of Nodes can be this far ahead of the one that shows the approved join."""
 _REMEMBERED = 2000
@@ -41,9 +38,9 @@ def _is_ours(settled: Settled) -> bool:
 
 
 class News:
-    def __init__(self, settings: Settings, index: Index, reporter: Reporter, clock: Clock) -> None:
+    def __init__(self, settings: Settings, core: View, reporter: Reporter, clock: Clock) -> None:
         self._settings = settings
-        self._index = index
+        self._facts = core.facts
         self._reporter = reporter
         self._clock = clock
         self._logged: dict[str, None] = {}
@@ -59,80 +56,98 @@ class News:
         """Settled requests that wait for a source to load."""
         self._returns: dict[tuple[str, float], bool] = {}
         """Each return of a deleted Node that was reported, and whether that raised the alert."""
+        self._history_in_the_list: History | None = None
+        self.history = History(settings)
         self.backlog = Backlog()
+        self.waits = Waits(core, reporter, clock)
 
-    def still_pending(self, pending: Pending, decision: Decision) -> float | None:
-        """Report a decision that is not written, if its reason is new. Return when to report on it again."""
-        before, now = pending.logged, self._clock.now()
-        if any(not isinstance(need, Silence) for need in decision.needs):
-            if before is None and now < pending.seen + _GRACE:
-                return pending.seen + _GRACE
-            decision = before or decision
-        if before is None or (before.verdict, before.reason) != (decision.verdict, decision.reason):
-            self._reporter.decided(pending.request, decision)
-        pending.logged = decision
-        if decision.verdict is not Verdict.WAIT or pending.event_reason == (decision.reason, decision.hold):
-            return None
-        if now < pending.seen + EVENT_AFTER:
-            return pending.seen + EVENT_AFTER
-        if not self._reporter.post_event(pending.request, decision):
-            return now + _EVENT_RETRY
-        pending.event_reason = decision.reason, decision.hold
-        return None
+    def hear(self, happening: Happening) -> None:
+        match happening:
+            case heard.Judged(request, decision, seen):
+                self.waits.judged(request, decision, seen)
+            case heard.Written(request, decision, seen, was_shown):
+                self._written(request, decision, seen, was_shown=was_shown)
+            case heard.HoldChanged(request, decision):
+                self._reporter.hold_changed(request, decision)
+            case heard.NotWritten(request, decision, error):
+                self._reporter.not_written(request, decision, error)
+            case heard.Ended():
+                self._ended(happening)
+            case heard.TooManyPending(limit):
+                self._too_many_pending(limit)
+            case heard.SourceUpdated(update, before, after):
+                self._reporter.source_updated(update, before, after)
+                self._catch_up()
+            case _:
+                self._hear_the_watch(happening)
 
-    def written(self, pending: Pending, request: Request, decision: Decision) -> None:
-        if pending.settled is None:
+    def _hear_the_watch(self, happening: Happening) -> None:
+        match happening:
+            case heard.SawPending(request):
+                self._saw(request)
+            case heard.SawSettled(settled, was_pending):
+                self._saw(settled.request)
+                (self._history_in_the_list or self.history).note(settled.request)
+                if not was_pending:
+                    self._saw_settled(settled)
+                if settled.request.signed and self._is_new_to_us(settled.request):
+                    self._log_certificate(settled)
+            case heard.SawDeleted(request):
+                self._saw(request)
+                self.history.note_deleted(request)
+            case heard.ListStarted():
+                # If a list fails halfway, keep the earlier mark, or the requests that it missed would never be logged.
+                self._known_before_list = self._known_before_list or self._newest
+                self._history_in_the_list = History(self._settings)
+            case heard.ListEnded():
+                self._known_before_list, self._has_listed = None, True
+                self.history, self._history_in_the_list = self._history_in_the_list or self.history, None
+
+    def stop(self) -> None:
+        self.waits.forget_all()
+        self._catch_up(at_once=True)
+
+    def _written(self, request: Request, decision: Decision, seen: float, *, was_shown: bool) -> None:
+        self.waits.forget(request.uid)
+        if not was_shown:
             _remember(self._unechoed, request, _MOST_UNECHOED)
         _remember(self._logged, request)
-        self._reporter.written(request, decision, self._clock.now() - pending.seen)
+        self._reporter.written(request, decision, self._clock.now() - seen)
 
-    def hold_changed(self, request: Request, decision: Decision) -> None:
-        self._reporter.hold_changed(request, decision)
-
-    def not_written(self, request: Request, decision: Decision, error: str) -> None:
-        self._reporter.not_written(request, decision, error)
-
-    def ended(self, pending: Pending) -> None:
-        """Report a request that left the queue without a write that we know to have worked."""
-        settled, sent = pending.settled, pending.unanswered
+    def _ended(self, ended: Ended) -> None:
+        self.waits.forget(ended.request.uid)
+        settled, sent = ended.settled, ended.unanswered
         if settled and sent and sent.reason == settled.request.settled_reason:
-            self.written(pending, settled.decoded(), sent)
+            self._written(settled.decoded(), sent, ended.seen, was_shown=True)
         elif settled:
             self._settled_by_another(settled, just_now=self._known_before_list is None)
-        elif sent and not pending.was_deleted:
-            self._reporter.unconfirmed(pending.request, sent)
+        elif sent and not ended.was_deleted:
+            self._reporter.unconfirmed(ended.request, sent)
 
     def report_returns(self) -> None:
         """Report each deleted Node that its old certificate has made again, and once more if its host goes later."""
         now, reported, self._returns = self._clock.now(), self._returns, {}
-        for node, since in self._index.returned_nodes().items():
+        for node, since in self._facts.returned_nodes().items():
             if now < since + _JOIN_LAG:
                 continue
             alerted = reported.get((node, since))
             has_lost_its_host = alerted or (
-                self._index.went_with_its_host(node)
-                and not Hosts(Inquiry(self._index, self._settings, now)).of_node(node)
+                self._facts.went_with_its_host(node)
+                and not Hosts(Inquiry(self._facts, self._settings, now)).of_node(node)
             )
             if has_lost_its_host != alerted:
                 self._reporter.came_back(node, self._settings.workload_cluster, has_lost_its_host=has_lost_its_host)
             self._returns[node, since] = has_lost_its_host
 
-    def too_many_pending(self, limit: int) -> None:
+    def _too_many_pending(self, limit: int) -> None:
         if self._clock.now() >= self._next_flood_line:
             self._next_flood_line = self._clock.now() + _FLOOD_LINE_SECONDS
             self._reporter.too_many_pending(limit)
 
-    def saw(self, request: Request) -> None:
+    def _saw(self, request: Request) -> None:
         self._newest = max(self._newest[0], request.revision), max(self._newest[1], request.created)
 
-    def start_list(self) -> None:
-        # If a list fails halfway, keep the earlier mark, or the requests that it missed would never be logged.
-        self._known_before_list = self._known_before_list or self._newest
-
-    def finish_list(self) -> None:
-        self._known_before_list, self._has_listed = None, True
-
-    def saw_settled(self, settled: Settled) -> None:
+    def _saw_settled(self, settled: Settled) -> None:
         """Report a settled request that was not in the queue, unless we have seen its verdict before."""
         request = settled.request
         if not request.concerns_a_node:
@@ -147,15 +162,11 @@ class News:
         # The watch shows a request again when it is signed. Only then may another signer's subject be known.
         if self._known_before_list or request.poses_as or not (request.signed or request.signer_failed):
             self._unjudged.append(settled)
-        self.catch_up()
+        self._catch_up()
 
     def saw_in_backlog(self, settled: Settled) -> None:
         self._settled_by_another(settled, counts=False)
         if settled.request.signed:
-            self._log_certificate(settled)
-
-    def saw_signed(self, settled: Settled) -> None:
-        if self._is_new_to_us(settled.request):
             self._log_certificate(settled)
 
     def _log_certificate(self, settled: Settled) -> None:
@@ -172,9 +183,9 @@ class News:
         known = self._known_before_list
         return known is None or request.revision > known[0] or request.created > known[1]
 
-    def catch_up(self, *, at_once: bool = False) -> None:
+    def _catch_up(self, *, at_once: bool = False) -> None:
         """Log the settled requests that were seen, once the sources can say what our verdict would have been."""
-        if self._unjudged and (at_once or not self._index.is_loading()):
+        if self._unjudged and (at_once or not self._facts.is_loading()):
             waited, self._unjudged = self._unjudged, []
             for settled in waited:
                 self._settled_by_another(settled)
@@ -185,7 +196,7 @@ class News:
         if not request.concerns_a_node or is_peers_denial or request.uid in self._logged:
             return
         _remember(self._logged, request)
-        request, cluster = settled.decoded(), Trial(self._index, self._settings, self._clock.now())
+        request, cluster = settled.decoded(), Trial(self._facts, self._settings, self._clock.now())
         ours = review(request, cluster, is_ours=by_a_peer, just_now=just_now)
         # The other replica judged it on fresher data than we have now, so only what is plainly wrong counts.
         if by_a_peer and ours.standing is not Standing.WRONG:

@@ -1,6 +1,7 @@
 """Turn an outcome into a log line, a metric and an Event. The caller decides whether it is worth reporting."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from approver.clock import LARGE_SKEW, Clock, describe_skew
@@ -8,15 +9,18 @@ from approver.kube import guard
 from approver.kube.issued import Issued
 from approver.log import log
 from approver.model.decision import Decision, Judgement, Reason, Verdict
-from approver.model.inventory import Item, Revocation
-from approver.model.request import NODE_PREFIX, Kind, Request, State
-from approver.model.sources import Health
+from approver.model.inventory import Family, Item, Revocation
+from approver.model.request import CSR_SOURCE, NODE_PREFIX, Kind, Request, State
+from approver.model.sources import Health, Listed, Update
 from approver.model.text import cluster_flag, shell_word
 from approver.model.times import format_time
+from approver.telling.reporting.adviser import Adviser
 from approver.telling.reporting.events import EventRecorder
 from approver.telling.reporting.metrics import Metrics
 from approver.telling.review.history import UNKNOWN_KIND
 from approver.telling.review.settled import Review, Standing
+
+_MOST_FAULTS_NAMED = 20
 
 
 def _certificate(request: Request, decision: Decision) -> dict[str, Any]:
@@ -34,14 +38,19 @@ def _certificate(request: Request, decision: Decision) -> dict[str, Any]:
 class Reporter:
     """Writes log lines, metrics and Events. In a dry run it has no event recorder."""
 
-    def __init__(self, metrics: Metrics, events: EventRecorder | None, server_clock: Clock) -> None:
+    def __init__(self, metrics: Metrics, events: EventRecorder | None, adviser: Adviser, server_clock: Clock) -> None:
         self.on_written: Callable[[Judgement], None] = lambda _: None
         self.is_dry_run = events is None
         self._metrics = metrics
         self._events = events
+        self._adviser = adviser
         self._server_clock = server_clock
+        self._revoked: Mapping[str, Item] = {}
 
-    def decided(self, request: Request, decision: Decision, **more: Any) -> None:
+    def decided(self, request: Request, decision: Decision) -> None:
+        self._adviser.advise_and_report(request, decision, partial(self._log_decision, request))
+
+    def _log_decision(self, request: Request, decision: Decision, **more: Any) -> None:
         self._metrics.decisions.labels(decision.kind or UNKNOWN_KIND, decision.verdict, decision.reason).inc()
         report = log.warning if decision.verdict is Verdict.DENY else log.info
         report("decision", **self._fields(request, decision), **more)
@@ -51,17 +60,18 @@ class Reporter:
         return self._events is None or self._events.record(request, decision, self._server_clock.now())
 
     def written(self, request: Request, decision: Decision, seconds: float) -> None:
-        self.decided(request, decision, **_certificate(request, decision))
+        def report(advised: Decision) -> None:
+            self._log_decision(request, advised, **_certificate(request, advised))
+            self.on_written(Judgement(request, advised))
+
+        self._adviser.advise_and_report(request, decision, report)
         self._metrics.decision_seconds.observe(seconds)
         if decision.verdict is Verdict.DENY:
             self.post_event(request, decision)
-        self.on_written(Judgement(request, decision))
 
     def hold_changed(self, request: Request, decision: Decision) -> None:
-        if decision.hold:
-            log.warning("join held", **self._fields(request, decision))
-        else:
-            log.info("join no longer held", **self._fields(request, decision))
+        report = partial(log.warning, "join held") if decision.hold else partial(log.info, "join no longer held")
+        self._adviser.advise_and_report(request, decision, lambda advised: report(**self._fields(request, advised)))
 
     def not_written(self, request: Request, decision: Decision, error: str) -> None:
         advice = {}
@@ -76,6 +86,7 @@ class Reporter:
 
     def settled(self, request: Request, program: str, review: Review, *, counts: bool) -> None:
         """Record a verdict that another process wrote, beside what ours was or would have been."""
+        self._adviser.give_up_on(request.uid)
         standing, ours = review
         fields = self._fields(request, ours)
         theirs = {"outcome": request.state, "settled_as": request.settled_reason[:100], "settled_by": program[:128]}
@@ -128,7 +139,7 @@ class Reporter:
             **({"dry_run": True} if self.is_dry_run else {}),
         }
 
-    def revoked(self, before: Mapping[str, Item], after: Mapping[str, Item]) -> None:
+    def _revocations(self, before: Mapping[str, Item], after: Mapping[str, Item]) -> None:
         """Restoring etcd lifts revocations with nobody meaning to. These lines have all that it takes to redo them."""
         for name in sorted(before.keys() ^ after.keys()):
             if isinstance(entry := after.get(name) or before[name], Revocation):
@@ -146,11 +157,23 @@ class Reporter:
     def too_many_pending(self, limit: int) -> None:
         log.warning("too many pending requests", message=f"Only the newest {limit:,} are judged.")
 
-    def skew(self, before: float, after: float) -> None:
-        if abs(after) > LARGE_SKEW >= abs(before):
-            log.warning("clock skew", seconds=round(after), message=describe_skew(after))
+    def source_updated(self, update: Update, before: Health, after: Health) -> None:
+        if isinstance(update, Listed):
+            self._listed(update)
+        self._health(update.source, before, after)
+        if update.source == CSR_SOURCE and abs(after.skew) > LARGE_SKEW >= abs(before.skew):
+            log.warning("clock skew", seconds=round(after.skew), message=describe_skew(after.skew))
 
-    def source(self, name: str, before: Health, after: Health) -> None:
+    def _listed(self, update: Listed) -> None:
+        if update.source == Family.REVOKED:
+            self._revocations(self._revoked, update.items)
+            self._revoked = update.items
+        for warning in update.doubts:
+            log.warning("risky setting", message=warning)
+        for fault in update.set_aside[:_MOST_FAULTS_NAMED]:
+            log.warning("object set aside", source=update.source, error=fault)
+
+    def _health(self, name: str, before: Health, after: Health) -> None:
         if after.error and after.error != before.error:
             log.error("source unavailable", source=name, error=after.error)
         elif after.warning and after.warning != before.warning:

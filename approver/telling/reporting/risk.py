@@ -1,9 +1,9 @@
 """Count the Nodes whose next serving request would fail, a few at a time when there is nothing else to do."""
 
 from approver.clock import Clock
-from approver.engine.index import Index
 from approver.log import log
 from approver.model.inventory import Node
+from approver.policy.facts import Overview
 from approver.settings.schema import Settings
 from approver.telling.review.risk import risk_to, with_a_kubelet_that_answers
 from approver.telling.trial import Trial
@@ -16,10 +16,10 @@ _REST_FACTOR = 50
 class RiskForecast:
     """Judges every Ready Node's next request again, whenever the index has changed."""
 
-    def __init__(self, index: Index, settings: Settings, clock: Clock) -> None:
+    def __init__(self, facts: Overview, settings: Settings, clock: Clock) -> None:
         self._clock = clock
         self.at_risk = 0
-        self._index = index
+        self._facts = facts
         self._settings = settings
         self._surveyed = -1
         self._rest_until = 0.0
@@ -31,14 +31,14 @@ class RiskForecast:
     @property
     def is_due(self) -> bool:
         return bool(self._left) or (
-            self._surveyed != self._index.generation and self._clock.elapsed() >= self._rest_until
+            self._surveyed != self._facts.generation and self._clock.elapsed() >= self._rest_until
         )
 
     def step(self, now: float) -> None:
         started = self._clock.elapsed()
         if not self._left:
-            self._surveyed, self._found, self._spent = self._index.generation, 0, 0
-            self._left = self._index.nodes()
+            self._surveyed, self._found, self._spent = self._facts.generation, 0, 0
+            self._left = self._facts.nodes()
         self._found += sum(self._is_at_risk(node, now) for node in self._left[-_SLICE:])
         del self._left[-_SLICE:]
         self._spent += self._clock.elapsed() - started
@@ -48,7 +48,7 @@ class RiskForecast:
 
     def _is_at_risk(self, node: Node, now: float) -> bool:
         try:
-            cluster = with_a_kubelet_that_answers(node, Trial(self._index, self._settings, now))
+            cluster = with_a_kubelet_that_answers(node, Trial(self._facts, self._settings, now))
             return node.ready and risk_to(node, cluster) is not None
         except Exception:  # noqa: BLE001 - its real request would meet the same fault, and wait
             if not self._has_failed:
