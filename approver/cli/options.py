@@ -14,7 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def option(*names: str, aliases: tuple[str, ...] = (), **settings: Any) -> Callable[[F], F]:
-    """Declare an option. `aliases` are further variables, for which ours takes precedence."""
+    """Declare an option. `aliases` are other environment variables that set it, if ours is not set."""
     long = next(name for name in names if name.startswith("--"))
     variable = "CSR_APPROVER_" + long.removeprefix("--").upper().replace("-", "_")
     return click.option(*names, envvar=[variable, *aliases], **settings)

@@ -101,7 +101,7 @@ class Rivals:
     async def check(self, pending: Pending, rivals: list[Pending], not_before: float) -> None:
         """Wait until anyone who is approving a rival has had time to, then read the rivals. Raises SourceError."""
         if overtaken := [rival.seen for rival in rivals if rival.seen <= (pending.claimed_at or 0)]:
-            # Until this request came, another approver saw the rival alone, however long it had been pending.
+            # Another approver may have picked the rival just before this request came. Give its write time to land.
             not_before = max(not_before, max(pending.seen, *overtaken) + HOLD_SECONDS)
         await asyncio.sleep(max(0, not_before - self._clock.now()))
         async with self._readers:

@@ -160,7 +160,7 @@ class Worker:
         if pending in self._writing:
             return  # The write's answer is still to come, and this is called again then.
         self._tell_of_its_end(pending)
-        # One that vanished unseen may have been approved first, so its claim is left to expire.
+        # If it is only missing from a new list, it may have been approved before it went. Its name then stays claimed.
         if pending.settled or pending.was_deleted:
             self.rivals.release(pending)
 

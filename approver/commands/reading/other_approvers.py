@@ -96,7 +96,7 @@ class Foreign:
             if parameters[ours] not in (None, value):
                 raise InputError(f"{theirs} contradicts --{ours.replace('_', '-')}. Give only one of them.")
             parameters[ours] = value
-        # There are further variables only for what no flag has said.
+        # The other approver's variable for the metrics port counts only if no flag has set that address.
         parameters["metrics_bind_address"] = parameters["metrics_bind_address"] or metrics_address()
         parameters["metrics_tls_1_3"] = foreign.given.get("tls-min-version") == "VersionTLS13"
         if parameters["config"] == USUAL_MOUNT and not os.access(USUAL_MOUNT, os.R_OK):

@@ -129,7 +129,8 @@ class Dialogue:
             raise ApproverError("Revoking needs a ValidatingAdmissionPolicy, and so Kubernetes 1.30 or later.")
         self._require(list(steps.rules()))
         stored = self._stored()
-        revoked.policy_spec({one.node: one for one in wanted} | stored)  # It has room.
+        # This raises if the list would be too long for the policy, before anything has been changed.
+        revoked.policy_spec({one.node: one for one in wanted} | stored)
         found = session.run(holdings.find(client, set(names)))
         self._check_names(names, found, settings, stored, force=force)
         self._say("\n".join(_plan(names, found)))

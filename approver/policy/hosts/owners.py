@@ -56,7 +56,8 @@ class Owners:
         if not is_exempt and (source := self.api_server_against(value)):
             yield Owner(Claim.API_SERVER, f"the API server, according to {source}")
         guests_yield = strength is Strength.FLOATING or any(host.has_firmly(value) for host in self._own)
-        # A kubelet decides whether its entry has let go, and must have no say over a neighbour's firm proof.
+        # An admitted IP is free again once its Node lists another. The kubelet writes that list, and could change it
+        # back at any time. So only weak proofs go by it, and a firm one always meets the entry's claim.
         has_let_go = self._has_let_go if strength is Strength.WEAK else None
         others, is_crowded = self._hosts.others_with(value, self._own, guests_yield and is_ip(value), has_let_go)
         if others:
@@ -67,7 +68,8 @@ class Owners:
             return
         if is_ip(value) and (source := self._floats_by(value)):
             yield Owner(Claim.FLOATS_FOR_OTHERS, f"the nodes that {source} lets it move between")
-        # No neighbour may keep a node from its own name. A node that has yet to join has no name to keep.
+        # Any kubelet can list a neighbour's name, which must not cost that neighbour its certificate. So a listing
+        # does not count against the name of a Node that exists. It does count against a join under that name.
         is_own_name = value == self._name and self._inquiry.node(value)
         if not is_own_name and (nodes := list(islice(filter(self._still_holds, self._listers(value)), 3))):
             yield Owner(Claim.LISTED_BY_NODE, listing(f"Node {node.name}" for node in nodes), nodes=nodes)

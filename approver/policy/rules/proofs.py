@@ -36,7 +36,7 @@ class Proof(NamedTuple):
 def by_group(
     inquiry: Inquiry, owners: Owners, group: NodeGroup, name: str, sans: list[str], host: Host | None
 ) -> Proof:
-    # That nobody has an address can only be concluded from every source.
+    # A group gives only addresses that no host has. To know that, we need every source.
     inquiry.require_whole(inquiry.in_role(Role.INSTANCE))
     inquiry.require(inquiry.sources(Family.INFRASTRUCTURE))
     ips, names, source = list(filter(is_ip, sans)), group.derived_names(name, inquiry.policy.domains), group.label
@@ -51,7 +51,7 @@ def by_group(
     gaps += [(f"{ip} is outside the networks of {source} ({networks})", hint) for ip in ips if ip not in inside]
     if len(ips) > group.max_addresses:
         gaps.append((f"There are {len(ips)} IPs, but {source} vouches for {group.max_addresses} (maxAddresses)", hint))
-    # Two nodes that ask for one IP see each other only if both must list it.
+    # If two nodes ask for one IP, the veto finds that through their Nodes. So each Node must list what it asks for.
     hint = "Wait for the kubelet to update its Node, or to ask again."
     unlisted = sorted(set(inside) - node.ips) if node else []
     gaps += [(f"Node {name} does not list {ip}, as {source} requires", hint) for ip in unlisted]

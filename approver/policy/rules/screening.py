@@ -180,8 +180,8 @@ def too_long(case: Case) -> Iterator[Objection]:
 
 def revoked(case: Case) -> Iterator[Objection]:
     for source in case.inquiry.sources(Family.REVOKED):
-        # The API server itself refuses a revoked node's requests. Without the right to read the list, we can
-        # therefore still approve a node's request for its own name.
+        # A revoked node cannot file a request at all, as the API server refuses it. So if we may not read the list,
+        # a node's request that has no name but its own is still safe to approve.
         is_for_its_own_name = case.kind is not Kind.BOOTSTRAP and set(case.content.dns_names) <= {case.name}
         if not (is_for_its_own_name and is_forbidden(case.inquiry.facts.health(source.name).error)):
             case.inquiry.require([source])

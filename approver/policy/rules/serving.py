@@ -77,7 +77,7 @@ class Serving(HostCase):
         if self._handshakes is None:
             return ""
         for source in inquiry.sources(Family.EGRESS) if any(map(is_ip, self._owned)) else ():
-            inquiry.working(source)  # While one is out, an IP that may float must not be denied for waiting.
+            inquiry.working(source)  # The IP may be an egress address, so deny nothing while those cannot be read.
         dns = inquiry.settings.dns
         return self._accept(proofs.by_dns(inquiry, dns, self.content, self.name, self._owned)) if dns else ""
 
@@ -87,7 +87,7 @@ class Serving(HostCase):
         inquiry, host = self.inquiry, self.host
         if self.findings or inquiry.outages or (self._is_gone and self.is_missing) or (host and not self._unknown):
             return None
-        # Vouching for a node's name must not cost it the proofs that it would have with no host at all.
+        # An entry with only a name says nothing of addresses, so its node keeps the proofs of a node with no host.
         has_no_addresses = host.is_names_only if host else self.is_missing and not self.policy.require_machine
         if not (has_no_addresses and (node := inquiry.node(self.name))):
             return None

@@ -179,7 +179,7 @@ def _advised(decision: Decision, fix: Fix, caution: str, *, is_first: bool) -> D
     def hint(finding: Finding) -> str:
         if not is_first:
             return f"{finding.hint} {fix.advice}{caution}"
-        # A conflict that a fix ends is with the node's own host, so no record needs correcting.
+        # If a fix ends a conflict, the other owner was this node's own host. Leave out the hint to correct it.
         return fix.advice + caution + ("" if finding.reason is Reason.ADDRESS_CONFLICT else f" {finding.hint}")
 
     return replace(with_hints(decision, hint), fix=fix)

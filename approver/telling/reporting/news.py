@@ -159,7 +159,8 @@ class News:
             self.backlog.add(request)
         if not self._is_new_to_us(request):
             return
-        # The watch shows a request again when it is signed. Only then may another signer's subject be known.
+        # The watch shows a request a second time when it is signed, which is no news. The exception is a request for
+        # another signer, as only its certificate may show that it was for a node.
         if self._known_before_list or request.poses_as or not (request.signed or request.signer_failed):
             self._unjudged.append(settled)
         self._catch_up()

@@ -124,7 +124,7 @@ def _wrong_identity(
         return None
     if kind is Kind.BOOTSTRAP:
         return _second_name(inquiry, name, at)
-    # We renew only for a Node that exists, so in hindsight its absence says that it went later.
+    # We approve a renewal only while its Node exists. If that is gone now, it was deleted afterwards.
     if kind is not Kind.RENEWAL or (is_ours and not just_now):
         return None
     node = inquiry.node(name)
