@@ -1,5 +1,6 @@
 """First serving requests that handshakes prove, against the same with a node group. It runs in the sandbox."""
 
+from pathlib import Path
 import multiprocessing
 import time
 from functools import partial
@@ -7,7 +8,7 @@ from statistics import median
 
 from lab import kubelet
 from lab.api import CSRS
-from lab.bench import big_cluster, timing
+from lab.bench import big_cluster, released, timing
 from lab.bench.results import Results
 from lab.objects import Json
 from lab.plane import ControlPlane
@@ -26,8 +27,8 @@ def _be_the_kubelets() -> None:
         time.sleep(3600)
 
 
-def _burst(plane: ControlPlane, settings: Json) -> tuple[float, float]:
-    with timing.ours(plane, settings=settings) as daemon:
+def _burst(plane: ControlPlane, settings: Json, source: Path = released.ROOT) -> tuple[float, float]:
+    with timing.ours(plane, settings=settings, source=source) as daemon:
         return timing.burst(plane.api, daemon, _requests(range(timing.BURST))).seconds, daemon.memory_mb()
 
 
@@ -42,12 +43,21 @@ def _beside(plane: ControlPlane, nuisance: range) -> float:
 def measure(results: Results, rounds: int) -> None:
     kubelet.add_address("10.1.0.1")
     multiprocessing.Process(target=_be_the_kubelets, daemon=True).start()
-    with ControlPlane(crds=()) as plane:
+    with ControlPlane(crds=()) as plane, released.checked_out() as old:
         plane.plant(big_cluster.make.node(f"node-{n}", big_cluster.ip_of(n)) for n in range(_SILENT.stop))
-        bursts = timing.in_turns({"ours": partial(_burst, plane, {}), "group": partial(_burst, plane, _GROUP)}, rounds)
+        contestants = {
+            "ours": partial(_burst, plane, {}),
+            "released": partial(_burst, plane, {}, old),
+            "group": partial(_burst, plane, _GROUP),
+            "released group": partial(_burst, plane, _GROUP, old),
+        }
+        bursts = timing.in_turns(contestants, rounds)
         turns = {"silent": partial(_beside, plane, _SILENT), "alone": partial(_beside, plane, range(0))}
         single = timing.in_turns(turns, rounds)
-    (seconds, memory), (group_seconds, group_memory) = (zip(*turns, strict=True) for turns in bursts.values())
-    results.compare("A burst that handshakes prove, against a node group", seconds, group_seconds, 2)
-    results.check("More peak memory for that", median(memory) - median(group_memory), 10, "MB")
+    seconds = {who: [one for one, _ in turns] for who, turns in bursts.items()}
+    memory = {who: median(one for _, one in turns) for who, turns in bursts.items()}
+    results.compare("A burst that handshakes prove, against a node group", seconds["ours"], seconds["group"], 2)
+    results.check("More peak memory for that", memory["ours"] - memory["group"], 10, "MB")
+    results.compare(f"That burst, against {released.COMMIT}", seconds["ours"], seconds["released"], 1.1)
+    results.compare(f"The group's burst, against {released.COMMIT}", seconds["group"], seconds["released group"], 1.1)
     results.compare("One request beside 100 silent kubelets, against none", single["silent"], single["alone"], 1.25)

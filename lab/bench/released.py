@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-COMMIT = "ec4f4a9"
+COMMIT = "59abd6f"
 ROOT = Path(__file__).parents[2]
 
 

@@ -146,7 +146,9 @@ def _report(results: Results, samples: dict[str, dict[str, list[float]]]) -> Non
     for key, against, limit in (
         ("burst", "floor", 1.2),
         ("burst", "lean floor", 1.4),
+        ("burst", released.COMMIT, 1.1),
         ("processor", released.COMMIT, 1.05),
+        ("single", released.COMMIT, 1.1),
         ("single", "floor", 1.2),
     ):
         results.compare(f"{titles[key]}, against {against}", ours[key], samples[against][key], limit)
