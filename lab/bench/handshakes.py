@@ -1,9 +1,9 @@
 """First serving requests that handshakes prove, against the same with a node group. It runs in the sandbox."""
 
-from pathlib import Path
 import multiprocessing
 import time
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from lab import kubelet
