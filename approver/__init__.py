@@ -1,3 +1,3 @@
 """Decides which kubelets get certificates. The interface is the command line; these modules are internal."""
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"

@@ -163,6 +163,12 @@ def as_control_plane(node: Json) -> Json:
     return node
 
 
+def as_not_ready(node: Json) -> Json:
+    """Make it a Node whose kubelet runs, and reports a fault."""
+    node["status"]["conditions"][0]["status"] = "False"
+    return node
+
+
 def api_endpoints(*ips: str) -> Json:
     subsets = [{"addresses": [{"ip": ip} for ip in ips], "ports": [{"port": 6443}]}]
     return plain("v1", "Endpoints", "kubernetes", "default", subsets=subsets)

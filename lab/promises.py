@@ -66,6 +66,8 @@ def _stored_objects(source: Path, plane: ControlPlane) -> list[Json]:
 def keep(source: Path, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     shutil.copy(source / "deploy/chart/values.yaml", folder)
+    for policy in source.glob("deploy/chart/files/head-start.yaml"):
+        shutil.copy(policy, folder)
     manual = "".join(page.read_text() for page in sorted(source.glob("docs/*.md")))
     examples = [block for block in re.findall(r"(?ms)^```yaml\n(.*?)^```", manual) if not block.startswith("#")]
     (folder / "settings.json").write_text(_python(source, "-c", _READ_SETTINGS, given=json.dumps(["", *examples])))

@@ -20,6 +20,7 @@ def pod_spec(plane: ControlPlane, namespace: str) -> Json:
 
 def run_as_pod(plane: ControlPlane, namespace: str, folder: Path, *more: str) -> Daemon:
     """Start the daemon with a Deployment's arguments, settings and account."""
+    folder.mkdir(exist_ok=True)
     spec = pod_spec(plane, namespace)
     settings = plane.api.get(f"/api/v1/namespaces/{namespace}/configmaps/{spec['volumes'][0]['configMap']['name']}")
     for key, text in settings["data"].items():

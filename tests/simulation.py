@@ -1,6 +1,7 @@
 """Two replicas in virtual time, with random requests, source changes, slow and lost writes, and other approvers."""
 
 import asyncio
+import os
 import random
 from collections import defaultdict
 from functools import cache, partial
@@ -13,6 +14,7 @@ from tests.virtual import CLOCK
 from tests.virtual_api import CSRS, Link, Server
 from tests.world import make
 
+SEEDS = range(*map(int, os.environ.get("SIMULATION_SEEDS", "0:300").split(":")))
 MACHINES, NODES = ("machine.openshift.io", "machines"), ("", "nodes")
 HOSTS = range(4)
 
@@ -66,7 +68,14 @@ class Simulation:
         _, host, node, ip = self.requests[body["metadata"]["name"]]
         if not verdict_of(body):
             has_node = any(delivered[NODES].get(("", name)) for name in names_of(host))
-            return "held with no evidence against it" if is_held(body) and (ip or not has_node) else ""
+            if is_held(body):
+                # The fresh read before a pass can show a Node that the watch has yet to.
+                return "held with no evidence against it" if ip or not (has_node or self.nodes_of(host)) else ""
+            return (
+                "let go although its host has a Node"
+                if has_node and self._is_known_to_be_taken(delivered, host, node)
+                else ""
+            )
         if is_held(body):
             return "the hold outlives the verdict"
         if (verdict_of(body)[0] == "Denied") != (node == "localhost"):
@@ -80,6 +89,9 @@ class Simulation:
             return "" if ip == ip_of(host) and nodes == {node} else "not its address, or not its Node"
         others = self.admitted(filter(None, delivered[CSRS].values()))[host].keys() - {node}
         return f"the host has joined as {nodes | others}" if nodes or others else ""
+
+    def _is_known_to_be_taken(self, delivered, host, node):
+        return delivered[NODES].get(("", node)) or delivered[MACHINES].get(("openshift-machine-api", f"m{host}"))
 
     def admitted(self, csrs):
         """Return for each host the names that joins were approved under, with the reasons."""
@@ -141,6 +153,7 @@ class Simulation:
             self.approve_by_hand,
             lambda: setattr(link, "lag", choose([0, 0, 0.1, 3])),
             lambda: setattr(link, "is_cut", choose([False, False, True])),
+            lambda: link.fail(choose([(), (), MACHINES])),
             link.expire_watches,
             self.replace_a_replica,
         ]
@@ -151,7 +164,7 @@ class Simulation:
     def calm_down(self):
         self.is_calm = True
         for replica in self.replicas:
-            replica.link.lag, replica.link.is_cut = 0, False
+            replica.link.lag, replica.link.is_cut, replica.link.failing = 0, False, ()
         for host in HOSTS:
             self.add_machine(host)
 

@@ -139,6 +139,10 @@ class Link:
     lag: float = 0
     """How late its watches deliver."""
     is_cut: bool = False
+    failing: tuple = ()
+    """A kind whose lists and watches are answered with 503."""
+    list_seconds: float = 0.01
+    """How long a list of the requests takes."""
     on_write: object = lambda _csr: (0, None)
     """Returns how long a verdict takes to land, and "lost" or an error to raise in place of the answer."""
     writes: list = field(default_factory=list)
@@ -155,6 +159,11 @@ class Link:
 
     def client(self):
         return _Client(self)
+
+    def fail(self, kind):
+        self.failing = kind
+        for listener in self.server.listeners[kind]:
+            listener.set()
 
     def expire_watches(self):
         """Make every watch answer 410 Gone, so that it must list again."""
@@ -183,7 +192,10 @@ class _Client(Client):
         query, body = dict(parse_qsl(address.query)), json.loads(body if isinstance(body, bytes) else json.dumps(body))
         if address.path.endswith("/approval"):
             return await self._write(address.path, body, timeout)
-        await asyncio.sleep(0.01)
+        is_long = "limit" in query and "fieldSelector" not in query and _route(address.path)[0] == CSRS
+        await asyncio.sleep(link.list_seconds if is_long else 0.01)
+        if _route(address.path)[0] == link.failing:
+            raise ApiError(503, "unavailable")
         answer = link.server.answer(method, address.path, query, body)
         if "limit" in query:
             kind = _route(address.path)[0]
@@ -219,6 +231,8 @@ class _Client(Client):
     async def watch(self, path, query, _timeout):
         if self.login.is_cut:
             raise SourceError("the connection failed")
+        if _route(path)[0] == self.login.failing:
+            raise ApiError(503, "unavailable")
         events = _Events(self.login, path, query)
         listeners = self.login.server.listeners[events.kind]
         listeners.add(events.changed)
@@ -241,7 +255,7 @@ class _Events:
 
     async def __anext__(self):
         link = self.link
-        while (now := CLOCK.elapsed()) < self.ends and not link.is_cut:
+        while (now := CLOCK.elapsed()) < self.ends and not link.is_cut and link.failing != self.kind:
             if self.opened_at < link.expired_before:
                 return {"type": "ERROR", "object": {"code": 410, "message": "too old"}}
             due = self.ends

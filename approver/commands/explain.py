@@ -17,10 +17,10 @@ from approver.commands.reading.origin import Origin
 from approver.commands.reading.survey import Survey
 from approver.errors import InputError, SourceError
 from approver.model import keys
-from approver.model.decision import RANK, WAIT_REASONS, Decision, Judgement, Reason, Verdict
+from approver.model.decision import RANK, WAIT_REASONS, Decision, HeadStart, JoinState, Judgement, Reason, Verdict
 from approver.model.inventory import Record, Role
 from approver.model.names import first_label, is_ip, normalise
-from approver.model.request import Request, State
+from approver.model.request import HEAD_START_SECONDS, Request, State
 from approver.model.text import listing, printable, show
 from approver.model.times import format_age, format_duration, format_time
 from approver.policy.hosts.assembly import Hosts
@@ -163,7 +163,7 @@ def render(survey: Survey, judgement: Judgement, *, verbose: bool) -> str:
     verdict = click.style(f"{decision.verdict} ({decision.reason})", fg=COLOURS[decision.verdict], bold=True)
     aside = "" if request.state is State.PENDING else ", if it were pending now"
     sections = {
-        "Request": [wrap(value, f"  {key + ':':<11}") for key, value in _fields(request, decision, survey.now)],
+        "Request": [wrap(value, f"  {key + ':':<12}") for key, value in _fields(request, decision, survey.now)],
         "What happened": [wrap(part, "  ") for part in what_went_wrong(survey, request)],
         "One computer": [wrap(why, "  - ") for why in merges(survey, judgement)],
         "Names and addresses": list(_vouching(request, decision)),
@@ -208,8 +208,22 @@ def _fields(request: Request, decision: Decision, now: float) -> Iterator[tuple[
     if request.content:
         yield "Subject", listing(f"{key}={show(value)}" for key, value in request.content.subject)
         yield "Key", f"{request.content.key_type}, {request.content.key_bits} bits"
+    if answer := decision.head_start:
+        yield "Head start", _head_start(answer)
     if decision.hosts:
         yield "Host", "; ".join(decision.hosts)
+
+
+def _head_start(answer: HeadStart) -> str:
+    if answer.state is JoinState.HELD:
+        return f"held for {answer.hold}, so kube-controller-manager may not approve it"
+    if answer.state is JoinState.CLEARED:
+        return "cleared: nothing speaks against it, so kube-controller-manager may approve it"
+    if answer.hold:
+        return f"unknown: its hold for {answer.hold} stays, as that cannot be checked now"
+    return (
+        f"unknown: a check cannot run, so kube-controller-manager may approve it once it is {HEAD_START_SECONDS}s old"
+    )
 
 
 def _vouching(request: Request, decision: Decision) -> Iterator[str]:

@@ -21,7 +21,7 @@ from approver.kube.resources import NODE_LEASES
 from approver.model import keys
 from approver.model.evidence import NodeRead
 from approver.model.inventory import Family
-from approver.model.request import HELD_ANNOTATION
+from approver.model.request import CLEARED_ANNOTATION, HELD_ANNOTATION
 from approver.sources.interface import cut_down, paths
 
 _CSR_FIELDS = (
@@ -32,7 +32,9 @@ _CSR_FIELDS = (
             for key in ("type", "status", "reason", "message", "lastUpdateTime", "lastTransitionTime")
         )
     ),
+    ("metadata", "uid"),
     ("metadata", "annotations", HELD_ANNOTATION),
+    ("metadata", "annotations", CLEARED_ANNOTATION),
 )
 _KEY_BLOCK = re.compile(rb"PRIVATE KEY-----.*?(?=-----END|\Z)", re.DOTALL)
 _REMOVED = b"removed"

@@ -103,7 +103,8 @@ class Controller:
             csr_client,
             leadership,
             clock,
-            is_current=lambda: self.synced and self.csr_health.up and not self.is_stopping and self._may_write(),
+            may_write=lambda: self.synced and not self.is_stopping and self._may_write(),
+            sees_all_requests=lambda: self.csr_health.up,
             spawn=self._spawn,
         )
         sink = RequestWatch(self._worker, settings, self.post, partial(self.set_aside, source=CSR_SOURCE))

@@ -11,8 +11,9 @@ from approver.kube.lease import Election, Lease
 from approver.log import log
 from approver.model.times import TIMELESS
 
-# A standby looks this often whatever the retry period, so that a released Lease is soon taken.
-_STANDBY_SECONDS = 2
+# A standby looks this often whatever the retry period. It can lose this much before the Lease's 15 s start to count,
+# and again after they end, and must still answer joins within the head start.
+_STANDBY_SECONDS = 1
 
 
 class Leadership:

@@ -91,7 +91,7 @@ class Written:
 
 
 @dataclass(frozen=True, slots=True)
-class HoldChanged:
+class HeadStartWritten:
     request: Request
     decision: Decision
 
@@ -137,7 +137,7 @@ Happening = (
     | SawDeleted
     | Judged
     | Written
-    | HoldChanged
+    | HeadStartWritten
     | NotWritten
     | Ended
     | TooManyPending

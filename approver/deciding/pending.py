@@ -32,9 +32,11 @@ class Priority(IntEnum):
     ANSWERED = 0
     """The evidence that it waited for has just been read, and would be too old after a long queue."""
     NORMAL = 1
-    DENIAL = 2
-    """Known to be a denial or a hold, which can wait for every approval."""
-    OVERSIZED = 3
+    DEADLINE = 2
+    """A join's denial or first hold, which must be written before the head start is over."""
+    DENIAL = 3
+    """Any other denial or hold, which can wait for every approval."""
+    OVERSIZED = 4
 
 
 @dataclass(slots=True, eq=False)
@@ -46,6 +48,8 @@ class Pending:
 
     stage: Stage = Stage.WAITING
     priority: Priority = Priority.NORMAL
+    is_urgent: bool = False
+    """It is a join that may need a denial or a hold, so it also stands in the line of deadlines."""
     queued_at: float = 0
     wake_at: float = TIMELESS
     loaded: tuple[Request, str] | None = None
@@ -62,6 +66,8 @@ class Pending:
     gave_way: bool = False
     """It has released its claim for a newer rival."""
 
+    answered_revision: int | None = None
+    """The revision that our last hold or pass was written on. Until the watch shows a newer one, another fails."""
     sent_at: float = 0
     failures: int = 0
     error: str = ""

@@ -34,7 +34,8 @@ class Questions:
         self._queue = queue
         self._clock = clock
         self._asked: set[Question] = set()
-        self._readers = asyncio.Semaphore(at_once)
+        # Anyone with a token can file joins that need a pass. Their reads must not delay those for an approval.
+        self._for_approvals, self._for_passes = asyncio.Semaphore(at_once), asyncio.Semaphore(at_once)
         self._may_read = asyncio.Event()
 
     def hold_back(self, answers_are_queued: bool) -> None:
@@ -53,10 +54,11 @@ class Questions:
             self._refresh(source)
         questions = [need for need in decision.needs if isinstance(need, Question) and need not in self._asked]
         self._asked.update(questions)
-        return self._fetch(questions) if questions else None
+        readers = self._for_approvals if decision.admission else self._for_passes
+        return self._fetch(questions, readers) if questions else None
 
-    async def _fetch(self, questions: list[Question]) -> None:
-        async with self._readers if isinstance(questions[0], _READS) else nullcontext():
+    async def _fetch(self, questions: list[Question], readers: asyncio.Semaphore) -> None:
+        async with readers if isinstance(questions[0], _READS) else nullcontext():
             await self._may_read.wait()
             results = await self._answer_all(filter(self._queue.wakeups.is_awaited, questions))
         self._asked.difference_update(questions)
@@ -72,7 +74,7 @@ class Questions:
         return result
 
     def forget_reads(self, consulted: Iterable[object]) -> None:
-        """Drop the reads that an approval used. Its Node may now appear, so the next request must read again."""
+        """Drop the reads that an approval or a pass used. Its Node may now appear, so the next must read again."""
         for key in consulted:
             if isinstance(key, _READS) and not (isinstance(key, NodeRead) and key.with_lease):
                 self._index.answers.pop(key, None)

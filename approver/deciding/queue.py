@@ -22,6 +22,7 @@ class Queue:
         self._by_node: dict[str | None, set[Pending]] = {}
         # Removing from the middle of a heap is slow, so outdated entries stay until they are popped or compacted.
         self._ready: list[tuple[Priority, float, str]] = []
+        self._urgent: list[tuple[float, int, str]] = []
         self._timers: list[tuple[float, str]] = []
         self._by_age: list[tuple[float, int, str]] = []
 
@@ -61,8 +62,30 @@ class Queue:
         priority = priority if pending.kept or pending.loaded else Priority.OVERSIZED
         if pending.stage is Stage.WAITING or (pending.stage is Stage.QUEUED and priority < pending.priority):
             pending.stage, pending.priority, pending.queued_at = Stage.QUEUED, priority, self._clock.now()
-            heapq.heappush(self._ready, (priority, *precedence(pending.request)))
+            request = pending.request
+            is_unanswered = request.is_join and request.held_for is None and not request.is_cleared
+            may_be_bad = is_unanswered and (priority is Priority.NORMAL or not pending.kept)
+            pending.is_urgent = may_be_bad or priority is Priority.DEADLINE
+            if pending.is_urgent:
+                heapq.heappush(self._urgent, _age(pending))
+            if priority is not Priority.DEADLINE:
+                heapq.heappush(self._ready, (priority, *precedence(request)))
             self._on_work()
+
+    def most_urgent(self) -> Pending | None:
+        """Return the oldest queued join that may need a denial or a hold."""
+        while self._urgent:
+            created, _, name = self._urgent[0]
+            pending = self.pending.get(name)
+            if pending and pending.stage is Stage.QUEUED and pending.is_urgent and pending.request.created == created:
+                return pending
+            heapq.heappop(self._urgent)
+        return None
+
+    def can_wait(self, pending: Pending) -> None:
+        """Leave a queued join to its ordinary turn, as it needs no denial or hold."""
+        self.enqueue(pending)
+        pending.is_urgent = False
 
     def peek(self) -> Pending | None:
         while self._ready:
@@ -133,7 +156,11 @@ class Queue:
         everyone = self.pending.values()
         self._by_age = sorted(map(_age, everyone))
         self._timers = sorted((p.wake_at, p.request.name) for p in everyone if p.wake_at != TIMELESS)
-        self._ready = sorted((p.priority, *precedence(p.request)) for p in everyone if p.stage is Stage.QUEUED)
+        queued = [pending for pending in everyone if pending.stage is Stage.QUEUED]
+        self._ready = sorted(
+            (p.priority, *precedence(p.request)) for p in queued if p.priority is not Priority.DEADLINE
+        )
+        self._urgent = sorted(_age(pending) for pending in queued if pending.is_urgent)
 
 
 def _age(pending: Pending) -> tuple[float, int, str]:

@@ -98,12 +98,11 @@ class Rivals:
         everyone = self._queue.pending.values()
         return any(other is not pending and other.request.signer == CLIENT_SIGNER for other in everyone)
 
-    async def check(self, pending: Pending, rivals: list[Pending], not_before: float) -> None:
+    async def check(self, pending: Pending, rivals: list[Pending]) -> None:
         """Wait until anyone who is approving a rival has had time to, then read the rivals. Raises SourceError."""
         if overtaken := [rival.seen for rival in rivals if rival.seen <= (pending.claimed_at or 0)]:
             # Another approver may have picked the rival just before this request came. Give its write time to land.
-            not_before = max(not_before, max(pending.seen, *overtaken) + HOLD_SECONDS)
-        await asyncio.sleep(max(0, not_before - self._clock.now()))
+            await asyncio.sleep(max(0, max(pending.seen, *overtaken) + HOLD_SECONDS - self._clock.now()))
         async with self._readers:
             for rival in rivals[:_MOST_READ]:
                 if obj := await read_again(self._client, rival.request):

@@ -9,12 +9,11 @@ from approver.errors import InputError, SourceError
 from approver.kube import limits
 from approver.kube.csr import keep_for_writing, read_request
 from approver.kube.fields import Json, text
-from approver.model.request import CSR_SOURCE, Request, State
+from approver.model.request import CSR_SOURCE, MAX_NAME, Request, State
 from approver.model.sources import Confirmed, Failed, Listed, Loading, Update
 from approver.sections.rules import Rules
 from approver.sources.interface import OnOdd
 
-MAX_NAME = 1024
 MAX_KEPT_BYTES = 4096
 """A kubelet's request and metadata take under 1 kB each. Larger ones are not kept, but read again when judged."""
 

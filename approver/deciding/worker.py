@@ -16,7 +16,7 @@ from approver.deciding.leadership import Leadership
 from approver.deciding.listener import (
     Ended,
     Happening,
-    HoldChanged,
+    HeadStartWritten,
     Judged,
     ListEnded,
     ListStarted,
@@ -32,6 +32,7 @@ from approver.deciding.pending import Pending, Priority, Stage
 from approver.deciding.questions import Questions
 from approver.deciding.queue import Queue
 from approver.deciding.rivals import Rivals, read_again
+from approver.deciding.turns import Line, Turn, Turns
 from approver.deciding.writer import WRITE_SECONDS, Outcome, Writer, WriteResult
 from approver.engine.index import Index
 from approver.errors import cause_or_bug
@@ -39,17 +40,15 @@ from approver.kube.backoff import pause
 from approver.kube.client import Client
 from approver.kube.csr import keep_for_writing, read_request
 from approver.log import log
-from approver.model.decision import Decision, Reason, Verdict
+from approver.model.decision import DENY_REASONS, Decision, HeadStart, JoinState, Reason, Verdict
 from approver.model.names import matches
-from approver.model.request import Kind, Request, State
+from approver.model.request import HEAD_START_SECONDS, Kind, Request, State
 from approver.model.times import TIMELESS
 from approver.policy.rules.last_reads import JUST_READ
 from approver.policy.verdict import judge
 from approver.sections.rules import Rules
 
 _DECISIONS_PER_TURN = 8
-_DENIALS_AT_ONCE = 2
-_LOADS_AT_ONCE = 2
 _CRASH_RETRY = 60
 
 
@@ -59,9 +58,10 @@ class _Write(NamedTuple):
     decision: Decision
 
 
-def _is_refusal(decision: Decision) -> bool:
-    """Denials and holds wait for every approval, so that a flood of bad requests delays no good one."""
-    return decision.verdict is Verdict.DENY or decision.hold is not None
+def _stops_a_join(request: Request, decision: Decision) -> bool:
+    """Say whether kube-controller-manager could approve this join unless we write the decision."""
+    is_denied = decision.verdict is Verdict.DENY and decision.reason in DENY_REASONS
+    return request.is_join and request.held_for is None and (is_denied or decision.hold is not None)
 
 
 @dataclass(eq=False)
@@ -77,8 +77,9 @@ class Worker:
     client: Client
     leadership: Leadership
     clock: Clock
-    is_current: Callable[[], bool]
-    """Says whether the watches are in step and the log is being read."""
+    may_write: Callable[[], bool]
+    """Says whether the sources have been read, and the log can be written."""
+    sees_all_requests: Callable[[], bool]
     spawn: Callable[[Coroutine[None, None, None]], None]
 
     listed_in_term: int = 0
@@ -88,18 +89,19 @@ class Worker:
     _not_listed: set[str] | None = None
     """While a list is read, the pending requests that it has not shown yet."""
     _slots: int = 0
-    _writing: dict[Pending, bool] = field(default_factory=dict)
-    """The requests that are being written, each with whether that is a denial or a hold."""
-    _loading: set[Pending] = field(default_factory=set)
     _readers: int = 0
+    _turns: Turns = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._turns = Turns(self.queue, self.duties.workers, self._start_loading, self.questions.hold_back)
 
     @property
     def writes_in_flight(self) -> int:
-        return len(self._writing)
+        return len(self._turns.writing)
 
     @property
     def is_idle(self) -> bool:
-        return not (self.queue.peek() or self._writing or self._readers)
+        return not (self.queue.peek() or self.queue.most_urgent() or self._turns.writing or self._readers)
 
     # Called by the watch.
 
@@ -156,8 +158,8 @@ class Worker:
 
     def _end(self, pending: Pending) -> None:
         self.queue.remove(pending)
-        self._loading.discard(pending)
-        if pending in self._writing:
+        self._unload(pending)
+        if pending in self._turns.writing:
             return  # The write's answer is still to come, and this is called again then.
         self._tell_of_its_end(pending)
         # If it is only missing from a new list, it may have been approved before it went. Its name then stays claimed.
@@ -172,70 +174,63 @@ class Worker:
     def turn(self) -> float:
         """Start judging the requests that are due. Return the latest time at which to call this again."""
         now = self.clock.now()
-        if not self._may_write:
+        if not self._may_stop_joins:
             return self.writer.paused_until if self.writer.paused_until > now else TIMELESS
         next_timer = self.queue.fire_timers(now)
         self._take_slot()
         return min(next_timer, self._keep_reads_fresh(now))
 
     @property
-    def _may_write(self) -> bool:
-        leads = 0 < self.leadership.term == self.listed_in_term
-        return leads and self.is_current() and self.clock.now() >= self.writer.paused_until
+    def _may_stop_joins(self) -> bool:
+        return bool(self.leadership.term) and self.may_write() and self.clock.now() >= self.writer.paused_until
+
+    @property
+    def _only_deadlines(self) -> bool:
+        """An approval needs a current list of all requests. That can take long, and stopping a join cannot wait."""
+        return self.leadership.term != self.listed_in_term or not self.sees_all_requests()
+
+    def _peek(self) -> Turn | None:
+        return self._turns.peek(only_deadlines=self._only_deadlines) if self._may_stop_joins else None
 
     def _take_slot(self) -> None:
         """Start another slot's task if requests are queued and all running tasks are waiting for a write."""
-        if self._slots == len(self._writing) < self.duties.workers and self._next():
+        if self._slots == self.writes_in_flight < self.duties.workers and self._peek():
             self._slots += 1
             self.spawn(self._use_slot())
 
     async def _use_slot(self) -> None:
         judged = 0
         try:
-            while await self.writer.log_in() and (pending := self._next()):
-                if write := self._judge(pending):
-                    await (self._write_verdict if write.decision.verdict.is_final else self._write_hold)(pending, write)
+            while await self.writer.log_in() and self._may_stop_joins:
+                if (turn := self._turns.take(only_deadlines=self._only_deadlines)) is None:
+                    return
+                if write := self._judge(turn):
+                    await (self._write_head_start if write.decision.head_start else self._write_verdict)(turn, write)
                 elif (judged := judged + 1) % _DECISIONS_PER_TURN == 0:
                     await asyncio.sleep(0)
         finally:
             self._slots -= 1
-
-    def _next(self) -> Pending | None:
-        """Return the request that a free slot should judge now."""
-        while self._may_write:
-            pending = self.queue.peek()
-            self.questions.hold_back(pending is not None and pending.priority is Priority.ANSWERED)
-            if pending is None:
-                return None
-            if pending.kept or pending.loaded:
-                is_denial = pending.priority is Priority.DENIAL
-                is_full = is_denial and sum(self._writing.values()) >= _DENIALS_AT_ONCE
-                return None if is_full else pending
-            if len(self._loading) >= _LOADS_AT_ONCE:
-                return None
-            self._loading.add(pending)
-            self._read(pending, partial(self._load, pending), "it")
-        return None
 
     def _keep_reads_fresh(self, now: float) -> float:
         """Keep the next join's reads fresh while slow writes fill every slot.
 
         Otherwise they would be too old whenever a slot came free.
         """
-        while len(self._writing) == self.duties.workers and (pending := self._next()):
-            if pending.priority is not Priority.ANSWERED or pending.loaded:
+        while (
+            self.writes_in_flight == self.duties.workers and not self._only_deadlines and (pending := self.queue.peek())
+        ):
+            if pending.priority is not Priority.ANSWERED or not pending.kept:
                 break
             if now < pending.queued_at + JUST_READ:
                 return pending.queued_at + JUST_READ
-            if self._judge(pending):
+            if self._judge(Turn(pending, Line.MAIN)):
                 self.queue.enqueue(pending, Priority.ANSWERED)
         return TIMELESS
 
-    def _judge(self, pending: Pending) -> _Write | None:
+    def _judge(self, turn: Turn) -> _Write | None:
         """Return what to write, or else leave the request waiting, reading or queued behind others."""
-        (request, kept), pending.loaded = pending.loaded or (pending.request, pending.kept), None
-        self._loading.discard(pending)
-        now, may_deny = self.clock.now(), pending.priority is Priority.DENIAL or not pending.kept
+        pending, now = turn.pending, self.clock.now()
+        request, kept = pending.loaded or (pending.request, pending.kept)
         self.evaluations += 1
         try:
             decision = judge(request, self.index, self.settings, now)
@@ -243,34 +238,48 @@ class Worker:
             log.exception("cannot judge this request, so it stays pending", csr=request.name)
             self._retry(pending, "judging it failed", _CRASH_RETRY)
             return None
+        is_urgent = _stops_a_join(request, decision) and request.revision != pending.answered_revision
+        # Joins for one host are taken newest first, so one that may be approved keeps its place in the main line.
+        if turn.line is Line.DEADLINES and not is_urgent:
+            self.queue.can_wait(pending)
+            return None
+        self._unload(pending)
+        if not self._needs_a_write(pending, request, decision, now):
+            return None
+        is_refusal = decision.verdict is Verdict.DENY or decision.hold is not None
+        if is_refusal and turn.line is Line.MAIN and pending.kept:
+            # A flood of bad requests must not fill the slots that good ones need.
+            self.queue.enqueue(pending, Priority.DEADLINE if is_urgent else Priority.DENIAL)
+            return None
+        if is_urgent and decision.verdict is Verdict.DENY and pending.error and not pending.kept:
+            # A requester can make its request so large that etcd has no room for our denial. A hold takes less.
+            decision = replace(decision, verdict=Verdict.WAIT, head_start=HeadStart(JoinState.HELD, decision.reason))
+        return _Write(request, kept, decision)
+
+    def _needs_a_write(self, pending: Pending, request: Request, decision: Decision, now: float) -> bool:
+        """Note a decision, and start the reads that it needs. Say whether it can be written now."""
         pending.had_host |= bool(decision.hosts)
         if decision.verdict is Verdict.APPROVE and decision.kind is not Kind.BOOTSTRAP and not self.duties.dry_run:
             self.queue.note(pending, decision)
-            return _Write(request, kept, decision)
+            return True
         self.queue.wait(pending, decision)
         if fetch := self.questions.ask(decision):
             self.spawn(fetch)
         if decision.admission:
             self.rivals.claim(pending)
             if not self.duties.dry_run and self._must_check_rivals(pending, decision, now):
-                return None
+                return False
         elif self._must_check_last_write(pending, now):
-            return None
-        if self.duties.dry_run or decision.verdict in (Verdict.WAIT, Verdict.IGNORE):
-            self.tell(Judged(request, pending.decision or decision, pending.seen))
-            self.queue.wake_at(pending, decision.recheck_at)
-            if not self._must_change_hold(request, decision):
-                pending.error = pending.error if decision.needs else ""
-                return None
-        if may_deny or not _is_refusal(decision):
-            return _Write(request, kept, decision)
-        self.queue.enqueue(pending, Priority.DENIAL)
-        return None
-
-    def _must_change_hold(self, request: Request, decision: Decision) -> bool:
-        # With client requests disabled, our account has no right to write to them.
-        may_write = not (self.duties.dry_run or self.settings.node_client_cert.disabled)
-        return may_write and decision.kind is Kind.BOOTSTRAP and request.held_for != decision.hold
+            return False
+        if decision.verdict.is_final and not self.duties.dry_run:
+            return True
+        self.tell(Judged(request, pending.decision or decision, pending.seen))
+        self.queue.wake_at(pending, decision.recheck_at)
+        may_answer = not self.duties.dry_run and request.revision != pending.answered_revision
+        if may_answer and decision.head_start and not decision.head_start.is_shown_by(request):
+            return True
+        pending.error = pending.error if decision.needs else ""
+        return False
 
     def _must_check_rivals(self, pending: Pending, decision: Decision, now: float) -> bool:
         rivals = self.rivals.of(pending, decision)
@@ -283,7 +292,10 @@ class Worker:
         by_group = decision.admission is not None and decision.admission.reason is Reason.GROUP_VERIFIED
         if not (rivals or (by_group and now < not_before and self.rivals.others_join(pending))):
             return False
-        self._read(pending, partial(self.rivals.check, pending, rivals, not_before), "its rivals")
+        if now < not_before:
+            self.queue.wake_at(pending, not_before)  # Evidence against it still wakes it meanwhile.
+        else:
+            self._read(pending, partial(self.rivals.check, pending, rivals), "its rivals")
         return True
 
     def _must_check_last_write(self, pending: Pending, now: float) -> bool:
@@ -316,6 +328,13 @@ class Worker:
         self.queue.start_reading(pending)
         self.spawn(read())
 
+    def _start_loading(self, pending: Pending) -> None:
+        self._read(pending, partial(self._load, pending), "it")
+
+    def _unload(self, pending: Pending) -> None:
+        pending.loaded = None
+        self._turns.loading.discard(pending)
+
     async def _load(self, pending: Pending) -> None:
         obj = await read_again(self.client, pending.request)
         if obj and (request := read_request(obj)).state is State.PENDING:
@@ -330,31 +349,28 @@ class Worker:
         else:
             self._retry(pending)
 
-    async def _send(self, pending: Pending, write: _Write) -> WriteResult:
-        self.queue.start_writing(pending)
-        self._writing[pending] = _is_refusal(write.decision)
-        self._take_slot()
-        try:
+    async def _send(self, turn: Turn, write: _Write) -> WriteResult:
+        self.queue.start_writing(turn.pending)
+        if write.decision.admission or (write.decision.head_start and not write.decision.hold):
+            self.questions.forget_reads(write.decision.keys)
+        with self._turns.while_writing(turn):
+            self._take_slot()
             return await self.writer.write(write.request.name, write.kept, write.decision)
-        finally:
-            del self._writing[pending]
 
-    async def _write_hold(self, pending: Pending, write: _Write) -> None:
-        result = await self._send(pending, write)
+    async def _write_head_start(self, turn: Turn, write: _Write) -> None:
+        pending, result = turn.pending, await self._send(turn, write)
         if result.outcome is Outcome.WRITTEN:
-            pending.error = ""
-            self.tell(HoldChanged(write.request, write.decision))
-        # Even a write that worked is followed by a pause, which grows. The watch has shown it by then, and two
-        # installs that disagree do not keep the API server busy.
+            pending.error, pending.answered_revision = "", write.request.revision
+            self.tell(HeadStartWritten(write.request, write.decision))
+        # Even a write that worked is followed by a pause, which grows, so that two installs that disagree do not keep
+        # the API server busy.
         self._after_write(pending, write.decision, result)
 
-    async def _write_verdict(self, pending: Pending, write: _Write) -> None:
-        request, _, decision = write
+    async def _write_verdict(self, turn: Turn, write: _Write) -> None:
+        pending, (request, _, decision) = turn.pending, write
         pending.sent_at = self.clock.now()
-        if decision.admission:
-            self.questions.forget_reads(decision.keys)
         try:
-            result = await self._send(pending, write)
+            result = await self._send(turn, write)
         except asyncio.CancelledError:
             pending.unanswered = decision
             self._tell_of_its_end(pending)
@@ -380,6 +396,8 @@ class Worker:
         self._retry(pending, result.error, result.retry_after)
 
     def _retry(self, pending: Pending, error: str = "", wait: float = 0) -> None:
-        self._loading.discard(pending)
-        self.queue.back_off(pending, self.clock.now() + wait + pause(pending.failures))
+        self._unload(pending)
+        now = self.clock.now()
+        has_a_deadline = pending.request.is_join and now < pending.seen + HEAD_START_SECONDS
+        self.queue.back_off(pending, now + wait + min(pause(pending.failures), 1 if has_a_deadline else TIMELESS))
         pending.failures, pending.error = pending.failures + 1, error or pending.error

@@ -1,4 +1,4 @@
-"""Send one verdict, or the start or end of a hold, to the API server, and report whether it was stored."""
+"""Send one verdict, or one answer to the head start, to the API server, and report whether it was stored."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from urllib.parse import quote
 from approver.clock import Clock
 from approver.errors import ApiError, SourceError, cause_or_bug
 from approver.kube.client import Client
-from approver.kube.csr import with_hold, with_verdict
+from approver.kube.csr import with_head_start, with_verdict
 from approver.kube.resources import CSRS
 from approver.model.decision import Decision
 
@@ -55,7 +55,8 @@ class Writer:
         """Send it once. A second attempt is the worker's, which judges the request again first."""
         try:
             now = self._clock.now() + self._client.skew
-            body = with_verdict(kept, decision, now) if decision.verdict.is_final else with_hold(kept, decision.hold)
+            answer = decision.head_start
+            body = with_head_start(kept, answer) if answer else with_verdict(kept, decision, now)
             path = f"{_COLLECTION}/{quote(name, safe='')}/approval"
             await self._client.send("PUT", path, body, WRITE_SECONDS, retry=False)
         except Exception as error:  # noqa: BLE001 - the request is tried again

@@ -7,10 +7,11 @@ from approver.kube import pkcs10
 from approver.kube.fields import Json, dig, entries, is_true, moment, number, revision, text, texts
 from approver.kube.issued import read_issued
 from approver.kube.resources import CSRS
-from approver.model.decision import Decision, Verdict
+from approver.model.decision import Decision, HeadStart, JoinState, Verdict
 from approver.model.names import normalise
 from approver.model.request import (
     ANY_CLIENT_SIGNER,
+    CLEARED_ANNOTATION,
     CLIENT_SIGNER,
     HELD_ANNOTATION,
     NODE_GROUP,
@@ -24,6 +25,9 @@ from approver.model.times import format_time
 _STATES = {"Approved": State.APPROVED, "Denied": State.DENIED, "Failed": State.FAILED}
 _CONDITIONS = {Verdict.APPROVE: "Approved", Verdict.DENY: "Denied"}
 _OPENING = f'{{"apiVersion":"{CSRS.api_version}","kind":"{CSRS.kind}","metadata":'
+_MOST_ANNOTATION_BYTES = 256 << 10
+"""The API server's limit for the keys and values of one object together."""
+_MOST_KEPT = 1 << 20
 _as_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -31,7 +35,7 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
     """Reduce an object to a Request. Settled ones can be very many, so by default only their node is read."""
     spec = obj.get("spec")
     encoded, username, usages = text(spec, "request"), text(spec, "username"), texts(spec, "usages")
-    created = moment(obj, "metadata", "creationTimestamp") or 0
+    uid, created = text(obj, "metadata", "uid"), moment(obj, "metadata", "creationTimestamp") or 0
     conditions = {
         text(condition, "type"): condition
         for condition in entries(obj, "status", "conditions")
@@ -57,7 +61,7 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
     refusal = conditions.get("Failed") or conditions.get("Denied")
     return Request(
         name=text(obj, "metadata", "name"),
-        uid=text(obj, "metadata", "uid"),
+        uid=uid,
         created=created,
         signer=intern(signer),
         username=username,
@@ -68,6 +72,7 @@ def read_request(obj: Json, *, decode_settled: bool = False) -> Request:
         defect=defect,
         unverifiable=unverifiable,
         held_for=None if (held := dig(obj, "metadata", "annotations", HELD_ANNOTATION)) is None else str(held)[:100],
+        is_cleared=bool(uid) and text(obj, "metadata", "annotations", CLEARED_ANNOTATION) == uid,
         lifetime=number(spec, "expirationSeconds"),
         state=state,
         settled_at=moment(condition, "lastUpdateTime") or moment(condition, "lastTransitionTime") or created,
@@ -110,9 +115,12 @@ def keep_for_writing(obj: Json) -> str:
     The metadata carries the uid and resourceVersion that make the write conditional, and the labels and
     annotations that it would otherwise erase. The server keeps spec and managedFields if they are left out.
     """
-    metadata = {key: value for key, value in obj["metadata"].items() if key != "managedFields"}
+    metadata = _as_json({key: value for key, value in obj["metadata"].items() if key != "managedFields"})
+    if len(metadata) > _MOST_KEPT:
+        # The API server would refuse so large a write, and a requester must not be able to prevent its own hold.
+        metadata = _as_json({key: obj["metadata"][key] for key in ("name", "uid", "resourceVersion")})
     conditions = "".join(f"{_as_json(condition)}," for condition in entries(obj, "status", "conditions"))
-    return f'{_OPENING}{_as_json(metadata)},"status":{{"conditions":[{conditions}'
+    return f'{_OPENING}{metadata},"status":{{"conditions":[{conditions}'
 
 
 def with_verdict(kept: str, decision: Decision, now: float) -> bytes:
@@ -124,21 +132,28 @@ def with_verdict(kept: str, decision: Decision, now: float) -> bytes:
         "message": decision.message,
         "lastUpdateTime": format_time(now),
     }
-    if HELD_ANNOTATION in kept:
-        kept = keep_for_writing(_annotated(kept, None))
+    if HELD_ANNOTATION in kept or CLEARED_ANNOTATION in kept:
+        kept = keep_for_writing(_without_our_annotations(kept))
     return f"{kept}{_as_json(condition)}]}}}}".encode()
 
 
-def with_hold(kept: str, reason: str | None) -> bytes:
-    """Return what to send to the approval subresource to hold a request, or with no reason to let it go."""
-    return _as_json(_annotated(kept, reason)).encode()
+def with_head_start(kept: str, answer: HeadStart) -> bytes:
+    """Return what to send to the approval subresource to hold a join, clear it, or do neither."""
+    obj = _without_our_annotations(kept)
+    metadata, ours = obj["metadata"], {HELD_ANNOTATION: str(answer.hold)} if answer.hold else {}
+    if answer.state is JoinState.CLEARED:
+        ours = {CLEARED_ANNOTATION: metadata["uid"]}
+    both = metadata["annotations"] | ours
+    # A requester can fill its annotations to the limit, so that there is no room for a hold.
+    size = sum(len(f"{key}{value}".encode(errors="replace")) for key, value in both.items())
+    metadata["annotations"] = both if size <= _MOST_ANNOTATION_BYTES else ours
+    return _as_json(obj).encode()
 
 
-def _annotated(kept: str, held_for: str | None) -> Json:
+def _without_our_annotations(kept: str) -> Json:
     obj: Json = json.loads(kept.removesuffix(",") + "]}}")
-    annotations = obj["metadata"].setdefault("annotations", {})
-    annotations.pop(HELD_ANNOTATION, None)
-    annotations |= {HELD_ANNOTATION: held_for} if held_for else {}
+    for key in (HELD_ANNOTATION, CLEARED_ANNOTATION):
+        obj["metadata"].setdefault("annotations", {}).pop(key, None)
     return obj
 
 

@@ -3,7 +3,7 @@
 from approver.kube.fields import Json
 from approver.kube.resources import CSRS, Resource
 from approver.model.decision import Decision, Verdict
-from approver.model.request import Request
+from approver.model.request import Kind, Request
 from approver.model.text import show
 from approver.model.times import format_time
 
@@ -16,7 +16,7 @@ def describe(request: Request, decision: Decision) -> str:
     """Say everything in one message: while serving certificates are pending, our logs cannot be read."""
     outcome = "was denied" if decision.verdict is Verdict.DENY else "is held" if decision.hold else "is waiting"
     subject = f"node {show(request.node)}" if request.node else show(request.username)
-    cause = _cut(f"The {decision.kind} request of {subject} {outcome}: {decision.message}.", 600)
+    cause = _cut(f"The {decision.kind or Kind.BOOTSTRAP} request of {subject} {outcome}: {decision.message}.", 600)
     return _cut(f"{cause} {decision.hint}", _MAX_MESSAGE)
 
 

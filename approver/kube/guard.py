@@ -1,8 +1,8 @@
 """The head start and the guard: admission policies on the approval of kubelet requests, each with its binding.
 
-The head start keeps kube-controller-manager from approving a join before we have answered, or while we hold it. The
-guard is the strict form: nobody else approves, even while we are down. This is their one definition, and
-`make generate` writes them into the chart.
+The head start keeps kube-controller-manager from approving a join that we hold. It lets one through that we have
+cleared, or have not answered in time. The guard is the strict form: nobody else approves, even while we are down.
+This is their one definition, and `make generate` writes them into the chart.
 """
 
 import json
@@ -17,16 +17,29 @@ from approver.kube.client import Client
 from approver.kube.fields import Json, entries, text, texts
 from approver.kube.listing import list_all, locate
 from approver.kube.resources import BINDINGS, CSRS, POLICIES, Resource
-from approver.model.request import CLIENT_SIGNER, HELD_ANNOTATION, NODE_GROUP, NODE_PREFIX, SERVING_SIGNER
+from approver.model.request import (
+    CLEARED_ANNOTATION,
+    CLIENT_SIGNER,
+    HEAD_START_SECONDS,
+    HELD_ANNOTATION,
+    MAX_NAME,
+    NODE_GROUP,
+    NODE_PREFIX,
+    SERVING_SIGNER,
+)
 from approver.model.text import shell_word
+from approver.sections.rules import Rules
 
 LABELS = {"app.kubernetes.io/name": "csr-approver"}
 SELECTOR = "app.kubernetes.io/name=csr-approver"
-HEAD_START_SECONDS = 5
-_CONTROLLER_MANAGER = ("system:serviceaccount:kube-system:certificate-controller", "system:kube-controller-manager")
+CONTROLLER_MANAGER = ("system:serviceaccount:kube-system:certificate-controller", "system:kube-controller-manager")
 """Its user with --use-service-account-credentials, and without."""
 _CONDITIONS = ".?status.?conditions.orValue([])"
-_IS_BY_A_NODE = f'"{NODE_GROUP}" in oldObject.spec.?groups.orValue([])'
+_IS_BY_A_NODE = (
+    f'oldObject.spec.?username.orValue("").startsWith("{NODE_PREFIX}")'
+    f' && "{NODE_GROUP}" in oldObject.spec.?groups.orValue([])'
+)
+HELD_REFUSAL = "csr-approver holds this join"
 _IS_A_JOIN = "is-a-join"
 _QUOTED = re.compile(r'"([^"]*)"')
 _REFUSAL = re.compile(r"ValidatingAdmissionPolicy '([a-z0-9.-]{1,253})' with binding .* Only csr-approver approves")
@@ -47,9 +60,16 @@ class Guard:
     mode: Mode = Mode.OFF
     allowed_users: tuple[str, ...] = ()
     allowed_groups: tuple[str, ...] = ADMINISTRATORS
+    knows_passes: bool = True
+    """False for an installed head start whose policy is older than the pass."""
 
     def allows(self, who: Identity) -> bool:
         return bool(who.name in self.allowed_users or set(who.groups) & set(self.allowed_groups))
+
+    def under(self, settings: Rules) -> "Guard":
+        """With nodeClientCert.disabled we answer no join, so a head start would only delay each one."""
+        is_pointless = self.mode is Mode.HEAD_START and settings.node_client_cert.disabled
+        return replace(self, mode=Mode.OFF) if is_pointless else self
 
     def specs(self, own_user: str) -> dict[Resource, Json]:
         """Return the policy's spec and then the binding's."""
@@ -91,16 +111,21 @@ def _on_approvals(failure_policy: str, conditions: dict[str, str], refusals: dic
 def head_start_spec() -> Json:
     conditions = {
         _IS_A_JOIN: f'oldObject.spec.signerName == "{CLIENT_SIGNER}" && !({_IS_BY_A_NODE})',
-        "is-by-the-controller-manager": f"request.userInfo.username in {json.dumps(_CONTROLLER_MANAGER)}",
+        "is-by-the-controller-manager": f"request.userInfo.username in {json.dumps(CONTROLLER_MANAGER)}",
     }
     # CEL has no clock, but the API server stamps a new condition with the time before it asks the policy.
     age = "timestamp(c.lastUpdateTime) - timestamp(oldObject.metadata.creationTimestamp)"
     is_old_enough = f'object{_CONDITIONS}.all(c, c.type != "Approved" || {age} >= duration("{HEAD_START_SECONDS}s"))'
+    annotations = "oldObject.metadata.?annotations.orValue({})"
+    is_cleared = f'{annotations}[?"{CLEARED_ANNOTATION}"].orValue("") == oldObject.metadata.uid'
     refusals = {
-        f'!("{HELD_ANNOTATION}" in oldObject.metadata.?annotations.orValue({{}}))': (
-            "csr-approver holds this join. Run `csr-approver explain` with the request's name to see why."
+        f'!("{HELD_ANNOTATION}" in {annotations})': (
+            f"{HELD_REFUSAL}. Run `csr-approver explain` with the request's name to see why."
         ),
-        is_old_enough: f"csr-approver has the first {HEAD_START_SECONDS} seconds to answer a join. This is no fault.",
+        f"size(oldObject.metadata.name) <= {MAX_NAME}": "csr-approver cannot check a join with so long a name.",
+        f"{is_cleared} || {is_old_enough}": (
+            f"csr-approver has the first {HEAD_START_SECONDS} seconds to answer a join. This is no fault."
+        ),
     }
     return _on_approvals("Ignore", conditions, refusals)
 
@@ -111,10 +136,7 @@ def guard_spec(name: str, users: str, groups: str) -> Json:
         f"request.userInfo.username in {users} || request.userInfo.?groups.orValue([]).exists(g, g in {groups})"
     )
     # A node's own renewal passes, so that nodes stay alive while csr-approver is down.
-    is_renewal = (
-        f'oldObject.spec.signerName == "{CLIENT_SIGNER}"'
-        f' && oldObject.spec.?username.orValue("").startsWith("{NODE_PREFIX}") && {_IS_BY_A_NODE}'
-    )
+    is_renewal = f'oldObject.spec.signerName == "{CLIENT_SIGNER}" && {_IS_BY_A_NODE}'
     refusal = (
         "Only csr-approver approves kubelet requests in this cluster. Run `csr-approver explain` with the request's "
         "name to see why it waits, ask a cluster administrator, or add this approver to the chart's "
@@ -164,7 +186,8 @@ async def read_installed(client: Client) -> list[Guard]:
         elif "Deny" in actions and any(
             text(c, "name") == _IS_A_JOIN for c in entries(policy, "spec", "matchConditions")
         ):
-            found.append(Guard(name, Mode.HEAD_START))
+            rules = (text(rule, "expression") for rule in entries(policy, "spec", "validations"))
+            found.append(Guard(name, Mode.HEAD_START, knows_passes=any(CLEARED_ANNOTATION in rule for rule in rules)))
     return found
 
 

@@ -128,6 +128,28 @@ class Fix:
     """A change to a node group, which is better where it applies. `advice` starts with it."""
 
 
+class JoinState(StrEnum):
+    """What the head start lets kube-controller-manager do with a join that we leave pending."""
+
+    HELD = "held"
+    """There is evidence against it, so it may not be approved."""
+    CLEARED = "cleared"
+    """Every check that could hold it has run and found nothing, so it may be approved at once."""
+    UNKNOWN = "unknown"
+    """One of those checks cannot run. It goes ahead when the head start is over, unless an earlier hold stays."""
+
+
+class HeadStart(NamedTuple):
+    state: JoinState
+    hold: Reason | None = None
+    """Why it is held. In the state UNKNOWN, this is an earlier hold whose own check cannot run."""
+
+    def is_shown_by(self, request: Request) -> bool:
+        """Say whether a request's annotations already say this. UNKNOWN neither gives a pass nor takes one back."""
+        has_the_right_pass = self.state is JoinState.UNKNOWN or request.is_cleared == (self.state is JoinState.CLEARED)
+        return has_the_right_pass and request.held_for == self.hold
+
+
 @dataclass(frozen=True, slots=True)
 class Decision:
     verdict: Verdict
@@ -153,8 +175,12 @@ class Decision:
     fix: Fix | None = None
     checked: tuple[Reason, ...] = ()
     """The checks that ran, each named by the reason that it can find."""
-    hold: Reason | None = None
-    """For a join that waits, the evidence against it. Other approvers are kept from approving it meanwhile."""
+    head_start: HeadStart | None = None
+    """Set for a join that stays pending, unless nodeClientCert.disabled leaves joins to others."""
+
+    @property
+    def hold(self) -> Reason | None:
+        return self.head_start.hold if self.head_start else None
 
     def led_by(self, finding: Finding) -> "Decision":
         return replace(self, reason=finding.reason, message=finding.message, hint=finding.hint)

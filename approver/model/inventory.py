@@ -227,6 +227,13 @@ class Node:
     """It has that role's label, which NodeRestriction keeps a kubelet from setting."""
     silent_since: float | None = None
     """When its Ready condition became Unknown, if it is that now."""
+    says_not_ready: bool = False
+    """Its kubelet itself reports that it is not Ready."""
+
+    @property
+    def is_alive(self) -> bool:
+        """Say whether its kubelet still reports. Kubernetes sets Ready to Unknown once it has stopped."""
+        return self.ready or self.says_not_ready
 
     @property
     def ips(self) -> set[str]:

@@ -18,6 +18,12 @@ GROUP_TOKEN_GROUP = "system:bootstrappers:group:"  # noqa: S105
 
 HELD_ANNOTATION = "csr-approver/held"
 """While a join has this, the head start keeps kube-controller-manager from approving it. Its value is the reason."""
+CLEARED_ANNOTATION = "csr-approver/cleared"
+"""A join's pass. Its value must be the request's uid, which the API server makes up, so no requester can write it."""
+HEAD_START_SECONDS = 20
+"""A join that we have not answered by this age goes ahead, so that nodes still join while we are down."""
+MAX_NAME = 1024
+"""A request with a longer name is set aside, as it would take too much memory. No kubelet files one."""
 CLEAN_UP_SECONDS = 3600
 """Kubernetes deletes a signed request after this long."""
 SIGNING_SECONDS = 60
@@ -90,6 +96,8 @@ class Request:
     """The node whose identity an approved request for ANY_CLIENT_SIGNER gives away."""
     held_for: str | None = None
     """The value of HELD_ANNOTATION, which its requester may have written too."""
+    is_cleared: bool = False
+    """It has our pass."""
     unverifiable: str = ""
     """Its signature algorithm, if the defect is only that our library does not know that."""
 
@@ -112,6 +120,15 @@ class Request:
     @property
     def has_kubelet_signer(self) -> bool:
         return self.signer in (CLIENT_SIGNER, SERVING_SIGNER)
+
+    @property
+    def is_by_a_node(self) -> bool:
+        return self.username.startswith(NODE_PREFIX) and NODE_GROUP in self.groups
+
+    @property
+    def is_join(self) -> bool:
+        """Say whether someone who is no node yet asks for a node's identity, whether or not we know that user."""
+        return self.signer == CLIENT_SIGNER and not self.is_by_a_node
 
     @property
     def concerns_a_node(self) -> bool:

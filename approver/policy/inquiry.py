@@ -29,6 +29,8 @@ class Inquiry:
         """By our own clock, which stamps what we read."""
         self.outages: list[tuple[str, str]] = []
         """What could not be read, each with a hint."""
+        self.unread: set[str] = set()
+        """The families of the sources among those. Any other outage is noted as an empty text."""
         self.keys: set[Key] = set()
         self.needs: set[Need] = set()
         self.polls: set[str] = set()
@@ -114,7 +116,9 @@ class Inquiry:
             if not error:
                 self.needs.add(Sync(source.name))
             hint = f"Add this rule: {source.rbac_rule}." if source.rbac_rule and is_forbidden(error) else _ASK_DOCTOR
-            self.unavailable(f"Cannot read {source.scope}: {error or 'no current data has arrived yet'}", hint)
+            self.unavailable(
+                f"Cannot read {source.scope}: {error or 'no current data has arrived yet'}", hint, source.family
+            )
             return False
         clusters = self.facts.clusters(source.name)
         if len(clusters) > 1:
@@ -124,9 +128,16 @@ class Inquiry:
             )
         return len(clusters) <= 1
 
-    def unavailable(self, message: str, hint: str = _ASK_DOCTOR) -> None:
+    def unavailable(self, message: str, hint: str = _ASK_DOCTOR, family: str = "") -> None:
         self.unsure = True
+        self.unread.add(family)
         self.outages.append((message, hint))
+
+    def just_read(self, question: Question, kind: type[T], *, max_age: float) -> T | None:
+        """Return an answer that is fresh, without having the request judged again when it gets old."""
+        self.keys.add(question)
+        answer = self.facts.answer(question)
+        return answer.result if answer and isinstance(answer.result, kind) and self.now < answer.at + max_age else None
 
     def ask(self, question: Question, kind: type[T], *, max_age: float, retry: float = 5) -> T | Failure | None:
         """Return fetched evidence, or None after noting that it is needed. A failure stands for `retry` seconds."""

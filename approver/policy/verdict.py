@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from approver.model import keys
 from approver.model.decision import DENY_REASONS, RANK, WAIT_REASONS, Decision, Evidence, Finding, Reason, Verdict
 from approver.model.inventory import Family, Role
 from approver.model.names import is_node_name
-from approver.model.request import Kind, Request
+from approver.model.request import Kind, Request, State
 from approver.model.times import TIMELESS
 from approver.policy.facts import Facts
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules.case import Case
 from approver.policy.rules.checks import SCREENING, STEPS, Check, Ground
-from approver.policy.rules.holding import hold_for
+from approver.policy.rules.holding import CLEARED, head_start_for
 from approver.policy.rules.screening import classify, disabled, not_ours
 from approver.sections.rules import Rules
 
@@ -28,28 +29,31 @@ _STILL_FETCHING = Finding(
 
 
 def judge(request: Request, facts: Facts, settings: Rules, now: float) -> Decision:
-    kind = classify(request, settings)
+    kind, inquiry = classify(request, settings), Inquiry(facts, settings, now, waive_age=request.hypothetical)
     if kind is None:
-        return _ignore(None, not_ours(request))
+        return _ignore(inquiry, request, kind, not_ours(request))
     if switched_off := disabled(request, kind, settings):
-        return _ignore(kind, switched_off)
-    inquiry = Inquiry(facts, settings, now, waive_age=request.hypothetical)
-    case = Case(inquiry, request, kind)
-    _object(SCREENING, case)
-    admission = None
-    if request.content and is_node_name(case.name) and not inquiry.revocation(case.name):
-        inquiry.require(inquiry.sources(Family.NODES))
-        screened, steps = case, STEPS[kind]
-        case = steps.case(inquiry, request)
-        case.findings, case.checked = screened.findings, screened.checked
-        _find_grounds(steps.grounds, case)
-        _object(steps.objections, case)
-        admission = _read_again(steps.last_reads, case)
+        return _ignore(inquiry, request, kind, switched_off)
+    case = _examine(inquiry, request, kind)
+    admission = _read_again(STEPS[kind].last_reads, case)
     if case.findings and case.candidates and not inquiry.polls:
         # Ask the clouds for fresh data. If the host has no provider ID, one of them may list it by name later.
         for source in inquiry.in_role(Role.INSTANCE):
             inquiry.working(source)
     return _conclude(case, _ranked(case.findings), admission)
+
+
+def _examine(inquiry: Inquiry, request: Request, kind: Kind) -> Case:
+    screened, steps = Case(inquiry, request, kind), STEPS[kind]
+    _object(SCREENING, screened)
+    if not (request.content and is_node_name(screened.name)) or inquiry.revocation(screened.name):
+        return screened
+    inquiry.require(inquiry.sources(Family.NODES))
+    case = steps.case(inquiry, request)
+    case.findings, case.checked = screened.findings, screened.checked
+    _find_grounds(steps.grounds, case)
+    _object(steps.objections, case)
+    return case
 
 
 def _object(checks: Sequence[Check], case: Case) -> None:
@@ -77,8 +81,33 @@ def _read_again(last_reads: Sequence[Check], case: Case) -> Finding | None:
     return case.grounds if all(finding.reason is Reason.SOURCE_UNAVAILABLE for finding in case.findings) else None
 
 
-def _ignore(kind: Kind | None, finding: Finding) -> Decision:
-    return Decision(Verdict.IGNORE, kind, finding.reason, finding.message, finding.hint, findings=(finding,))
+def _has_head_start(inquiry: Inquiry, request: Request) -> bool:
+    return request.is_join and request.state is State.PENDING and not inquiry.settings.node_client_cert.disabled
+
+
+def _ignore(inquiry: Inquiry, request: Request, kind: Kind | None, finding: Finding) -> Decision:
+    """We write no verdict. But kube-controller-manager may approve any user's join, so that still gets its answer."""
+    decision = Decision(Verdict.IGNORE, kind, finding.reason, finding.message, finding.hint, findings=(finding,))
+    if not _has_head_start(inquiry, request):
+        return decision
+    if disabled(request, Kind.BOOTSTRAP, inquiry.settings):
+        return replace(decision, head_start=CLEARED)
+    case = _examine(inquiry, request, Kind.BOOTSTRAP)
+    head_start = head_start_for(case)
+    against = [found.message for found in case.findings if found.reason is head_start.hold]
+    message = ". ".join([finding.message, "Its join is held", *against[:1]]) if head_start.hold else finding.message
+    findings = (replace(finding, message=message),)
+    return _with_what_wakes_it(replace(decision, message=message, findings=findings, head_start=head_start), inquiry)
+
+
+def _with_what_wakes_it(decision: Decision, inquiry: Inquiry) -> Decision:
+    return replace(
+        decision,
+        needs=tuple(inquiry.needs),
+        polls=tuple(sorted(inquiry.polls)),
+        keys=tuple(inquiry.keys),
+        recheck_at=None if inquiry.recheck_at == TIMELESS else inquiry.recheck_at,
+    )
 
 
 def _conclude(case: Case, findings: tuple[Finding, ...], admission: Finding | None) -> Decision:
@@ -88,7 +117,7 @@ def _conclude(case: Case, findings: tuple[Finding, ...], admission: Finding | No
     else:
         lead = findings[0] if findings else _STILL_FETCHING
         verdict = _refusal(inquiry, case.request, lead.reason)
-    hold = hold_for(case, findings) if verdict is Verdict.WAIT else None
+    head_start = head_start_for(case) if verdict is Verdict.WAIT and _has_head_start(inquiry, case.request) else None
     final = verdict is Verdict.APPROVE or lead.reason in DENY_REASONS
     return Decision(
         verdict=verdict,
@@ -104,7 +133,7 @@ def _conclude(case: Case, findings: tuple[Finding, ...], admission: Finding | No
         keys=tuple(inquiry.keys),
         recheck_at=None if final or inquiry.recheck_at == TIMELESS else inquiry.recheck_at,
         admission=admission,
-        hold=hold,
+        head_start=head_start,
         checked=tuple(case.checked),
     )
 

@@ -41,8 +41,7 @@ def is_given_up(inquiry: Inquiry, request: Request) -> bool:
 def is_left_over(inquiry: Inquiry, request: Request) -> bool:
     """Say whether a join is from before its node got in by another request."""
     node = inquiry.node(request.node or "")
-    is_a_join = request.signer == CLIENT_SIGNER and NODE_GROUP not in request.groups
-    return bool(is_a_join and node and node.ready and request.created < node.created)
+    return bool(request.is_join and node and node.ready and request.created < node.created)
 
 
 def next_request(node: Node, now: float) -> Request:

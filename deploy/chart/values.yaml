@@ -20,8 +20,8 @@ logLevel: info
 extraArgs: []
 env: []
 
-# Make kube-controller-manager wait 5 s before it approves a join, so that we can deny or hold a bad one first. Nodes
-# still join while csr-approver is down. It needs Kubernetes 1.30 (docs/joining.md).
+# Make kube-controller-manager wait for our answer to each join, so that we can deny or hold a bad one. While
+# csr-approver is down, nodes join after about 25 s. It needs Kubernetes 1.30 (docs/joining.md).
 headStart: true
 
 # Let nobody else approve kubelet requests, a node's own client renewal aside (docs/joining.md).

@@ -378,7 +378,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: csr-approver
-        image: localhost/csr-approver:0.5.0
+        image: localhost/csr-approver:0.6.0
         imagePullPolicy: IfNotPresent
         args:
         - run
@@ -533,7 +533,8 @@ spec:
   failurePolicy: Ignore
   matchConditions:
   - expression: oldObject.spec.signerName == "kubernetes.io/kube-apiserver-client-kubelet"
-      && !("system:nodes" in oldObject.spec.?groups.orValue([]))
+      && !(oldObject.spec.?username.orValue("").startsWith("system:node:") && "system:nodes"
+      in oldObject.spec.?groups.orValue([]))
     name: is-a-join
   - expression: request.userInfo.username in ["system:serviceaccount:kube-system:certificate-controller",
       "system:kube-controller-manager"]
@@ -560,10 +561,14 @@ spec:
     message: csr-approver holds this join. Run `csr-approver explain` with the request's
       name to see why.
     reason: Forbidden
-  - expression: object.?status.?conditions.orValue([]).all(c, c.type != "Approved"
-      || timestamp(c.lastUpdateTime) - timestamp(oldObject.metadata.creationTimestamp)
-      >= duration("5s"))
-    message: csr-approver has the first 5 seconds to answer a join. This is no fault.
+  - expression: size(oldObject.metadata.name) <= 1024
+    message: csr-approver cannot check a join with so long a name.
+    reason: Forbidden
+  - expression: oldObject.metadata.?annotations.orValue({})[?"csr-approver/cleared"].orValue("")
+      == oldObject.metadata.uid || object.?status.?conditions.orValue([]).all(c, c.type
+      != "Approved" || timestamp(c.lastUpdateTime) - timestamp(oldObject.metadata.creationTimestamp)
+      >= duration("20s"))
+    message: csr-approver has the first 20 seconds to answer a join. This is no fault.
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

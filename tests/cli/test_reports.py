@@ -27,6 +27,7 @@ def test_json_has_the_documented_shape_and_yaml_the_same(cli):
                 "message": f"Every SAN is an address of {machine}",
                 "hint": "",
                 "held": None,
+                "headStart": None,
                 "findings": [],
                 "evidence": [{"value": "worker-2", "source": machine}, {"value": "192.0.2.12", "source": machine}],
                 "fix": None,

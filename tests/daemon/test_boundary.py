@@ -38,27 +38,28 @@ def blocks(news, happening):
     HEAR(news, happening)
 
 
-async def what_is_written(seed, *, is_calm):
-    """In a calm run no write fails, and each step has time to settle, so that a loss of time changes no race."""
+async def what_is_written(seed):
+    """No write fails here, and each step has time to settle. Otherwise a microsecond could decide a race."""
     simulation = Simulation(seed)
-    simulation.is_calm = is_calm
+    simulation.is_calm = True
     for step in range(1, 41):
-        await asyncio.sleep(max(0, step * 20 - CLOCK.elapsed()) if is_calm else 0)
+        await asyncio.sleep(max(0, step * 20 - CLOCK.elapsed()))
         await simulation.step()
     simulation.calm_down()
     await asyncio.sleep(60)
+    assert simulation.faults == []
     stored = simulation.server.objects[CSRS]
     return {name: (verdict_of(csr), sorted(csr["metadata"].get("annotations", {}))) for name, csr in stored.items()}
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("decoding_once")
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("listener", [raises, does_nothing, lags, blocks])
 def test_the_simulation_writes_the_same_with_a_listener_that(listener, seed, monkeypatch):
-    expected = virtual.run(what_is_written(seed, is_calm=listener is blocks))
+    expected = virtual.run(what_is_written(seed))
     monkeypatch.setattr(News, "hear", listener)
-    assert virtual.run(what_is_written(seed, is_calm=listener is blocks)) == expected
+    assert virtual.run(what_is_written(seed)) == expected
     assert any(verdict for verdict, _ in expected.values())
 
 

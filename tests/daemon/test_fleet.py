@@ -208,5 +208,15 @@ async def test_one_clusters_junk_is_limited_in_the_log_but_no_approval_and_no_ot
     await until(lambda: len(fleet.lines("decision", verdict="approve")) == 300)
     await asyncio.sleep(5)
     links["loud"].server.add(later := make.bootstrap("later"))
-    dropped = (await fleet.decided(later, "wait"))["dropped_before"]
+    await fleet.decided(later, "wait")
+    dropped = sum(line.get("dropped_before", 0) for line in fleet.lines("decision"))
     assert (dropped >= 395, dropped + len(fleet.lines("decision", verdict="wait"))) == (True, 602)
+
+
+@pytest.mark.parametrize("is_disabled", [False, True])
+@in_virtual_time
+async def test_a_fleet_that_answers_no_join_has_no_head_start(links, is_disabled):
+    settings, guard = {"nodeClientCert": {"disabled": is_disabled}}, Guard("ours", Mode.HEAD_START)
+    _, fleet = await fleet_of(links, "a", settings=settings, fleet_guard=guard)
+    await asyncio.sleep(20)
+    assert bool(fleet.lines("guard not in place")) is not is_disabled  # This server has no admission policies.

@@ -28,6 +28,7 @@ async def test_a_new_leader_does_not_give_away_the_place_of_a_write_that_can_sti
     server = Server(make.node("w0"))
     leader, standby = [await Replica(server, SETTINGS, election=ELECTION).ready() for _ in range(2)]
     leader.link.on_write = lambda _: (14, None)
+    standby.link.on_write = lambda _: (14, None)  # A hold that landed first would stop the old write by itself.
     leader.leadership._lease._client = Link(server, is_cut=True).client()
     await asyncio.sleep(7)
     server.add(first := make.with_group_token("w1", "g"))

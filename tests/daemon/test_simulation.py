@@ -4,18 +4,16 @@
 """
 
 import asyncio
-import os
 from contextlib import suppress
 
 import pytest
 
 from tests.replicas import until
-from tests.simulation import Simulation
+from tests.simulation import SEEDS, Simulation
 from tests.virtual import in_virtual_time
 from tests.virtual_api import CSRS
 
 pytestmark = pytest.mark.slow
-SEEDS = range(*map(int, os.environ.get("SIMULATION_SEEDS", "0:300").split(":")))
 
 
 @pytest.mark.usefixtures("decoding_once")

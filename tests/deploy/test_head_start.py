@@ -18,6 +18,7 @@ def policies_in_force(values, *flags):
         ({"headStart": None}, {"csr-approver.head-start"}),
         ({"headStart": False}, set()),
         ({"dryRun": True}, set()),
+        ({"config": {"nodeClientCert": {"disabled": True}}}, set()),
         ({"guard": {"enabled": True}}, {"csr-approver", "csr-approver.head-start"}),
     ],
 )

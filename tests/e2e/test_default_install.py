@@ -53,9 +53,7 @@ def test_a_kubelet_joins_serves_renews_and_moves_with_no_alarm(install, tmp_path
     with kubelet.running(plane, "worker-1", tmp_path / "worker-1", ip=SECOND_IP) as moved:
         moved.wait_until(serves_its_new_address, "serving a certificate for its new address")
     assert daemon.metric("csr_approver_foreign_approvals_total") == 0
-    assert daemon.metric("csr_approver_unverified_approvals_total") == daemon.metric(
-        "csr_approver_unverified_approvals_total", reason="NoHost"
-    )
+    assert daemon.metric("csr_approver_unverified_approvals_total") == 0
 
 
 def test_bad_requests_are_stopped_and_nodes_still_join_without_us(install, stack):

@@ -14,13 +14,13 @@ from approver.commands.doctor.joining import left_behind
 from approver.commands.doctor.running import check_rollout, check_running
 from approver.commands.output import report, table
 from approver.commands.output.terminal import emit, emit_data, progress
-from approver.commands.reading.daemon_flags import election_of, fleet_of
+from approver.commands.reading.daemon_flags import election_of, fleet_guard_of, fleet_of
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.reader import read
 from approver.daemon.membership import fleet_settings, single_cluster_settings
 from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError
 from approver.kube.client import Client
-from approver.kube.guard import Guard, Mode, read_installed
+from approver.kube.guard import Guard, read_installed
 from approver.kube.rights import needed_for
 from approver.model.text import printable
 from approver.settings.schema import Settings
@@ -84,12 +84,15 @@ def _checks(
         rules += fleet.fleet_rules(fleet_settings(settings), scope, dry_run=flags["dry_run"])
     yield from (rights.check_right(session, daemon, rule) for rule in rules if daemon)
     if scope and not inputs.cluster:
-        yield from fleet.check_clusters(session, daemon or session.client, scope, Mode(flags["fleet_guard"]))
+        mode = fleet_guard_of(flags).under(settings).mode
+        yield from fleet.check_clusters(session, daemon or session.client, scope, mode)
         return
     reader = inputs.client if inputs.cluster else daemon or session.client
     survey = inputs.run(read(inputs.live(single_cluster_settings(settings), reader), None))
     cluster = Cluster(survey, session, inputs.client, reader if daemon or inputs.cluster else None)
-    yield from examine(cluster, dry_run=flags["dry_run"], kubelets=kubelets)
+    yield from examine(
+        cluster, dry_run=flags["dry_run"], kubelets=kubelets, has_leader=running.status is not Status.FAIL
+    )
 
 
 def _guards(inputs: Inputs) -> list[Guard]:

@@ -8,6 +8,7 @@ from approver.commands import hosts
 from approver.commands.doctor import api_server, joining, nodes
 from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.cluster import Cluster
+from approver.commands.doctor.head_start import check_head_start
 from approver.commands.doctor.kubelets import check_kubelets
 from approver.commands.doctor.lifetimes import check_authority, check_lifetimes
 from approver.commands.doctor.revoked import check_revoked
@@ -23,7 +24,7 @@ from approver.model.text import listing
 from approver.settings import loading
 
 
-def examine(cluster: Cluster, *, dry_run: bool, kubelets: bool) -> Iterator[Check]:
+def examine(cluster: Cluster, *, dry_run: bool, kubelets: bool, has_leader: bool) -> Iterator[Check]:
     checks: dict[str, Callable[[Cluster], Iterator[Check]]] = {
         "the daemon's rights": partial(_rights, dry_run=dry_run),
         "the sources": _sources,
@@ -35,6 +36,7 @@ def examine(cluster: Cluster, *, dry_run: bool, kubelets: bool) -> Iterator[Chec
         "the cluster's CA": check_authority,
         "that revoked nodes are kept out": check_revoked,
         "who else can approve": joining.check_other_approvers,
+        "that the head start works": partial(check_head_start, has_leader=has_leader),
     }
     checks |= {} if dry_run else {"that the guards allow the daemon": joining.check_guards_allow}
     checks |= {"the kubelets": check_kubelets} if kubelets else {}

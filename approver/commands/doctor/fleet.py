@@ -92,5 +92,5 @@ async def _why_open(workload: Client, name: ClusterName, mode: Mode) -> Check:
     elif mode in (Mode.DENY, Mode.HEAD_START):
         why = f"fleet.guard is {mode}, so look for GuardMissing among the Events of its Cluster"
     else:
-        why = "Set fleet.guard to HeadStart or Deny"
+        why = "Set fleet.guard to Deny, or to HeadStart if nodeClientCert.disabled is not set"
     return Check(Status.WARN, f"{name} is Open: other approvers can let nodes join. {why}")

@@ -63,7 +63,7 @@ def check_other_approvers(cluster: Cluster) -> Iterator[Check]:
     elif ways.has_head_start and settings.policy.deny and not settings.node_client_cert.disabled:
         yield Check(Status.OK, "The head start is on, so csr-approver answers each join first", is_headline=True)
     else:
-        why = _why_no_head_start(cluster, ways)
+        why = _why_no_head_start(cluster)
         yield Check(
             Status.WARN,
             f"Open: {ways.sentence}. {why}. Removing the binding works too, until the next `kubeadm upgrade`:",
@@ -84,11 +84,11 @@ async def why_no_policy_holds(client: Client) -> str:
     return ""
 
 
-def _why_no_head_start(cluster: Cluster, ways: bypasses.Bypasses) -> str:
+def _why_no_head_start(cluster: Cluster) -> str:
     if not cluster.session.run(has_admission_policies(cluster.caller)):
         return f"This cluster is {TOO_OLD}"
-    if ways.has_head_start:
-        return "The head start does not help, as policy.deny is false or nodeClientCert.disabled is set"
+    if not cluster.survey.settings.policy.deny or cluster.survey.settings.node_client_cert.disabled:
+        return "No join is held, as policy.deny is false or nodeClientCert.disabled is set"
     if cluster.survey.settings.workload_cluster:
         return "There is no head start. Set fleet.guard to HeadStart or Deny in the chart"
     return "There is no head start, as in a dry run. Install the chart with headStart: true and dryRun: false"

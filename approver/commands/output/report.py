@@ -23,7 +23,7 @@ class Row(NamedTuple):
 
     @property
     def is_fine(self) -> bool:
-        is_refused = self.decision.verdict in (Verdict.WAIT, Verdict.DENY)
+        is_refused = self.decision.verdict in (Verdict.WAIT, Verdict.DENY) or self.decision.hold is not None
         return (
             not is_refused
             and self.request.state in (State.PENDING, State.APPROVED)
@@ -57,6 +57,7 @@ def as_item(row: Row) -> Json:
         "message": decision.message,
         "hint": decision.hint,
         "held": decision.hold and decision.hold.value,
+        "headStart": decision.head_start and decision.head_start.state.value,
         "findings": [{"reason": f.reason.value, "message": f.message, "hint": f.hint} for f in decision.findings],
         "evidence": [{"value": evidence.value, "source": evidence.source} for evidence in decision.evidence],
         "fix": decision.fix and {"settings": decision.fix.settings, "command": decision.fix.command},

@@ -54,7 +54,8 @@ def _fold(judgements: Sequence[Row]) -> list[list[Row]]:
     for judgement in judgements:
         request, decision, cluster, review = judgement
         node = request.node or (request.name,)
-        groups[cluster, node, decision.kind, decision.verdict, decision.reason, request.state, review].append(judgement)
+        outcome = decision.kind, decision.verdict, decision.reason, decision.head_start
+        groups[cluster, node, outcome, request.state, review].append(judgement)
     return list(groups.values())
 
 
@@ -62,14 +63,17 @@ def _table(judgements: Sequence[Row], now: float, *, wide: bool) -> str:
     groups = [[judgement] for judgement in judgements] if wide else _fold(judgements)
     # The verdict is what we think. What happened to the request gets a column as soon as that is something else.
     has_state = wide or any(row.request.state is not State.PENDING for row in judgements)
-    rows = [_HEADINGS + ["STATE"] * has_state + ["REQUESTER", "MESSAGE"] * wide]
+    has_joins = any(row.decision.head_start for row in judgements)
+    rows = [_HEADINGS + ["STATE"] * has_state + ["HEAD-START"] * has_joins + ["REQUESTER", "MESSAGE"] * wide]
     clusters = ["CLUSTER", *(group[0].cluster for group in groups)]
     for group in groups:
         request, decision, _, review = group[0]
         name = request.name + (f" (x{len(group)})" if len(group) > 1 else "")
         age = format_age(now - request.created)
         row = [name, age, decision.kind or "-", request.node or "-", decision.verdict, decision.reason]
-        row += [f"{request.state},{review}".rstrip(",")] * has_state + [request.username, decision.message] * wide
+        row += [f"{request.state},{review}".rstrip(",")] * has_state
+        row += [decision.head_start.state if decision.head_start else "-"] * has_joins
+        row += [request.username, decision.message] * wide
         rows.append(list(map(_ascii, row)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     while not wide and sum(widths) + _GAP * (len(widths) - 1) > WIDTH:

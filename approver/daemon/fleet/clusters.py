@@ -85,7 +85,8 @@ class Fleet:
     def __init__(self, settings: Settings, scope: Scope, management: Client, process: Process) -> None:
         self._settings = settings
         self._management = management
-        self._process = process
+        options = replace(process.options, fleet_guard=process.options.fleet_guard.under(settings))
+        self._process = replace(process, options=options)
         self._metrics = Metrics()
         self._tasks = asyncio.TaskGroup()
         self._members: dict[ClusterName, Member] = {}

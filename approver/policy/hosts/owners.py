@@ -117,6 +117,10 @@ class Owners:
     def _listers(self, value: str) -> Iterator[Node]:
         return (node for node in self._inquiry.read(keys.node_address(value), Node) if node.name != self._name)
 
+    def alive_at_its_ip(self) -> list[Node]:
+        """If this node is named by an IP, return the other Nodes that list that IP and still report."""
+        return [node for node in self._listers(self._name) if node.is_alive] if is_ip(self._name) else []
+
     def control_plane_listers(self, value: str) -> list[Node]:
         return [node for node in self._listers(value) if self.is_control_plane(node.name)]
 

@@ -5,6 +5,8 @@ Every request is screened first. It is then approved only if all three parts of 
 1. `grounds`: one row must give a reason to approve.
 2. `objections`: no row may find anything.
 3. `last_reads`: nor may these, which ask the API server again, since a watch can lag and still look well.
+
+A join that stays pending is then held, cleared or unknown, which `holding` decides from what the rows found.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -123,6 +125,7 @@ _JOIN = Steps(
         Check(Reason.HOST_TAKEN, group_joining.label_taken, lambda case: case.group and not is_ip(case.name)),
         _of_group(Reason.GROUP_FULL, group_joining.group_full),
         Check(Reason.ADDRESS_CONFLICT, vetoes.name_conflicts, lambda case: case.group and is_ip(case.name)),
+        Check(Reason.ADDRESS_CONFLICT, vetoes.name_is_anothers_ip, lambda case: not case.group and is_ip(case.name)),
         _SOURCES,
     ),
     last_reads=(

@@ -21,12 +21,11 @@ _NOT_A_KUBELET = "A kubelet does not send this. Find out what else holds the req
 
 
 def classify(request: Request, settings: Rules) -> Kind | None:
-    by_node = request.username.startswith(NODE_PREFIX) and NODE_GROUP in request.groups
     if request.signer == SERVING_SIGNER:
-        return Kind.SERVING if by_node else None
+        return Kind.SERVING if request.is_by_a_node else None
     if request.signer != CLIENT_SIGNER:
         return None
-    if by_node:
+    if request.is_by_a_node:
         return Kind.RENEWAL
     policy = settings.policy
     if request.username in policy.bootstrap_users or not set(request.groups).isdisjoint(policy.bootstrap_groups):

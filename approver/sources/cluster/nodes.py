@@ -31,6 +31,7 @@ def read_node(obj: Json) -> Node:
         created=moment(obj, "metadata", "creationTimestamp") or 0,
         heartbeat=moment(ready, "lastHeartbeatTime"),
         is_control_plane=_is_control_plane(obj),
+        says_not_ready=ready is not None and not is_true(ready, "status") and text(ready, "status") != "Unknown",
         silent_since=moment(ready, "lastTransitionTime") if text(ready, "status") == "Unknown" else None,
     )
 

@@ -67,8 +67,8 @@ class News:
                 self.waits.judged(request, decision, seen)
             case heard.Written(request, decision, seen, was_shown):
                 self._written(request, decision, seen, was_shown=was_shown)
-            case heard.HoldChanged(request, decision):
-                self._reporter.hold_changed(request, decision)
+            case heard.HeadStartWritten(request, decision):
+                self._reporter.head_start_written(request, decision)
             case heard.NotWritten(request, decision, error):
                 self._reporter.not_written(request, decision, error)
             case heard.Ended():

@@ -8,7 +8,7 @@ from approver.clock import LARGE_SKEW, Clock, describe_skew
 from approver.kube import guard
 from approver.kube.issued import Issued
 from approver.log import log
-from approver.model.decision import Decision, Judgement, Reason, Verdict
+from approver.model.decision import Decision, JoinState, Judgement, Reason, Verdict
 from approver.model.inventory import Family, Item, Revocation
 from approver.model.request import CSR_SOURCE, NODE_PREFIX, Kind, Request, State
 from approver.model.sources import Health, Listed, Update
@@ -69,8 +69,9 @@ class Reporter:
         if decision.verdict is Verdict.DENY:
             self.post_event(request, decision)
 
-    def hold_changed(self, request: Request, decision: Decision) -> None:
-        report = partial(log.warning, "join held") if decision.hold else partial(log.info, "join no longer held")
+    def head_start_written(self, request: Request, decision: Decision) -> None:
+        event = "join held" if decision.hold else "join cleared" if request.held_for is None else "join no longer held"
+        report = partial(log.warning if decision.hold else log.info, event)
         self._adviser.advise_and_report(request, decision, lambda advised: report(**self._fields(request, advised)))
 
     def not_written(self, request: Request, decision: Decision, error: str) -> None:
@@ -88,18 +89,20 @@ class Reporter:
         """Record a verdict that another process wrote, beside what ours was or would have been."""
         self._adviser.give_up_on(request.uid)
         standing, ours = review
-        fields = self._fields(request, ours)
+        fields = {key: value for key, value in self._fields(request, ours).items() if key != "head_start"}
+        fields |= {"head_start": JoinState.CLEARED} if request.is_cleared else {}
         theirs = {"outcome": request.state, "settled_as": request.settled_reason[:100], "settled_by": program[:128]}
         log.info("settled", **fields, **_certificate(request, ours), **theirs, review=standing)
         # At a start, the cluster has moved on since the approval. Only what we would deny at once is still certain.
-        alarming = (Verdict.WAIT, Verdict.DENY) if counts else (Verdict.DENY,)
+        # And an approval that follows our own pass is routine.
+        alarming = (Verdict.WAIT, Verdict.DENY) if counts and not request.is_cleared else (Verdict.DENY,)
         if request.state is not State.APPROVED or ours.verdict not in alarming:
             return
         if standing is Standing.WRONG and ours.reason is Reason.NODE_NOT_FOUND:
             self._metrics.deleted_node_renewals.inc()
             log.error("a deleted node renewed its certificate", csr=request.name, node=request.node, hint=ours.hint)
         if ours.verdict is not Verdict.DENY:
-            # A join under a Node that is not Ready is an ordinary reinstall, which we let go ahead on purpose.
+            # A join under a Node that has stopped reporting is an ordinary reinstall, which we let go ahead on purpose.
             is_reinstall = ours.kind is Kind.BOOTSTRAP and ours.reason in (Reason.NODE_EXISTS, Reason.HOST_TAKEN)
             if ours.hold or standing is Standing.WRONG or not is_reinstall:
                 self._metrics.unverified_approvals.labels(ours.hold or ours.reason).inc()
@@ -135,6 +138,7 @@ class Reporter:
             "reason": decision.reason,
             "message": decision.message,
             "hint": decision.hint,
+            **({"head_start": decision.head_start.state} if decision.head_start else {}),
             **({"held": decision.hold} if decision.hold else {}),
             **({"dry_run": True} if self.is_dry_run else {}),
         }

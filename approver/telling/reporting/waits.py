@@ -42,7 +42,8 @@ class Waits:
 
     def _look_again(self, name: str) -> None:
         """If the request is about to be judged again or written, the core will soon tell us more itself."""
-        if (status := self._core.status_of(name)) and status.is_waiting and status.decision:
+        status = self._core.status_of(name)
+        if status and status.is_waiting and status.decision and not status.decision.verdict.is_final:
             self.judged(status.request, status.decision, status.seen)
 
     def _report(self, told: _Told, request: Request, decision: Decision, seen: float, now: float) -> float | None:
@@ -55,7 +56,8 @@ class Waits:
         if before is None or (before.verdict, before.reason) != (decision.verdict, decision.reason):
             self._reporter.decided(request, decision)
         told.logged = decision
-        if decision.verdict is not Verdict.WAIT or told.in_its_event == (decision.reason, decision.hold):
+        is_stuck = decision.verdict is Verdict.WAIT or decision.hold
+        if not is_stuck or told.in_its_event == (decision.reason, decision.hold):
             return None
         if now < seen + EVENT_AFTER:
             return seen + EVENT_AFTER

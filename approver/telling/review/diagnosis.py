@@ -122,7 +122,8 @@ def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], c
     elif decision.verdict is Verdict.APPROVE:
         cause = f"Its request {show(newest.name)} was denied ({printable(newest.settled_message)}), and would pass now"
         step = "Its kubelet asks again within a minute. If that is denied too, another approver is at work."
-    return Diagnosis(name, Condition.STUCK, f"{summary} ({stuck.reason})", cause, step)
+    head_start = f", head start: {decision.head_start.state}" if decision.head_start else ""
+    return Diagnosis(name, Condition.STUCK, f"{summary} ({stuck.reason}{head_start})", cause, step)
 
 
 def _current(requests: list[Request], cluster: Trial) -> list[Request]:

@@ -52,7 +52,7 @@ def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = 
         finding = Finding(Reason.OTHER_SIGNER, message, hint)
         return Review(Standing.WRONG, Decision(Verdict.DENY, None, finding.reason, message, hint, (finding,)))
     is_for_a_kubelet = request.has_kubelet_signer and request.state is State.APPROVED
-    if is_for_a_kubelet and classify(request, cluster.settings) is None:
+    if is_for_a_kubelet and classify(request, cluster.settings) is None and not request.is_cleared:
         message = f"{show(request.username)} got a certificate as {show(request.node or 'a node')}, and is no node"
         finding = Finding(Reason.UNKNOWN_REQUESTER, message, f"{not_ours(request).hint} {TOO_LATE}")
         return Review(Standing.WRONG, Decision(Verdict.DENY, None, finding.reason, message, finding.hint, (finding,)))
@@ -62,7 +62,11 @@ def review(request: Request, cluster: Trial, *, is_ours: bool, just_now: bool = 
     if today.reason in DENY_REASONS:
         return Review(Standing.WRONG, replace(today, verdict=Verdict.DENY))
     is_approved = request.state is State.APPROVED
-    if is_approved and (wrong := _wrong_identity(inquiry, request, today.kind, is_ours=is_ours, just_now=just_now)):
+    if (
+        is_approved
+        and not request.is_cleared
+        and (wrong := _wrong_identity(inquiry, request, today.kind, is_ours=is_ours, just_now=just_now))
+    ):
         return Review(Standing.WRONG, _led_by(today, Verdict.WAIT, wrong))
     if is_approved and today.kind is Kind.SERVING and request.content:
         taken = sans_of_others(inquiry, request.node or "", request.content.sans)

@@ -114,9 +114,10 @@ labels:
 {{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}yes{{ end }}
 {{- end }}
 
-{{- /* A dry run answers no join, and neither does a fleet in the cluster where it runs. */}}
+{{- /* A dry run answers no join, and neither does nodeClientCert.disabled, or a fleet in the cluster where it runs. */}}
 {{- define "csr-approver.hasHeadStart" -}}
-{{- if and .Values.headStart (not .Values.fleet.enabled) (not (include "csr-approver.isDryRun" .)) }}
+{{- $answers := not (or .Values.fleet.enabled (.Values.config.nodeClientCert).disabled (include "csr-approver.isDryRun" .)) }}
+{{- if and .Values.headStart $answers }}
   {{- include "csr-approver.hasAdmissionPolicies" . }}
 {{- end }}
 {{- end }}
