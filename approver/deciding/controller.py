@@ -27,6 +27,7 @@ from approver.errors import cause_of
 from approver.kube.client import Client
 from approver.kube.fields import Json, qualified_name
 from approver.kube.limits import MOST_REQUESTS
+from approver.kube.request_api import Requests
 from approver.kube.resources import CSRS
 from approver.kube.watch import Watcher
 from approver.log import log
@@ -87,6 +88,7 @@ class Controller:
             name: follow(inventory, client, self, outside.meter(name), clock) for name, inventory in inventories.items()
         }
         csr_client = client.metered(outside.meter(CSR_SOURCE))
+        api = Requests(csr_client)
         fetcher = Fetcher(client, settings, lambda read: followers[read.source].reread(read.key), outside.meter)
         self._questions = Questions(
             fetcher.answer_all, lambda source: followers[source].refresh(), index, queue, duties.workers, clock
@@ -97,10 +99,10 @@ class Controller:
             index,
             queue,
             self._questions,
-            Rivals(index, queue, csr_client, duties.workers, clock),
-            Writer(csr_client, clock),
+            Rivals(index, queue, api, duties.workers, clock),
+            Writer(api, clock),
             self._tell,
-            csr_client,
+            api,
             leadership,
             clock,
             may_write=lambda: self.synced and not self.is_stopping and self._may_write(),

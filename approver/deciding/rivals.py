@@ -5,18 +5,14 @@ lag behind what someone else has approved, so a join with rivals also reads them
 """
 
 import asyncio
-from dataclasses import replace
 
 from approver.clock import Clock
+from approver.deciding.needs import RequestApi
 from approver.deciding.pending import Pending, Priority
 from approver.deciding.queue import Queue
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
-from approver.kube.client import Client
 from approver.kube.csr import read_request
-from approver.kube.fields import Json, text
-from approver.kube.listing import read_named
-from approver.kube.resources import CSRS
 from approver.model import keys
 from approver.model.decision import Decision
 from approver.model.request import CLIENT_SIGNER, Request, precedence
@@ -28,17 +24,11 @@ HOLD_SECONDS = 1
 _MOST_READ = 20
 
 
-async def read_again(client: Client, request: Request) -> Json | None:
-    """Read a request from the API server itself, or return None if it is gone. Raises SourceError."""
-    objects, _ = await read_named(client, replace(CSRS, name=request.name))
-    return next((obj for obj in objects if text(obj, "metadata", "uid") == request.uid), None)
-
-
 class Rivals:
-    def __init__(self, index: Index, queue: Queue, client: Client, at_once: int, clock: Clock) -> None:
+    def __init__(self, index: Index, queue: Queue, api: RequestApi, at_once: int, clock: Clock) -> None:
         self._index = index
         self._queue = queue
-        self._client = client
+        self._api = api
         self._clock = clock
         self._readers = asyncio.Semaphore(at_once)
 
@@ -49,7 +39,7 @@ class Rivals:
         """
         now, node = self._clock.now(), pending.request.node
         pending.claimed_at = pending.claimed_at or now
-        if node and self._index.claim(node, pending.request.uid, now + self._client.skew):
+        if node and self._index.claim(node, pending.request.uid, now + self._api.skew):
             self._queue.wake(self._index.claim_keys(node))
 
     def release(self, pending: Pending) -> None:
@@ -82,7 +72,7 @@ class Rivals:
     def note_approved(self, request: Request, *, just_now: bool) -> None:
         """If the request is an approved join, note that its node name is taken."""
         if node := admitted_node(request):
-            now = self._clock.now() + self._client.skew
+            now = self._clock.now() + self._api.skew
             approved_at = now if just_now else request.approved_at(now)
             if approved_at > now - CLAIM_SECONDS:
                 self._index.note_approved(node, approved_at)
@@ -105,6 +95,6 @@ class Rivals:
             await asyncio.sleep(max(0, max(pending.seen, *overtaken) + HOLD_SECONDS - self._clock.now()))
         async with self._readers:
             for rival in rivals[:_MOST_READ]:
-                if obj := await read_again(self._client, rival.request):
+                if obj := await self._api.read_again(rival.request):
                     self.note_approved(read_request(obj), just_now=False)
         pending.rivals_read_at = self._clock.now()

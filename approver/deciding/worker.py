@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from approver.clock import Clock
 from approver.deciding.duties import Duties
-from approver.deciding.leadership import Leadership
 from approver.deciding.listener import (
     Ended,
     Happening,
@@ -28,16 +27,16 @@ from approver.deciding.listener import (
     TooManyPending,
     Written,
 )
+from approver.deciding.needs import Leader, RequestApi
 from approver.deciding.pending import Pending, Priority, Stage
 from approver.deciding.questions import Questions
 from approver.deciding.queue import Queue
-from approver.deciding.rivals import Rivals, read_again
+from approver.deciding.rivals import Rivals
 from approver.deciding.turns import Line, Turn, Turns
 from approver.deciding.writer import WRITE_SECONDS, Outcome, Writer, WriteResult
 from approver.engine.index import Index
 from approver.errors import cause_or_bug
 from approver.kube.backoff import pause
-from approver.kube.client import Client
 from approver.kube.csr import keep_for_writing, read_request
 from approver.log import log
 from approver.model.decision import DENY_REASONS, Decision, HeadStart, JoinState, Reason, Verdict
@@ -74,8 +73,8 @@ class Worker:
     rivals: Rivals
     writer: Writer
     tell: Callable[[Happening], None]
-    client: Client
-    leadership: Leadership
+    api: RequestApi
+    leadership: Leader
     clock: Clock
     may_write: Callable[[], bool]
     """Says whether the sources have been read, and the log can be written."""
@@ -336,14 +335,14 @@ class Worker:
         self._turns.loading.discard(pending)
 
     async def _load(self, pending: Pending) -> None:
-        obj = await read_again(self.client, pending.request)
+        obj = await self.api.read_again(pending.request)
         if obj and (request := read_request(obj)).state is State.PENDING:
             pending.loaded = request, keep_for_writing(obj)
         else:
             self._retry(pending)  # The watch will soon show what became of it.
 
     async def _confirm_pending(self, pending: Pending) -> None:
-        obj = await read_again(self.client, pending.request)
+        obj = await self.api.read_again(pending.request)
         if obj and read_request(obj).state is State.PENDING:
             pending.may_be_approved, pending.unanswered = False, None
         else:

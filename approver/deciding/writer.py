@@ -2,20 +2,17 @@
 
 from enum import Enum, auto
 from typing import NamedTuple
-from urllib.parse import quote
 
 from approver.clock import Clock
+from approver.deciding.needs import RequestApi
 from approver.errors import ApiError, SourceError, cause_or_bug
-from approver.kube.client import Client
 from approver.kube.csr import with_head_start, with_verdict
-from approver.kube.resources import CSRS
 from approver.model.decision import Decision
 
 WRITE_SECONDS = 15
 """The API server is told to give up after this too, so no write lands later."""
 _FAILURES_BEFORE_PAUSE = 10
 _PAUSE = 1
-_COLLECTION = CSRS.path()
 
 
 class Outcome(Enum):
@@ -36,16 +33,16 @@ class WriteResult(NamedTuple):
 class Writer:
     """`paused_until` tells the worker when the API server can take another write."""
 
-    def __init__(self, client: Client, clock: Clock) -> None:
+    def __init__(self, api: RequestApi, clock: Clock) -> None:
         self.paused_until = 0.0
-        self._client = client
+        self._api = api
         self._clock = clock
         self._failures = 0
 
     async def log_in(self) -> bool:
         """Fetch credentials before a request is judged: an exec plugin can take so long that the verdict goes stale."""
         try:
-            await self._client.log_in()
+            await self._api.log_in()
         except SourceError:  # The watches meet the same fault, and report it.
             self.paused_until = self._clock.now() + _PAUSE
             return False
@@ -54,11 +51,10 @@ class Writer:
     async def write(self, name: str, kept: str, decision: Decision) -> WriteResult:
         """Send it once. A second attempt is the worker's, which judges the request again first."""
         try:
-            now = self._clock.now() + self._client.skew
+            now = self._clock.now() + self._api.skew
             answer = decision.head_start
             body = with_head_start(kept, answer) if answer else with_verdict(kept, decision, now)
-            path = f"{_COLLECTION}/{quote(name, safe='')}/approval"
-            await self._client.send("PUT", path, body, WRITE_SECONDS, retry=False)
+            await self._api.put_approval(name, body, WRITE_SECONDS)
         except Exception as error:  # noqa: BLE001 - the request is tried again
             return self._failed(error)
         self._failures = 0

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from urllib.parse import quote
 
 from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.cluster import Cluster
@@ -11,7 +10,7 @@ from approver.kube import guard
 from approver.kube.client import Client
 from approver.kube.csr import keep_for_writing
 from approver.kube.fields import Json
-from approver.kube.resources import CSRS
+from approver.kube.request_api import approval_path
 from approver.model.request import HEAD_START_SECONDS, HELD_ANNOTATION, Request, State
 from approver.model.text import listing, shell_word, show
 
@@ -53,9 +52,7 @@ def _try_to_approve(cluster: Cluster, request: Request) -> Check:
 
 async def _approve_in_a_dry_run(client: Client, obj: Json) -> None:
     body = keep_for_writing(obj) + json.dumps({"type": "Approved", "status": "True"}) + "]}}"
-    await client.send(
-        "PUT", f"{CSRS.path()}/{quote(obj['metadata']['name'], safe='')}/approval?dryRun=All", body.encode()
-    )
+    await client.send("PUT", f"{approval_path(obj['metadata']['name'])}?dryRun=All", body.encode())
 
 
 def _nobody_to_end(held: list[Request]) -> Check:
