@@ -62,6 +62,8 @@ class Index(Claims):
         self._health = dict.fromkeys(self.all_sources, Health())
         self._loaded: set[str] = set()
         self._clusters: dict[str, Counter[str]] = {name: Counter() for name in self.all_sources}
+        self._namespaces: dict[str, Counter[str]] = {name: Counter() for name in self.all_sources}
+        """Only for the sources that need one namespace."""
         self._by_key: dict[str, list[Item]] = {}
         self._as_read: dict[Place, Record] = {}
         """The Machines that other objects complete, as their own source gave them."""
@@ -94,6 +96,12 @@ class Index(Claims):
 
     def clusters(self, source: str) -> Sequence[str]:
         return sorted(self._clusters[source])
+
+    def namespaces(self, source: str) -> Sequence[str]:
+        return sorted(self._namespaces[source])
+
+    def _scopes(self, source: str) -> tuple[set[str], set[str]]:
+        return set(self._clusters[source]), set(self._namespaces[source])
 
     def answer(self, question: Question) -> Answer | None:
         return self.answers.get(question)
@@ -178,7 +186,7 @@ class Index(Claims):
     def apply(self, update: Update, now: float = 0) -> set[Key]:
         """With `now`, a pool's token that the update replaces is remembered from that time."""
         name = update.source
-        before, clusters, had_hosts = self._health[name], set(self._clusters[name]), self.has_hosts()
+        before, scopes, had_hosts = self._health[name], self._scopes(name), self.has_hosts()
         was_empty, touched = not self._tables[name], set[Key]()
         if isinstance(update, Changed):
             self._put(name, update.key, update.item, touched, now)
@@ -187,8 +195,9 @@ class Index(Claims):
             for key in self._tables[name].keys() | update.items.keys():
                 self._put(name, key, update.items.get(key), touched, now)
         self._health[name] = after = health_after(before, update, has_data=name in self._loaded)
-        clusters_now = set(self._clusters[name])
-        mixed = clusters != clusters_now and max(len(clusters), len(clusters_now)) > 1
+        mixed = any(
+            old != new and max(len(old), len(new)) > 1 for old, new in zip(scopes, self._scopes(name), strict=True)
+        )
         if mixed or (before.up, bool(before.error), before.gap) != (after.up, bool(after.error), after.gap):
             touched.add(keys.source(name))
         if was_empty != (not self._tables[name]) and self.all_sources[name].role is Role.MACHINE:
@@ -265,6 +274,8 @@ class Index(Claims):
         self._record_count += 1
         if item.cluster:
             self._clusters[item.source][item.cluster] += 1
+        if self.all_sources[item.source].needs_one_namespace:
+            self._namespaces[item.source][item.namespace] += 1
         if item.is_machine and item.active and not item.link:
             self._unjoined[id(item)], self._unjoined_in_order = item, None
         return under | {keys.record(item)}
@@ -280,6 +291,7 @@ class Index(Claims):
             return under
         self._record_count -= 1
         self._clusters[item.source] -= Counter([item.cluster])
+        self._namespaces[item.source] -= Counter([item.namespace])
         if self._unjoined.pop(id(item), None):
             self._unjoined_in_order = None
         return under | {keys.record(item)}

@@ -186,6 +186,10 @@ class Record:
         return self.role is Role.INSTANCE and self.status == "terminated"
 
     @property
+    def namespace(self) -> str:
+        return self.key.rpartition("/")[0]
+
+    @property
     def object_name(self) -> str:
         return self.key.rpartition("/")[2]
 

@@ -48,6 +48,8 @@ class Source:
     """For a source of Machines, every such platform, whether or not the settings read it."""
     section: str = "machines"
     """The key in the settings under which it is scoped to one cluster."""
+    needs_one_namespace: bool = False
+    """It reads every namespace, although the operator has not said that all of them are trusted."""
     rbac_rule: str = ""
     """The right that reading it takes, for a hint."""
 

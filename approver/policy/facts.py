@@ -48,6 +48,9 @@ class Facts(Protocol):
     def clusters(self, source: str) -> Sequence[str]:
         """Return the Cluster API clusters whose Machines a source shows."""
 
+    def namespaces(self, source: str) -> Sequence[str]:
+        """Return the namespaces in which a source has records, if it must have only one."""
+
     def claimed_at(self, node: str) -> float | None:
         """Return when a bootstrap request for this name was last approved, or began to be."""
 

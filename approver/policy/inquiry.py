@@ -8,7 +8,7 @@ from approver.model.decision import Key
 from approver.model.evidence import Failure, Need, Question, Sync
 from approver.model.inventory import Family, Node, Revocation, Role
 from approver.model.sources import Source
-from approver.model.text import listing
+from approver.model.text import listing, show
 from approver.model.times import TIMELESS
 from approver.policy.facts import Facts
 from approver.sections.rules import Rules
@@ -120,13 +120,22 @@ class Inquiry:
                 f"Cannot read {source.scope}: {error or 'no current data has arrived yet'}", hint, source.family
             )
             return False
-        clusters = self.facts.clusters(source.name)
-        if len(clusters) > 1:
-            self.unavailable(
-                f"{source.scope} should be of one cluster, but are of {listing(clusters)}",
-                f"Set clusterName and namespace for this entry of `{source.section}`.",
-            )
-        return len(clusters) <= 1
+        if fault := self.scope_fault(source):
+            self.unavailable(*fault)
+        return fault is None
+
+    def scope_fault(self, source: Source) -> tuple[str, str] | None:
+        """Say why a source may show records that are not this cluster's, and what to set."""
+        if len(clusters := self.facts.clusters(source.name)) > 1:
+            message = f"{source.scope} should be of one cluster, but are of {listing(clusters)}"
+            return message, f"Set clusterName and namespace for this entry of `{source.section}`."
+        if source.needs_one_namespace and len(namespaces := self.facts.namespaces(source.name)) > 1:
+            message = f"{source.scope} should lie in one namespace, but lie in {listing(map(show, namespaces))}"
+            # A tenant could have the most objects, so we do not choose for the operator.
+            lines = " or ".join(f"`namespace: {show(name)}`" for name in namespaces[:3])
+            hint = f"Whoever can write there can admit a node. Add yours to this entry of `{source.section}`: {lines}."
+            return message, f"{hint} If you trust every namespace, add `allNamespaces: true` instead."
+        return None
 
     def unavailable(self, message: str, hint: str = _ASK_DOCTOR, family: str = "") -> None:
         self.unsure = True

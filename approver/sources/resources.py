@@ -42,6 +42,10 @@ from approver.sources.presets import KUBEVIRT, PRESETS
 _OWN_KEYS = ["resource", "kind", "inService"]
 _ADDRESS_KEYS = ["names", "ips", "providerID"]
 _SCHEMA: Json = {
+    "not": {
+        "required": ["namespace", "allNamespaces"],
+        "properties": {"namespace": {"type": "string"}, "allNamespaces": {"const": True}},
+    },
     "anyOf": [{"required": ["preset"]}, *({"required": [*_OWN_KEYS, key]} for key in _ADDRESS_KEYS)],
     "if": {
         "required": ["preset"],
@@ -81,6 +85,8 @@ class CustomResources(Entry):
     guest_networks: tuple[Network, ...] = ()
     """If set, the IPs are guest-reported, and count only inside these."""
     namespace: Namespace | None = None
+    all_namespaces: bool = False
+    """Its objects may lie in several namespaces. Whoever can make one in any of them can admit a node."""
     selector: Annotated[str, AfterValidator(_selector), InSchema(SELECTOR)] | None = None
     kubeconfig: File | None = None
 
@@ -110,6 +116,8 @@ class CustomResources(Entry):
             raise ValueError("names or ips is required")
         if self.cluster_name and not self.cluster:
             raise ValueError("clusterName needs `cluster`, the expression that gives an object's cluster")
+        if self.namespace and self.all_namespaces:
+            raise ValueError("give either namespace or allNamespaces")
         if self.preset == "kubevirt" and not self.guest_networks:
             raise ValueError("the kubevirt preset needs guestNetworks, as a guest can choose its own IPs")
         return self
@@ -143,6 +151,7 @@ class CustomResources(Entry):
             networks=self.guest_networks,
             networks_setting="resources.guestNetworks",
             section="resources",
+            needs_one_namespace=not (self.namespace or self.all_namespaces),
         )
         resource = Resource(
             group, version, plural, self.kind, self.namespace or "", custom=True, labels=self.selector or ""

@@ -75,8 +75,8 @@ def _sources(cluster: Cluster) -> Iterator[Check]:
                 Status.UNCHECKED if name in survey.origin.withheld else Status.WARN if name in optional else Status.FAIL
             )
             yield Check(status, f"Cannot read {source.scope}: {health.error}")
-        elif len(clusters := index.clusters(name)) > 1:
-            yield Check(Status.FAIL, f"{source.scope} are of {listing(clusters)}; set clusterName and namespace")
+        elif fault := survey.inquiry().scope_fault(source):
+            yield Check(Status.FAIL, *fault)
         elif source.role in HOST_ROLES or source.family is Family.NODES:
             count = len(index.table(name))
             yield Check(Status.WARN if source.polled and not count else Status.OK, f"{source.scope}: {count}")

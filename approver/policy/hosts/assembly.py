@@ -18,6 +18,8 @@ from approver.policy.hosts.merging import records_of_computer, refers_to
 from approver.policy.inquiry import Inquiry
 
 _OTHERS_NAMED = 3
+_MACHINE_LAG = 15 * 60
+"""A Machine can be made after its node has joined, as in a pool, but not by more than this."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -303,6 +305,18 @@ class Hosts:
         if self.has_name(host, link):
             return False
         return bool(self.hosts_named(link)) or any(self.inquiry.node(name) for name in sorted(self.node_names(host)))
+
+    def is_doubtful_link(self, host: Host, link: str) -> bool:
+        """Say whether an old Node may have copied a new Machine's provider ID, to get that Machine's name and IPs.
+
+        `clusterctl move` makes every Machine new too, so the doubt lasts only while the real node could still come.
+        """
+        inquiry = self.inquiry
+        starts = [machine.started for machine in host.machines if machine.link == link and machine.started]
+        if not starts or link in host.names or (node := inquiry.node(link)) is None:
+            return False
+        is_much_older = node.created < min(starts) - _MACHINE_LAG and not self.has_name(host, link)
+        return is_much_older and not inquiry.has_passed(min(starts) + inquiry.policy.join_window)
 
     def _is_stale(self, host: Host, link: str) -> bool:
         if not self.running(host, host.instance):

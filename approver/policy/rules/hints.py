@@ -68,6 +68,16 @@ def linked(inquiry: Inquiry, host: Host, link: str, name: str) -> str:
     return f"If the linked Node is gone for good, replace the Machine.{cloud}"
 
 
+def doubtful_link(inquiry: Inquiry, host: Host, name: str) -> tuple[str, str]:
+    """Return the message too."""
+    window = format_duration(inquiry.policy.join_window)
+    hint = (
+        f"Check whether {name} has copied that Machine's provider ID. If the Machine was only made again, as by "
+        f"`clusterctl move`, there is nothing to do: the link counts once the Machine is {window} old."
+    )
+    return f"{host.label} is linked to Node {name}, but is much newer than that Node and does not have its name", hint
+
+
 def join_window(inquiry: Inquiry, host: Host) -> str:
     cloud = missing_cloud(inquiry, host.instance, "show that the instance started later")
     return f"Check that this host is really being installed now.{cloud}"

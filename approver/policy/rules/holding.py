@@ -92,5 +92,7 @@ def _host_was_just_admitted(case: Case) -> bool:
 def _other_names(case: Case) -> set[str]:
     """Return the other names under which the node's host may have joined."""
     hosts = case.hosts
-    names = (hosts.node_names_using_host(host) | hosts.links(host, case.name) for host in case.candidates)
-    return set().union(*names) - {case.name}
+    names = set[str]().union(*map(hosts.node_names_using_host, case.candidates))
+    for host in case.candidates:
+        names.update(link for link in hosts.links(host, case.name) if not hosts.is_doubtful_link(host, link))
+    return names - {case.name}

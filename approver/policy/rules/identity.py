@@ -1,6 +1,6 @@
 """Which host is this node, and may the node have it?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from approver.model import keys
 from approver.model.decision import Evidence
@@ -20,13 +20,15 @@ class HostCase(Case):
     host: Host | None = None
     is_missing = False
     is_first_join = False
+    doubted: Sequence[Host] = ()
+    """Hosts that are linked to the node, by a link that proves nothing yet."""
     shortfall = ("", "")
     """A clause on why a handshake did not stand in for a host, and perhaps a hint."""
 
     def find_host(self) -> None:
         inquiry = self.inquiry
         inquiry.require(inquiry.in_role(Role.MACHINE, Role.LIST))
-        self.candidates = found = self.hosts.candidates(self.name)
+        self.candidates = found = self.hosts_to_believe()
         self.is_missing = not found or (self.policy.require_machine and not any(host.machines for host in found))
         if self.is_missing:
             inquiry.require([] if found else inquiry.sources(Family.INFRASTRUCTURE))
@@ -44,6 +46,9 @@ class HostCase(Case):
         self.host = host
         if self.hosts.has_name(host, self.name):
             self.evidence += host.vouch(self.name, self.policy.domains)
+
+    def hosts_to_believe(self) -> list[Host]:
+        return self.hosts.candidates(self.name)
 
     def _require_sources_of(self, host: Host) -> None:
         inquiry = self.inquiry
@@ -79,6 +84,8 @@ def no_host(case: HostCase) -> Iterator[Objection]:
     if case.is_missing and case.candidates:
         known_as = case.candidates[0].label
         yield f"policy.requireMachine is set, but {case.name} is known only as {known_as}", "Create a Machine for it."
+    elif case.is_missing and case.doubted:
+        yield hints.doubtful_link(case.inquiry, case.doubted[0], case.name)
     elif case.is_missing:
         message, hint = hints.no_host(case.inquiry, case.name)
         yield message + case.shortfall[0], case.shortfall[1] or hint

@@ -156,8 +156,10 @@ class Join(HostCase):
 
     def outside_window(self) -> Iterator[Objection]:
         host, created, window = self.candidates[0], self.request.created, self.policy.join_window
-        if not any(_admits(r, created, TIMELESS if self.binding.waives_join_window else window) for r in host.records):
-            windows = listing(_describe_window(record, window) for record in host.records)
+        # An entry that only adds addresses to a Machine says nothing of when that may join.
+        records = [r for r in host.records if not (host.machines and r.entry_name and r.join_until is None)]
+        if not any(_admits(r, created, TIMELESS if self.binding.waives_join_window else window) for r in records):
+            windows = listing(_describe_window(record, window) for record in records)
             message = f"The request was created at {format_time(created)}, but {windows}"
             yield message, hints.join_window(self.inquiry, host)
 

@@ -46,6 +46,11 @@ class Serving(HostCase):
     def needs_host(self) -> bool:
         return not (self.is_missing and (self.proofs or self._is_gone))
 
+    def hosts_to_believe(self) -> list[Host]:
+        found = self.hosts.candidates(self.name)
+        self.doubted = [host for host in found if self.hosts.is_doubtful_link(host, self.name)]
+        return [host for host in found if host not in self.doubted]
+
     def _serving_group(self) -> NodeGroup | None:
         """Return the node's group, unless what is known of its host rules that out."""
         host = self.host

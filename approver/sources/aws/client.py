@@ -137,13 +137,11 @@ class Ec2:
         filters = [
             *([{"Name": "tag-key", "Values": [entry.cluster_tag, instances.LEGACY_TAG]}] if entry.cluster_name else []),
             *({"Name": f"tag:{key}", "Values": [_as_filter(value)]} for key, value in (entry.tags or {}).items()),
-            *([{"Name": "vpc-id", "Values": [entry.vpc_id]}] if entry.vpc_id else []),
             *narrower,
         ]
         items: dict[str, Item] = {}
         pages = 0
-        # Without the flag, EC2 can leave out the instances of EKS Auto Mode.
-        for page in self._pages("describe_instances", Filters=filters, IncludeManagedResources=True):
+        for page in self._instance_pages(filters):
             pages += 1
             if not page.keys() & {"Reservations", "NextToken"}:
                 # botocore reads any XML, such as a proxy's page, as an answer with nothing in it.
@@ -152,6 +150,15 @@ class Ec2:
             self._learn_domains({text(instance, "VpcId") for instance in found} - {""})
             items |= instances.records(self.source, found, self._domains)
         return items, pages
+
+    def _instance_pages(self, filters: list[Json]) -> Iterator[Json]:
+        parts: list[list[Json]] = [[]]
+        if vpc := self._entry.vpc_id:
+            # A terminated instance has no VPC any more, so it takes a call of its own.
+            parts = [[{"Name": "vpc-id", "Values": [vpc]}], [{"Name": "instance-state-name", "Values": ["terminated"]}]]
+        for part in parts:
+            # Without the flag, EC2 can leave out the instances of EKS Auto Mode.
+            yield from self._pages("describe_instances", Filters=filters + part, IncludeManagedResources=True)
 
     def _pages(self, operation: Any, **arguments: Any) -> Iterator[Json]:
         yield from self.client.get_paginator(operation).paginate(**arguments, PaginationConfig={"PageSize": 1000})

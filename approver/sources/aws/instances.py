@@ -30,7 +30,10 @@ def in_scope(instance: Json, entry: AwsSettings) -> bool:
     """Compare exactly, whatever the server's filters let through."""
     tags = {text(tag, "Key"): text(tag, "Value") for tag in entries(instance, "Tags")}
     in_cluster = not entry.cluster_name or entry.cluster_tag in tags or tags.get(LEGACY_TAG) == entry.cluster_name
-    return in_cluster and (entry.tags or {}).items() <= tags.items() and entry.vpc_id in (None, text(instance, "VpcId"))
+    vpc = text(instance, "VpcId")
+    # EC2 drops a terminated instance's VPC. Such a record vouches for nothing, and only shows that its node is gone.
+    may_be_in_vpc = entry.vpc_id in (None, vpc) or (not vpc and text(instance, "State", "Name") == "terminated")
+    return in_cluster and (entry.tags or {}).items() <= tags.items() and may_be_in_vpc
 
 
 def records(source: Source, instances: Iterable[Json], domains: Mapping[str, tuple[str, ...]]) -> dict[str, Item]:

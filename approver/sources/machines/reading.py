@@ -16,6 +16,7 @@ OWNER_FIELDS = paths("metadata.ownerReferences.kind", "metadata.ownerReferences.
 _CLUSTER_LABELS = {
     Family.OPENSHIFT: "machine.openshift.io/cluster-api-cluster",
     Family.CLUSTER_API: "cluster.x-k8s.io/cluster-name",
+    Family.KUBERMATIC: "cluster.k8s.io/cluster-name",
 }
 _UNFIT_PHASES = ("Deleting", "Deleted", "Failed")
 FIELDS = (
