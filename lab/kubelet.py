@@ -12,7 +12,7 @@ import ssl
 import struct
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -89,7 +89,13 @@ def socket_of(name: str) -> Path:
 
 @contextmanager
 def running(
-    plane: ControlPlane, name: str, home: Path, bootstrap: Path | None = None, ip: str = NODE_IP, **config: Any
+    plane: ControlPlane,
+    name: str,
+    home: Path,
+    bootstrap: Path | None = None,
+    ip: str = NODE_IP,
+    flags: Sequence[str] = (),
+    **config: Any,
 ) -> Iterator[Process]:
     """Run a kubelet, by default with the lab's bootstrap token. Its certificates stay in `home` for the next run."""
     if not in_sandbox():
@@ -110,6 +116,7 @@ def running(
         f"--root-dir=/var/lib/kubelet-{name}",
         f"--hostname-override={name}",
         f"--node-ip={ip}",
+        *flags,
     ]
     socket_of(name).unlink(missing_ok=True)
     containerd = tools.find("containerd")

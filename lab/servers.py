@@ -20,12 +20,13 @@ def _serving(server):
 
 
 def dns_server(zone, failing="", port=0):
-    """Answer from a dict of name to IPs, "silent" or "fail". Yields the port."""
+    """Answer from a dict of name or *.DOMAIN to IPs, "silent" or "fail". Yields the port."""
 
     def handle(request, client, _):
         query = dns.message.from_wire(request[0])
         (question,), response = query.question, dns.message.make_response(query)
-        entry = zone.get(question.name.to_text(omit_final_dot=True))
+        name = question.name.to_text(omit_final_dot=True)
+        entry = zone.get(name, zone.get(f"*.{name.partition('.')[2]}"))
         entry = "fail" if question.rdtype.name == failing else entry
         if entry == "silent":
             return

@@ -8,7 +8,7 @@ from pathlib import Path
 from approver.engine import catalog
 from approver.engine.index import Index
 from approver.kube.csr import read_request
-from approver.model.evidence import Answer, Handshake, Inconclusive, NodeRead, NodeStatus
+from approver.model.evidence import Addresses, Answer, Handshake, Inconclusive, Lookup, NodeRead, NodeStatus
 from approver.model.sources import Failed, Listed
 from approver.settings import loading
 from approver.sources import static
@@ -100,6 +100,10 @@ class World:
     def answer(self, question, result, age=0):
         self.index.answers[question] = Answer(result, NOW - age)
         return self
+
+    def resolve(self, name, *ips):
+        """Have DNS give these IPs for a name, with and without the search list."""
+        return self.answer(Lookup(name), Addresses(ips)).answer(Lookup(name, is_searched=True), Addresses(ips))
 
     def ask(self, csr, now=NOW, **changes):
         """Decide once, leaving open what is needed."""

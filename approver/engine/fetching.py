@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from weakref import WeakValueDictionary
 
 from approver.clock import SYSTEM_CLOCK
 from approver.engine import kubelets
@@ -36,7 +38,13 @@ Rereader = Callable[[ObjectRead], Awaitable[Item | None]]
 _AT_ONCE = 16
 _HANDSHAKES_AT_ONCE = 256
 """A silent kubelet keeps its place for seconds and costs only a socket, so many must fit beside those that answer."""
+_LOOKUPS_AT_ONCE = 192
+"""One domain gets only _AT_ONCE of these, so that a zone that does not answer leaves room for the others."""
 _METERED_AS = {NodeRead: Family.NODES.value, Handshake: "kubelet", Lookup: "dns"}
+
+
+def _is_an_answer(result: Result) -> bool:
+    return isinstance(result, NoCertificateYet) or not isinstance(result, Failure)
 
 
 async def _never_stale(question: ObjectRead) -> Item | None:
@@ -62,9 +70,11 @@ class Fetcher:
         self._reread = reread
         self._meter = meter
         self._limits: dict[type, asyncio.Semaphore] = {
-            kind: asyncio.Semaphore(_AT_ONCE) for kind in (NodeRead, ObjectRead, Lookup, ServerCertificate)
+            kind: asyncio.Semaphore(_AT_ONCE) for kind in (NodeRead, ObjectRead, ServerCertificate)
         }
         self._limits[Handshake] = asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
+        self._limits[Lookup] = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
+        self._zones = WeakValueDictionary[str, asyncio.Semaphore]()
         self._starting = asyncio.Lock()
 
     async def answer_all(self, questions: Iterable[Question]) -> dict[Question, Result]:
@@ -72,15 +82,20 @@ class Fetcher:
         return dict(zip(questions, await asyncio.gather(*map(self._answer, questions)), strict=True))
 
     async def _answer(self, question: Question) -> Result:
-        async with self._limits[type(question)]:
+        async with self._limit_of_its_zone(question), self._limits[type(question)]:
             started = SYSTEM_CLOCK.elapsed()
             try:
                 result = await self._fetch(question)
             except Exception as error:  # noqa: BLE001 - the peer may be the requester's choice
                 result = Failure(cause_or_bug(error))
         if name := _METERED_AS.get(type(question)):
-            self._meter(name)(SYSTEM_CLOCK.elapsed() - started, type(result) is not Failure)
+            self._meter(name)(SYSTEM_CLOCK.elapsed() - started, _is_an_answer(result))
         return result
+
+    def _limit_of_its_zone(self, question: Question) -> AbstractAsyncContextManager[None]:
+        if not isinstance(question, Lookup):
+            return nullcontext()
+        return self._zones.setdefault(question.name.partition(".")[2], asyncio.Semaphore(_AT_ONCE))
 
     async def _fetch(self, question: Question) -> Result:
         match question:
@@ -104,11 +119,9 @@ class Fetcher:
         try:
             return await handshake.shake_hands(question.ip, question.port, question.ca or await self._cluster_ca())
         except handshake.HandshakeError as error:
-            if error.is_from_a_new_kubelet:
-                return NoCertificateYet(str(error))
             if self._is_command and not error.could_connect:
                 return Inconclusive(f"this computer cannot reach {question.ip} port {question.port}")
-            raise
+            return error.failure
 
     async def _cluster_ca(self) -> str:
         if not self._is_command:

@@ -106,6 +106,9 @@ class Index(Claims):
     def answer(self, question: Question) -> Answer | None:
         return self.answers.get(question)
 
+    def answered(self) -> Mapping[Question, Answer]:
+        return self.answers
+
     def unjoined(self) -> Sequence[Record]:
         if self._unjoined_in_order is None:
             self._unjoined_in_order = sorted(self._unjoined.values(), key=lambda r: (-(r.started or 0), r.label))

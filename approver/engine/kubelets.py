@@ -14,7 +14,7 @@ from approver.model import keys
 from approver.model.certificates import NotServed, Served
 from approver.model.inventory import Family, KubeletCA, Node
 from approver.policy.facts import Facts
-from approver.policy.rules.handshakes import kubelet_address
+from approver.policy.rules.kubelet import kubelet_address
 from approver.settings.schema import Settings
 from approver.sources.probes import handshake
 

@@ -44,6 +44,8 @@ class NotServed:
     cause: str
     could_connect: bool | None = None
     """None if the address was not one to dial."""
+    has_none: bool = False
+    """A kubelet answered, and has no certificate: it waits for its first, or its last has expired."""
 
 
 @dataclass(frozen=True, slots=True)

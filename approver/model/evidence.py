@@ -46,7 +46,7 @@ class Handshake:
 class Lookup:
     name: str
     is_searched: bool = False
-    """Try the resolver's search list first, as a pod does."""
+    """Try the search list first, as a pod does. For a name of over two labels, only the cluster's own domains."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +98,26 @@ class Failure:
 @dataclass(frozen=True, slots=True)
 class NoCertificateYet(Failure):
     """The TLS alert with which a kubelet answers while it waits for its first serving certificate."""
+
+
+@dataclass(frozen=True, slots=True)
+class Refused(Failure):
+    """Nothing listens at that port."""
+
+
+@dataclass(frozen=True, slots=True)
+class NoRoute(Failure):
+    """We have no way to that IP at all."""
+
+
+@dataclass(frozen=True, slots=True)
+class NoAnswer(Failure):
+    """The time ran out, as it does behind a firewall."""
+
+
+@dataclass(frozen=True, slots=True)
+class Untrusted(Failure):
+    """A certificate was shown, and does not verify against the kubelets' CA."""
 
 
 @dataclass(frozen=True, slots=True)

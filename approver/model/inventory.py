@@ -243,6 +243,11 @@ class Node:
     def ips(self) -> set[str]:
         return set(filter(is_ip, (normalise(address) for _, address in self.addresses)))
 
+    def lists(self, value: str, kind: str = "") -> bool:
+        """Say whether it has this among its addresses, of one type or of any. A name that is an IP counts as listed."""
+        is_listed = any(normalise(address) == value for found, address in self.addresses if kind in ("", found))
+        return is_listed or (not kind and value == self.name and is_ip(value))
+
     @property
     def instance(self) -> Instance | None:
         return self.canonical_id or parse_provider_id(self.provider_id)

@@ -17,7 +17,7 @@ from approver.model.inventory import (
     ReplacedToken,
     Revocation,
 )
-from approver.model.names import first_label, normalise
+from approver.model.names import first_label, is_ip, normalise
 
 API_SERVICE = "api-service"
 API_SERVER = "api-server"
@@ -104,8 +104,14 @@ def of_item(item: Item, domains: tuple[str, ...]) -> set[str]:
         case Record():
             return of_record(item, domains)
         case Node():
-            addresses = (node_address(normalise(value)) for _, value in item.addresses)
-            return {node(item.name), *addresses, *_domains_of([item.name]), *[CONTROL_PLANE] * item.is_control_plane}
+            values = [*(normalise(value) for _, value in item.addresses), *[item.name] * is_ip(item.name)]
+            domains_of_names = _domains_of([item.name, *(value for value in values if not is_ip(value))])
+            return {
+                node(item.name),
+                *map(node_address, values),
+                *domains_of_names,
+                *[CONTROL_PLANE] * item.is_control_plane,
+            }
         case Egress():
             return _of_egress(item)
         case BootstrapTokens():

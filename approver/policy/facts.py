@@ -66,6 +66,9 @@ class Facts(Protocol):
     def answer(self, question: Question) -> Answer | None:
         """Return fetched evidence, or None if it is untried."""
 
+    def answered(self) -> Mapping[Question, Answer]:
+        """Return all the evidence that was fetched lately. For hints only."""
+
     def unjoined(self) -> Sequence[Record]:
         """Return the Machines without a Node, newest first. For hints only: no decision is woken by it."""
 

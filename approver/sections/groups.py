@@ -67,6 +67,11 @@ class NodeGroup(Section):
         may_derive = "." not in node or "*" in globs or matches(first_label(node), spelled_out)
         return {node, *derived_names([node], domains)} if may_derive and not is_ip(node) else {node}
 
+    def spells_out_the_domain(self, node: str, domains: tuple[str, ...]) -> bool:
+        """Say whether the operator chose a member's domain. Under the glob worker-*, the node chooses it."""
+        chosen = {glob.partition(".")[2] for glob in self.nodes if matches(node, [glob])}
+        return "." not in node or is_ip(node) or node.partition(".")[2] in chosen.union(domains)
+
     def warnings(self) -> Iterator[str]:
         key = f"The node group {self.name}"
         if all(matches(name, self.nodes) for name in _UNRELATED_NAMES):

@@ -21,6 +21,7 @@ from approver.sections.values import (
     InSchema,
     NameOrIp,
     Network,
+    NetworkOrPublic,
     Pattern,
     Text,
     accepts_every_address,
@@ -108,6 +109,8 @@ class Policy(Section):
     control_plane_nodes: tuple[Glob, ...] = ()
     """If set, these are the control-plane nodes, whatever the Nodes' labels say."""
     ignore_nodes: tuple[Glob, ...] = ()
+    unreachable_networks: tuple[NetworkOrPublic, ...] = ()
+    """Take a Node's word for its IPs in these, once another has answered. `public` is an ExternalIP of each family."""
     recovery: Recovery = Recovery()
     verify_by_handshake: bool | None = None
     """Prove a node's addresses by a handshake with its kubelet. By default, only while nothing else is set up."""
@@ -127,6 +130,16 @@ class Rules(Section):
     def names_evidence(self) -> bool:
         """Say whether the operator has set up anything that vouches for nodes. Admitted hosts do not count."""
         return bool(self.dns or self.node_groups)
+
+    @property
+    def turns_the_handshake_off(self) -> bool:
+        """Say whether the proof by handshake is off only as a side effect of other settings."""
+        return self.policy.verify_by_handshake is None and self.names_evidence and not self.workload_cluster
+
+    @property
+    def names_machines(self) -> bool:
+        """Say whether the operator chose the Machine sources. Otherwise OpenShift's are read, in case there are any."""
+        return "machines" in self.model_fields_set
 
     def with_policy(self, **changes: Any) -> Self:
         return self.model_copy(update={"policy": self.policy.model_copy(update=changes)})
@@ -186,6 +199,11 @@ class Rules(Section):
                 yield "dns.namePattern accepts every name."
             yield from accepts_every_address("dns.networks", self.dns.networks)
         yield from accepts_every_address("policy.floatingNetworks", (e.network for e in policy.floating_networks))
+        yield from accepts_every_address("policy.allowedNetworks", policy.allowed_networks)
+        unreachable = [entry for entry in policy.unreachable_networks if not isinstance(entry, str)]
+        yield from accepts_every_address("policy.unreachableNetworks", unreachable)
+        if policy.unreachable_networks and (policy.verify_by_handshake is False or self.turns_the_handshake_off):
+            yield "policy.unreachableNetworks has no effect without policy.verifyByHandshake: true."
         if "system:authenticated" in policy.bootstrap_groups:
             yield "policy.bootstrapGroups lets every user ask for a node's identity."
         if policy.deny and not policy.deny_after:

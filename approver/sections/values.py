@@ -25,6 +25,8 @@ from approver.model import names, times
 from approver.model.text import show
 from approver.sections import patterns
 
+PUBLIC = "public"
+
 T = TypeVar("T")
 _CREDENTIAL_GROUPS = frozenset({"node", "instance"})
 _STRING = WithJsonSchema({"type": "string"})
@@ -148,6 +150,13 @@ def _address(address: str) -> str:
     return address
 
 
+def _network_or_public(text: str) -> names.Network | str:
+    try:
+        return PUBLIC if text.strip().lower() == PUBLIC else names.parse_network(text)
+    except ValueError:
+        raise ValueError(f"{show(text)} is neither a CIDR such as 192.0.2.0/24 nor the word {PUBLIC}") from None
+
+
 def accepts_every_address(key: str, networks: Iterable[names.Network]) -> list[str]:
     return [f"{key} accepts every address."] if any(not network.prefixlen for network in networks) else []
 
@@ -216,6 +225,12 @@ DurationOrNever = Annotated[
 ]
 Time = Annotated[float, PlainValidator(_time), PlainSerializer(times.format_time), _text_like(patterns.TIME)]
 Network = Annotated[names.Network, _from_text(_network), PlainSerializer(str), _text_like(patterns.NETWORK)]
+NetworkOrPublic = Annotated[
+    names.Network | str,
+    _from_text(_network_or_public),
+    PlainSerializer(str),
+    _text_like(f"{patterns.any_case(PUBLIC)}|{patterns.NETWORK}"),
+]
 Domain = Annotated[str, AfterValidator(_domain), InSchema(patterns.DOMAIN)]
 NameOrIp = Annotated[str, AfterValidator(_name_or_ip), InSchema(patterns.NAME_OR_IP)]
 Glob = Annotated[Text, AfterValidator(_glob), InSchema(patterns.GLOB)]

@@ -7,8 +7,19 @@ from typing import Any, Self, cast
 
 from approver.model import keys
 from approver.model.decision import Decision, Verdict
-from approver.model.evidence import Answer, Certificate, Handshake, Question
+from approver.model.evidence import (
+    Addresses,
+    Answer,
+    Certificate,
+    Handshake,
+    Inconclusive,
+    Lookup,
+    Question,
+    Sans,
+    ServerCertificate,
+)
 from approver.model.inventory import Item, Node, Record
+from approver.model.names import is_ip
 from approver.model.request import NODE_PREFIX, Request
 from approver.model.sources import Health, Source
 from approver.model.text import listing
@@ -81,13 +92,26 @@ class _WithDomain(_Changed):
         return [*found, *(item for item in self._facts.items(bare) if item not in found)]
 
 
-class _WithKubelet(_Changed):
-    def __init__(self, facts: Facts, certificate: Certificate) -> None:
+class _Hoping(_Changed):
+    """Answers never get old here, and what was not asked, or could not be from here, turns out well.
+
+    With `certificate`, every handshake shows that. With `ip`, DNS has every name there.
+    """
+
+    def __init__(self, facts: Facts, certificate: Certificate | None = None, ip: str = "") -> None:
         super().__init__(facts)
-        self._answer = Answer(certificate)
+        self._certificate, self._ip = certificate, ip
 
     def answer(self, question: Question) -> Answer | None:
-        return self._answer if isinstance(question, Handshake) else self._facts.answer(question)
+        if self._certificate and isinstance(question, Handshake):
+            return Answer(self._certificate)
+        known = self._facts.answer(question)
+        if known is None or isinstance(known.result, Inconclusive):
+            if isinstance(question, ServerCertificate):
+                return Answer(Sans(()))
+            if self._ip and isinstance(question, Lookup):
+                return Answer(Addresses((self._ip,)))
+        return known and Answer(known.result)
 
 
 @dataclass(frozen=True)
@@ -107,17 +131,23 @@ class Trial:
         changed = _WithRecord(self.facts, source, new, in_place_of, self.settings.policy.domains)
         return replace(self, facts=cast(Facts, changed))
 
-    def with_node(self, name: str, ips: Sequence[str] = ()) -> Self:
-        """Return it as it is once the node has joined, and lists these IPs too."""
+    def with_node(self, name: str, sans: Sequence[str] = ()) -> Self:
+        """Return it as it is once the node has joined, and lists these names and IPs too."""
         node = self.inquiry.node(name) or Node(name)
-        node = replace(node, addresses=(*node.addresses, *(("InternalIP", ip) for ip in ips)))
+        node = replace(
+            node, addresses=(*node.addresses, *(("InternalIP" if is_ip(san) else "InternalDNS", san) for san in sans))
+        )
         return replace(self, facts=cast(Facts, _WithNode(self.facts, name, node)))
 
     def with_kubelet_of(self, request: Request) -> Self:
         """Return it as it is if the node's kubelet shows a certificate with all that the request asks for."""
         sans = request.content.sans if request.content else ()
         certificate = Certificate(f"{NODE_PREFIX}{request.node}", sans, 0, TIMELESS)
-        return replace(self, facts=cast(Facts, _WithKubelet(self.facts, certificate)))
+        return replace(self, facts=cast(Facts, _Hoping(self.facts, certificate)))
+
+    def with_names_at(self, ip: str = "") -> Self:
+        """Return it as it is if the names that nobody has looked up yet resolve to this IP."""
+        return replace(self, facts=cast(Facts, _Hoping(self.facts, ip=ip)))
 
     def without_node(self, name: str) -> Self:
         return replace(self, facts=cast(Facts, _WithNode(self.facts, name, None)))

@@ -50,6 +50,7 @@ def _parts(other: str | None) -> dict[str, Callable[[Results, int], None]]:
         "revoked": revoked.measure,
         "nuisances": nuisances.measure,
         "handshakes": partial(_in_sandbox, "handshakes", handshakes.measure),
+        "dead-zone": partial(_in_sandbox, "dead-zone", handshakes.measure_dead_zone),
         "worst": partial(_in_sandbox, "worst", fleet.measure_worst),
         "clouds": lambda results, _: clouds.measure(results, _FEW_ROUNDS),
         "handover": lambda results, _: handover.measure(results, _FEW_ROUNDS),

@@ -12,9 +12,10 @@ from lab.bench import big_cluster, released, timing
 from lab.bench.results import Results
 from lab.objects import Json
 from lab.plane import ControlPlane
-from lab.servers import new_kubelets
+from lab.servers import dns_server, new_kubelets
 
 _GROUP = {"nodeGroups": [{"name": "nodes", "nodes": ["node-*"], "networks": ["10.1.0.0/16"]}]}
+_IN_A_DEAD_ZONE = 300
 _SILENT = range(timing.BURST, timing.BURST + 100)
 
 
@@ -61,3 +62,18 @@ def measure(results: Results, rounds: int) -> None:
     results.compare(f"That burst, against {released.COMMIT}", seconds["ours"], seconds["released"], 1.1)
     results.compare(f"The group's burst, against {released.COMMIT}", seconds["group"], seconds["released group"], 1.1)
     results.compare("One request beside 100 silent kubelets, against none", single["silent"], single["alone"], 1.25)
+
+
+def measure_dead_zone(results: Results, _rounds: int) -> None:
+    kubelet.add_address("10.1.0.1")
+    kubelet.replace_etc({"resolv.conf": "nameserver 127.0.0.1\n"})
+    multiprocessing.Process(target=_be_the_kubelets, daemon=True).start()
+    names = [f"n{n}.dead.example" for n in range(_IN_A_DEAD_ZONE)] + [f"n{n}.live.example" for n in range(5)]
+    make, ips = big_cluster.make, list(map(big_cluster.ip_of, range(len(names))))
+    requests = [make.serving(name, name, ip) for name, ip in zip(names, ips, strict=True)]
+    with ControlPlane(crds=()) as plane, dns_server({"*.dead.example": "silent"}, port=53):
+        plane.plant(map(make.node, names, ips))
+        with timing.ours(plane):
+            plane.api.add(*requests[:_IN_A_DEAD_ZONE])
+            seconds = max(timing.one_by_one(plane.api, requests[_IN_A_DEAD_ZONE:]))
+    results.check(f"A node beside {_IN_A_DEAD_ZONE} in a DNS zone that does not answer, slowest", seconds, 5, "s")

@@ -171,7 +171,7 @@ def test_a_dump_makes_no_lookup_and_says_so(cli, save):
         {"dns": {"namePattern": ".*", "networks": ["192.0.2.0/24"], "nameservers": ["127.0.0.1:1"]}}, "c.yaml"
     )
     result = cli("audit", "-o", "json", "-f", save([make.node("w1"), make.serving("w1", "w1")]), "--config", config)
-    assert "Cannot resolve w1: it was not tried" in result.out
+    assert "Cannot resolve w1: -f opens no connection" in result.out
 
 
 @pytest.mark.parametrize(

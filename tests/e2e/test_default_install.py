@@ -1,5 +1,7 @@
 """The chart with no values, beside kube-controller-manager approving as it does under kubeadm."""
 
+import json
+
 import pytest
 
 from lab import kubeadm, kubelet
@@ -11,6 +13,7 @@ from lab.plane import ControlPlane
 from lab.processes import wait_for
 from lab.release import Release, wait_for_the_head_start
 from lab.servers import dns_server, new_kubelets
+from tests import shapes
 
 pytestmark = pytest.mark.sandboxed
 make = Objects()
@@ -98,3 +101,53 @@ def test_bad_requests_are_stopped_and_nodes_still_join_without_us(install, stack
     release.__exit__()
     api.add(afterwards := make.bootstrap("afterwards"))
     assert wait_for(lambda: api.verdict(afterwards), "a join after the uninstall") == ("Approved", "AutoApproved")
+
+
+def test_a_cloud_node_serves_all_its_addresses_after_the_one_setting_that_is_advised(install, stack, tmp_path):
+    further, public, name = "198.51.100.11", "203.0.113.11", "worker-1.zone.internal"
+    kubelet.replace_etc(
+        {"resolv.conf": "nameserver 127.0.0.1\nsearch svc.cluster.local wild.example\n", "machine-id": "0" * 32}
+    )
+    stack.enter_context(dns_server({name: [kubelet.NODE_IP], f"{name}.wild.example": ["192.0.2.99"]}, port=53))
+    plane, release, daemon = install()
+    quick = {"nodeStatusUpdateFrequency": "1s", "nodeStatusReportFrequency": "1s"}
+    with kubelet.running(plane, "worker-1", tmp_path / "w", flags=["--cloud-provider=external"], **quick) as worker:
+        worker.wait_until(lambda: served_certificate(plane, "worker-1"), "serving its first certificate")
+        as_a_cloud_lists_them = shapes.node(
+            "worker-1", kubelet.NODE_IP, further, f"ExternalIP={public}", "worker-1", f"InternalDNS={name}"
+        )
+        plane.api.patch(
+            as_a_cloud_lists_them, {"status": {"addresses": as_a_cloud_lists_them["status"]["addresses"]}}, "/status"
+        )
+        hint = daemon.logged("decision", verdict="wait", reason="NoHost", kind="serving")["hint"]
+        assert 'policy.unreachableNetworks in the settings: "198.51.100.0/24", "public"' in hint
+
+        audit = run_command("audit", "-o", "json", "--kubeconfig", plane.kubeconfig("admin"))
+        (fix,) = (item["fix"]["settings"] for item in json.loads(audit.stdout)["items"])
+        release.upgrade({"config": fix})
+        daemon.stop()
+        stack.enter_context(release.run(tmp_path / "upgraded"))
+
+        def served():
+            return {value for _, value in (served_certificate(plane, "worker-1") or {}).get("subjectAltName", ())}
+
+        worker.wait_until(lambda: served() == {"worker-1", name, kubelet.NODE_IP, further, public}, "serving them all")
+
+
+def test_a_zone_that_does_not_answer_holds_up_no_other(install, stack):
+    kubelet.replace_etc({"resolv.conf": "nameserver 127.0.0.1\nsearch svc.cluster.local\n"})
+    zone = {"*.dead.example": "silent", "db-0.db.shop.svc.cluster.local": ["10.244.3.7"]}
+    stack.enter_context(dns_server(zone, port=53))
+    stack.enter_context(new_kubelets("0.0.0.0"))
+    plane, _, daemon = install()
+
+    def ask(name, number):
+        plane.api.add(make.node(name, ip := f"192.0.2.{number}", name), csr := make.serving(name, name, ip))
+        return csr
+
+    for number in range(20, 120):
+        ask(f"n{number}.dead.example", number)
+    daemon.decided(ask("w.live.example", 200), "approve")
+    # In one queue, the dead zone's 100 lookups would all have ended before this one started.
+    assert daemon.metric("csr_approver_source_calls_total", source="dns", result="error") < 100
+    daemon.decided(ask("db-0.db.shop", 201), "wait", "UnknownAddress")

@@ -20,7 +20,8 @@ from tests.manual import PAGES_OF_STEPS, Operator, blocks_by_heading
 from tests.world import ROOT
 
 make = Objects()
-FIRST_INSTALL = ["Install", "Have the kubelets ask", "Check that it worked", "If a node is stuck"]
+MORE_ADDRESSES = "Nodes with more than one address"
+FIRST_INSTALL = ["Install", "Have the kubelets ask", MORE_ADDRESSES, "Check that it worked", "If a node is stuck"]
 WITH_THE_GUARD = [
     *("Install", "Let init propose it", "The guard", "Bound credentials", "Add a node", "Change a node's IP"),
     *("Replace a node", "Replace a control-plane node", "Recover a node whose certificate expired"),
@@ -112,6 +113,9 @@ def test_a_first_install_and_a_stuck_node(stack, tmp_path):
     you.follow("Install")
     cluster.wait_until_serving("worker-1", IPS[1])
     assert "Summary: 1 Valid" in you.follow("Have the kubelets ask")[0]
+    (tmp_path / "values.yaml").write_text(re.findall(r"(?ms)^```yaml\n(.*?)^```", page.partition(MORE_ADDRESSES)[2])[0])
+    you.follow(MORE_ADDRESSES)
+    assert "public" in (tmp_path / "config.yaml").read_text()
     health, doctor = you.follow("Check that it worked")
     assert health == "ok"
     assert doctor.startswith(ALL_IS_WELL)

@@ -130,6 +130,7 @@ def test_only_a_control_plane_node_gets_an_endpoint_by_a_weak_proof(others, sett
 )
 def test_a_group_derives_names_only_from_a_first_label_that_it_spells_out(glob, name, verdict):
     world = World(make.node(name), nodeGroups=[GROUP | {"nodes": [glob]}], policy={"domains": ["corp"]})
+    world.resolve(name)
     assert [world.decide(make.serving(name, san)).verdict for san in ("vault.corp", name)] == [verdict, "approve"]
 
 
@@ -193,7 +194,7 @@ def test_a_join_under_an_ip_is_told_who_lists_it():
             {"floatingNetworks": [{"network": IP, "nodes": ["x"]}]},
             f"Keep {IP} out of this Node's addresses",
         ),
-        ([make.node(IP)], {}, f"If Node {IP} is out of date"),
+        ([make.node(IP)], {}, f"Find out which of the two has {IP}"),
     ],
 )
 def test_each_kind_of_owner_has_its_own_hint(objects, policy, hint):

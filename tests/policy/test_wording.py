@@ -150,7 +150,7 @@ REFUSALS = {
         (
             World(hosts=[{"name": "w2"}], aws=AWS),
             JOIN,
-            "Machines in .*, EC2 instances .*, the static host list",
+            "searched: EC2 instances .*, the static host list",
             "`hosts`",
         ),
         (World(ON_EC2[0]), SERVE, "No host is named w1", "a cloud source can confirm a node that has no Machine"),

@@ -55,7 +55,7 @@ class Offline(Origin):
         def recall(question: Question) -> Result:
             if not isinstance(question, NodeRead):
                 recorded = self._snapshot.result(question) if self._snapshot else None
-                return recorded or Inconclusive("it was not tried: -f opens no connection, and no result is recorded")
+                return recorded or Inconclusive("-f opens no connection, and no result is recorded")
             if question.with_lease and NODE_LEASES.plural in self._unavailable:
                 return Failure(self._unavailable[NODE_LEASES.plural])
             try:
@@ -78,7 +78,9 @@ class Offline(Origin):
             gaps.append("The input has no Nodes, so every node counts as absent. Add: kubectl get nodes -o yaml")
         if self.settings.machines and not index.records_in_role(Role.MACHINE):
             out_of_scope = [feed.resource.group for feed in machines.UNSCOPED if self.items(feed.resource)]
-            gaps.append(machines.missing_from_dump(self.settings.machines, out_of_scope=out_of_scope))
+            # A snapshot has all that the default settings read, so it cannot have left OpenShift's Machines out.
+            if out_of_scope or self.settings.names_machines or self._snapshot is None:
+                gaps.append(machines.missing_from_dump(self.settings.machines, out_of_scope=out_of_scope))
         needed = (feed for feed in catalog.feeds(self.settings) if feed.how_to_dump and self._snapshot is None)
         absent = (feed for feed in needed if not self.items(feed.resource))
         return gaps + [f"The input has none of {feed.source.scope}. Add: {feed.how_to_dump}" for feed in absent]

@@ -1,5 +1,6 @@
 """The snapshot format. Users keep these files, so a field may be added but never renamed or removed."""
 
+import re
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,11 +15,15 @@ from approver.model.evidence import (
     Handshake,
     Inconclusive,
     Lookup,
+    NoAnswer,
     NoCertificateYet,
+    NoRoute,
     Question,
+    Refused,
     Result,
     Sans,
     ServerCertificate,
+    Untrusted,
 )
 from approver.model.inventory import Item, Record
 from approver.model.text import printable, show
@@ -27,7 +32,21 @@ from approver.sections.values import Time
 GROUP = "csr-approver"
 API_VERSION = f"{GROUP}/v1"
 KIND = "Snapshot"
-_FAILURES: dict[str, type[Failure]] = {"noCertificateYet": NoCertificateYet, "inconclusive": Inconclusive}
+_FAILURES: dict[str, type[Failure]] = {
+    "noCertificateYet": NoCertificateYet,
+    "inconclusive": Inconclusive,
+    "noAnswer": NoAnswer,
+    "refused": Refused,
+    "noRoute": NoRoute,
+    "untrusted": Untrusted,
+}
+_FAILURES_IN_WORDS = (
+    (r"(.* port \d+) did not answer(.*)", NoAnswer, r"\1 did not answer\2"),
+    (r"(.*) presented none \(ConnectionRefusedError\)", Refused, r"\1 refused the connection"),
+    (r"(.*) presented none \(OSError\)", NoRoute, r"there is no route to \1"),
+    (r"the one (at .* does not verify .*)", Untrusted, r"the certificate \1"),
+)
+"""Snapshots of 0.5.0 and before have no `failureKind` for these."""
 
 
 class _Part(BaseModel):
@@ -87,6 +106,9 @@ class Snapshot(_Part):
 
     def result(self, question: Question) -> Result | None:
         probe = self.probes.get(probe_key(question))
+        if probe is None and isinstance(question, Lookup) and question.is_searched and question.name.count(".") > 1:
+            # Snapshots of 0.5.0 and before have no search for so long a name.
+            probe = self.probes.get(probe_key(Lookup(question.name)))
         if probe is None:
             return None
         if probe.certificate and isinstance(question, Handshake):
@@ -95,7 +117,14 @@ class Snapshot(_Part):
             return Addresses(probe.addresses, printable(probe.failure or ""))
         if probe.sans is not None and isinstance(question, ServerCertificate):
             return Sans(probe.sans)
-        return _FAILURES.get(probe.failure_kind or "", Failure)(printable(probe.failure or "no result is recorded"))
+        return _failure(probe.failure_kind, printable(probe.failure or "no result is recorded"))
+
+
+def _failure(kind: str | None, cause: str) -> Failure:
+    for pattern, failure, words in () if kind else _FAILURES_IN_WORDS:
+        if match := re.fullmatch(pattern, cause):
+            return failure(match.expand(words))
+    return _FAILURES.get(kind or "", Failure)(cause)
 
 
 def probe_key(question: Question) -> str:

@@ -1,6 +1,6 @@
 """Whose address is this? The vetoes, group joins, the advice and the reviews all ask here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from itertools import islice
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from approver.sections.groups import group_of
 SILENT_SECONDS = 15 * 60
 """A Node that has not reported for this long may have lost its DHCP lease."""
 FLOATING_SETTING = "policy.floatingNetworks"
+_VIRTUAL_IP = "a virtual IP of the API server, which this node runs"
 
 
 class Strength(Enum):
@@ -22,6 +23,8 @@ class Strength(Enum):
 
     UNPROVED = auto()
     WEAK = auto()
+    OWN_NAME_IN_DNS = auto()
+    """The node cannot write DNS, but it chose the name that we looked up."""
     FIRM = auto()
     FLOATING = auto()
 
@@ -39,6 +42,10 @@ class Owner(NamedTuple):
     label: str
     hosts: Sequence[Host] = ()
     nodes: Sequence[Node] = ()
+
+
+def _listed_by(nodes: Sequence[Node]) -> Owner:
+    return Owner(Claim.LISTED_BY_NODE, listing(f"Node {node.name}" for node in nodes), nodes=nodes)
 
 
 class Owners:
@@ -62,17 +69,30 @@ class Owners:
         others, is_crowded = self._hosts.others_with(value, self._own, guests_yield and is_ip(value), has_let_go)
         if others:
             yield Owner(Claim.HOST, listing(host.label for host in others) + " and others" * is_crowded, others)
-        if value != self._name and self._inquiry.node(value):
+        if value != self._name and not is_ip(value) and self._inquiry.node(value):
             yield Owner(Claim.NODE_NAME, f"Node {value}")
+        if strength is Strength.OWN_NAME_IN_DNS and is_ip(value) and (elders := self._elders(self._listers(value))):
+            yield _listed_by(elders)
         if strength is not Strength.WEAK:
             return
         if is_ip(value) and (source := self._floats_by(value)):
             yield Owner(Claim.FLOATS_FOR_OTHERS, f"the nodes that {source} lets it move between")
         # Any kubelet can list a neighbour's name, which must not cost that neighbour its certificate. So a listing
         # does not count against the name of a Node that exists. It does count against a join under that name.
-        is_own_name = value == self._name and self._inquiry.node(value)
+        is_own_name = value == self._name and not is_ip(value) and self._inquiry.node(value)
         if not is_own_name and (nodes := list(islice(filter(self._still_holds, self._listers(value)), 3))):
-            yield Owner(Claim.LISTED_BY_NODE, listing(f"Node {node.name}" for node in nodes), nodes=nodes)
+            yield _listed_by(nodes)
+
+    def _elders(self, others: Iterable[Node | None]) -> list[Node]:
+        """Return a few of these Nodes that are older than this node's, and not silent."""
+        own = self._inquiry.node(self._name)
+        older = (node for node in others if node and own and node.created < own.created)
+        return list(islice((node for node in older if not self.is_silent(node)), 3))
+
+    def elders_with_first_label(self, name: str) -> list[Node]:
+        """Beside cp-1.corp.example, people and search lists take a bare cp-1 for that node."""
+        names = self._inquiry.facts.node_names.with_first_label(name) - {self._name, name}
+        return self._elders(self._inquiry.node(other) for other in sorted(names) if not is_ip(other))
 
     def strength_of(self, value: str) -> Strength:
         """Say how well the node's own hosts prove a value. One that they do not list firmly is at best weak."""
@@ -94,7 +114,22 @@ class Owners:
         floating = {ip: source for network, source in reversed(grants) for ip in ips if within(ip, [network])}
         if set(floating.values()) - {FLOATING_SETTING}:
             self._inquiry.require(self._inquiry.sources(Family.EGRESS))
-        return floating
+        return dict.fromkeys(self._virtual_ips(ips), _VIRTUAL_IP) | floating
+
+    def _virtual_ips(self, ips: Sequence[str]) -> list[str]:
+        """kube-vip moves one IP among the control-plane nodes, and each lists it.
+
+        The request must also have an endpoint of the API server. That needs a proof, and shows that this node runs one.
+        """
+        inquiry = self._inquiry
+        if len(ips) < 2 or not (self.is_control_plane(self._name) and (node := inquiry.node(self._name))):
+            return []
+        known = inquiry.read(keys.API_SERVER, ApiServerAddresses)
+        has_an_endpoint = any(found.are_endpoints and not set(found.values).isdisjoint(ips) for found in known)
+        virtual = (
+            [ip for ip in ips if is_ip(ip) and self.is_virtual_ip(ip) and node.lists(ip)] if has_an_endpoint else []
+        )
+        return virtual if virtual and inquiry.verifies_by_handshake() and self.api_server(virtual[0]) else []
 
     def needing_an_owner(self, values: Sequence[str]) -> list[str]:
         floating = self.floating(values)

@@ -1,5 +1,7 @@
 """What a check is given, and what it returns."""
 
+from typing import NamedTuple
+
 from approver.model.decision import Evidence, Finding, Reason
 from approver.model.request import Content, Kind, Request
 from approver.policy.hosts.assembly import Host, Hosts
@@ -7,6 +9,14 @@ from approver.policy.inquiry import Inquiry
 
 Objection = tuple[str, str]
 """What is wrong, and what to do about it. The check's row in the table gives the reason code."""
+
+
+class Shortfall(NamedTuple):
+    """Why the kubelet gave no proof."""
+
+    text: str
+    hint: str = ""
+    """With a hint, `text` is a sentence that says all. Without, it is a clause to add to why nothing else vouches."""
 
 
 class Case:

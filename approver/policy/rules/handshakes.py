@@ -1,204 +1,245 @@
 """Proof by handshake: with no inventory, the network itself shows whose address this is.
 
-A SAN is proved if the kubelet's current certificate has it. With policy.verifyByHandshake, so is an IP at which the
-node's kubelet answers, and the node's own name unless DNS places it elsewhere.
+A SAN is proved if the kubelet's current certificate has it, and its Node still lists it. With policy.verifyByHandshake,
+so is an IP at which the node's kubelet answers. Once one IP has answered, so are the node's own name, the further names
+that DNS places at its IPs, and the IPs in policy.unreachableNetworks.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from ipaddress import ip_address
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
 
 from approver.model import keys
-from approver.model.evidence import (
-    Addresses,
-    Certificate,
-    Failure,
-    Handshake,
-    Inconclusive,
-    Lookup,
-    NoCertificateYet,
-    Sans,
-    ServerCertificate,
-)
+from approver.model.evidence import Certificate, Failure, Inconclusive, NoCertificateYet, Sans, ServerCertificate
 from approver.model.inventory import Family, KubeletCA, Node
-from approver.model.names import is_ip, parse_ip
-from approver.model.request import NODE_PREFIX, Request
+from approver.model.names import first_label, is_ip
 from approver.model.text import listing, show
-from approver.policy.hosts.owners import Owners
-from approver.policy.inquiry import Inquiry
-from approver.policy.rules.case import Objection
+from approver.policy.hosts.owners import Owners, Strength
+from approver.policy.rules import handshake_hints, names_in_dns, unreachable
+from approver.policy.rules.case import Case, Objection, Shortfall
+from approver.policy.rules.handshake_hints import INIT
+from approver.policy.rules.kubelet import KUBELET_PORT, Kubelet, kubelet_address, why_no_hosts
 from approver.policy.rules.proofs import Proof
+from approver.sections.groups import group_of
 
-KUBELET_PORT = 10250
-"""On a port of its own choice, a node could point us at a NodePort or a web server that answers as a kubelet does."""
 _MOST_IPS = 4
-_ANSWER_SECONDS = 30
-# A cloud's metadata service over IPv6 is what link-local is refused for, but lies outside that range.
-_METADATA_SERVICE = ip_address("fd00:ec2::254")
-_INIT = "`csr-approver init` proposes evidence that needs no handshake."
-_DNS = f"Check the cluster's DNS. {_INIT}"
+_MOST_FURTHER_NAMES = 4
+_IN_A_MOMENT = "Nothing to do: it is judged again in a moment."
+_NOT_LISTED = "Wait for the kubelet to update its Node, or to ask again."
+_WHO_HAS_IT = "Find out which computer has {}, and correct the other's --node-ip."
+_SOURCE = "a handshake with its kubelet"
 
 
-class Shortfall(NamedTuple):
-    """Why the kubelet gave no proof."""
-
-    clause: str
-    hint: str = ""
-
-
-def kubelet_address(node: Node) -> tuple[str, int] | str:
-    """Return where a kubelet says that it serves, or else why that is not to be dialled."""
-    ip = parse_ip(next((address for kind, address in node.addresses if kind == "InternalIP"), ""))
-    if ip is None or not node.kubelet_port:
-        return "the Node has no InternalIP or kubelet port"
-    return _why_not_dialled(str(ip)) or (str(ip), node.kubelet_port)
-
-
-def _why_not_dialled(value: str) -> str:
-    ip = ip_address(value)
-    is_no_hosts = ip.is_link_local or ip.is_unspecified or ip.is_multicast or ip == _METADATA_SERVICE
-    return f"{ip} is link-local or no host's address" if is_no_hosts else ""
-
-
-@dataclass
 class Handshakes:
-    """The handshakes for one serving request. `sans` are those that need a proof."""
+    """The proofs for one request. `sans` are those that need one, and `by_group` those that have one already."""
 
-    inquiry: Inquiry
-    request: Request
-    node: Node
-    owners: Owners
-    sans: list[str]
-    may_prove_new_sans: bool
-
-    _left: tuple[list[str], set[str]] | None = None
-    """The SANs that its current certificate does not prove, and the IP at which that was asked for."""
-
-    def by_answers(self) -> Proof | Shortfall | None:
-        return self._prove_new(*self._left) if self._left else None
+    def __init__(self, case: Case, node: Node, owners: Owners, sans: list[str], by_group: Collection[str]) -> None:
+        self.kubelet = Kubelet(case.inquiry, case.request, node)
+        self.carried: list[str] = []
+        """The SANs that the node's current certificate proves."""
+        self._inquiry, self._policy, self._node, self._owners = case.inquiry, case.policy, node, owners
+        self._sans, self._by_group = sans, by_group
+        self._ips = list(filter(is_ip, sans))
+        self._floating = set(case.content.ips).difference(sans)
+        self._is_on = case.inquiry.verifies_by_handshake()
+        self._may_go_on = False
+        self._first_ip = ""
 
     def by_current_certificate(self) -> Proof | Shortfall | None:
-        inquiry = self.inquiry
+        inquiry = self._inquiry
         if not all(map(inquiry.working, inquiry.sources(Family.KUBELET_CA))):
             return Shortfall("its current certificate was not tried, as the kubelet CA could not be read")
-        if not (inquiry.read(keys.KUBELET_CA, KubeletCA) or inquiry.verifies_by_handshake()):
+        if not (self._is_on or inquiry.read(keys.KUBELET_CA, KubeletCA)):
             return None
-        if isinstance(address := kubelet_address(self.node), str):
-            if self.may_prove_new_sans and not all(map(_why_not_dialled, self.node.ips.intersection(self.sans))):
-                self._left = self.sans, set()
-                return None
-            return Shortfall(f"its current certificate was not tried, as {address}")
-        answer = self._shake(*address)
+        if isinstance(address := kubelet_address(self._node, self._may_lead_elsewhere), str):
+            self._may_go_on = self._is_on and not all(map(why_no_hosts, filter(self._node.lists, self._ips)))
+            return None if self._may_go_on else Shortfall(f"its current certificate was not tried, as {address}")
+        answer = self.kubelet.shake(*address)
         if answer is None or isinstance(answer, Inconclusive):
             return self._no_answer(*address, answer)
-        flaw = answer.cause if isinstance(answer, Failure) else self._flaw(answer)
-        new = [san for san in self.sans if flaw or (isinstance(answer, Certificate) and san not in answer.sans)]
-        if not (flaw or new):
-            message = f"The current certificate of {self.node.name} already carries every SAN"
-            return Proof(message, "the kubelet's current certificate", self.sans)
-        if self.may_prove_new_sans:
-            # The kubelet may only be restarting, so its request must not be denied for having waited.
-            inquiry.unsure |= type(answer) is Failure
-            self._left = new, {address[0]}
+        flaw = answer.cause if isinstance(answer, Failure) else self.kubelet.flaw(answer) or self._carry(answer)
+        if not flaw:
+            message = f"The current certificate of {self._node.name} already carries every SAN"
+            return Proof(message, "the kubelet's current certificate", self._sans)
+        self._may_go_on, self._first_ip = self._is_on, address[0]
+        # The kubelet may only be restarting, so its request must not be denied for having waited.
+        inquiry.unsure |= self._is_on and isinstance(answer, Failure) and not isinstance(answer, NoCertificateYet)
+        return None if self._is_on else Shortfall(f"its current certificate proves nothing: {flaw}")
+
+    def _may_lead_elsewhere(self, ip: str) -> bool:
+        return ip in self._floating or unreachable.is_unreachable(self._policy, self._node, ip)
+
+    def _carry(self, certificate: Certificate) -> str:
+        """Note which SANs the node may keep. Say why that is not all of them, or nothing."""
+        name = self._node.name
+        has = [san for san in self._sans if san in certificate.sans]
+        lacks = f"it lacks {listing(san for san in self._sans if san not in has)}" * (len(has) < len(self._sans))
+        if lacks and not self._is_on:
+            return lacks
+        listed = [san for san in has if san == name or self._node.lists(san)]
+        # An earlier approver may have given a worker the API server's virtual IP, which it must not keep for ever.
+        unsure = [
+            san for san in listed if not (self.kubelet.shows_its_certificate_at(san) if is_ip(san) else san == name)
+        ]
+        servers = self._of_the_api_server(unsure)
+        for ip in list(filter(is_ip, servers or ()))[:_MOST_IPS]:
+            if not why_no_hosts(ip) and self.kubelet.shake(ip) is None:
+                self._no_answer(ip, KUBELET_PORT, None)
+        lost = unsure if servers is None else [san for san in servers if not self.kubelet.shows_its_certificate_at(san)]
+        self.carried = [san for san in listed if san not in lost]
+        if lacks:
+            return lacks
+        if unlisted := [san for san in has if san not in listed]:
+            return f"Node {name} no longer lists {listing(unlisted)}"
+        return f"a worker keeps nothing of the API server's certificate, which may have {listing(lost)}" if lost else ""
+
+    def _of_the_api_server(self, sans: Sequence[str]) -> list[str] | None:
+        """Return those that a worker may not have, or None after noting that this is not known yet.
+
+        The API server's certificate has the virtual IPs and names that nobody has told us about.
+        """
+        if not sans or self._owners.is_control_plane(self._node.name):
+            return []
+        shown = self._inquiry.ask(ServerCertificate(), Sans, max_age=60)
+        if isinstance(shown, Sans):
+            return [san for san in sans if san in shown.values]
+        self._inquiry.unavailable(
+            f"Cannot read the API server's certificate: {shown.cause if shown else 'no answer yet'}"
+        )
+        return None
+
+    def by_answers(self) -> Proof | Shortfall | None:
+        """Each step starts only once those before it have passed, so that a bad request causes few calls."""
+        if not self._may_go_on:
             return None
-        return Shortfall(f"its current certificate proves nothing: {flaw or f'it lacks {listing(new)}'}")
+        new = [san for san in self._sans if san not in self.carried and san not in self._by_group]
+        on_its_word = unreachable.taken_on_its_word(self._policy, self._node, self._ips, self.carried)
+        to_dial = [san for san in new if is_ip(san) and san not in on_its_word]
+        names = [san for san in new if not is_ip(san)]
+        proof = self._proof(new, [ip for ip in on_its_word if ip in new])
+        out_of_reach = list(self._names_out_of_reach(names))
+        if gaps := list(self._ips_out_of_reach(new, to_dial)):
+            return proof._replace(gaps=[*out_of_reach, *gaps])
+        # Both are asked before either is looked at, so that the answers come side by side.
+        failure, servers = self._dial(to_dial, on_its_word), self._of_the_api_server(new)
+        if servers:
+            return proof._replace(conflicts=list(map(_in_the_api_servers_certificate, servers)))
+        if gaps := [*out_of_reach, *self._others_at(filter(is_ip, new))]:
+            return proof._replace(gaps=[*gaps, *([(failure.text, failure.hint)] if failure else [])])
+        if failure or servers is None:
+            return failure or Shortfall("the API server's certificate is not known")
+        gaps = [*(gap for name in self._to_look_up(names) for gap in self._in_dns(name))]
+        return proof._replace(gaps=[*gaps, *self._others_at(filter(is_ip, new))])
 
-    def _shake(self, ip: str, port: int) -> Certificate | Failure | None:
-        ca = next((bundle.pem for bundle in self.inquiry.read(keys.KUBELET_CA, KubeletCA)), "")
-        waited = self.inquiry.server_now - self.request.created
-        retry = 4 if waited < 20 else 20 if waited < 300 else 60
-        return self.inquiry.ask(Handshake(ip, port, ca), Certificate, max_age=_ANSWER_SECONDS, retry=retry)
+    def _proof(self, new: list[str], on_its_word: list[str]) -> Proof:
+        name = self._node.name
+        message = f"The kubelet of {name} answers at its IPs, and has its own name"
+        if on_its_word or any(san != name and not is_ip(san) for san in new):
+            message = f"The kubelet of {name} answers, and every other SAN follows from that"
+        sources = dict.fromkeys(on_its_word, "its Node's word, under policy.unreachableNetworks")
+        return Proof(message, _SOURCE, self._sans, sources=sources)
 
-    def _flaw(self, certificate: Certificate) -> str:
-        if not certificate.not_before <= self.inquiry.server_now <= certificate.not_after:
-            return "it is expired or not yet valid"
-        is_own = certificate.common_name == NODE_PREFIX + self.node.name
-        return "" if is_own else f"it is for {show(certificate.common_name)}"
+    def _ips_out_of_reach(self, new: list[str], to_dial: list[str]) -> Iterator[Objection]:
+        for ip in filter(is_ip, new):
+            if not self._node.lists(ip):
+                yield f"Node {self._node.name} does not list {ip}", _NOT_LISTED
+            elif why := why_no_hosts(ip):
+                yield f"No handshake is made, as {why}", "Set the kubelet's --node-ip."
+        if (count := len({self._first_ip, *to_dial} - {""})) > _MOST_IPS:
+            yield (
+                f"Handshakes prove up to {_MOST_IPS} IPs, but there are {count}",
+                f"Set the kubelet's --node-ip. {INIT}",
+            )
+        if not self._ips:
+            yield "A handshake proves a name only together with an IP", f"Set the kubelet's --node-ip. {INIT}"
+
+    def _names_out_of_reach(self, names: list[str]) -> Iterator[Objection]:
+        own, further = self._node.name, [name for name in names if name != self._node.name]
+        for name in further:
+            if not self._node.lists(name):
+                yield f"Node {own} does not list {show(name)}", _NOT_LISTED
+            elif "." in name and not names_in_dns.may_be_a_further_name(name, own, self._ips, self._policy.domains):
+                hint = (
+                    "If its domain is your nodes', add that to policy.domains. DNS must then have it at the node's IP."
+                )
+                yield (
+                    f"{show(name)} is made neither of the node's name nor of its IP, and is not under policy.domains",
+                    hint,
+                )
+            elif "." not in name and not self._is_its_short_name(name):
+                hint = f"Give the kubelet a hostname that matches the node's name. {INIT}"
+                yield f"{show(name)} has no dot, and is not the short Hostname of a node that has no group", hint
+        if len(further) > _MOST_FURTHER_NAMES:
+            yield f"Handshakes prove up to {_MOST_FURTHER_NAMES} further names, but there are {len(further)}", INIT
+
+    def _is_its_short_name(self, name: str) -> bool:
+        """A group has its own rule for this, and the operator chose that group."""
+        own = self._node.name
+        if name != first_label(own) or is_ip(own) or group_of(own, self._inquiry.settings.node_groups):
+            return False
+        return self._node.lists(name, "Hostname") and not any(self._owners.of(own, Strength.WEAK))
+
+    def _to_look_up(self, names: list[str]) -> list[str]:
+        """A short name rests on the node's own name, so that is looked up even if the request does not have it."""
+        own = self._node.name
+        needs_own = own not in (*self.carried, *self._by_group) and any("." not in name for name in names)
+        return [name for name in dict.fromkeys([*names, *[own] * needs_own]) if "." in name]
+
+    def _dial(self, to_dial: list[str], on_its_word: list[str]) -> Shortfall | None:
+        """Return why not all of these IPs have answered or, if there are none, why no IP of the node has."""
+        if to_dial:
+            for ip, answer in {ip: self.kubelet.shake(ip) for ip in to_dial}.items():
+                if not isinstance(answer, Certificate | NoCertificateYet):
+                    return self._no_answer(ip, KUBELET_PORT, answer)
+            return None
+        reachable = [ip for ip in self._ips if ip not in on_its_word]
+        return self._dial_until_one_answers(reachable, on_its_word)
+
+    def _dial_until_one_answers(self, *rounds: Sequence[str]) -> Shortfall | None:
+        answers: dict[str, Certificate | Failure | None] = {}
+        for ips in rounds:
+            if any(self.kubelet.has_answered_at(ip) for each in rounds for ip in each) or None in answers.values():
+                break
+            answers |= {ip: self.kubelet.shake(ip) for ip in ips[:_MOST_IPS] if not why_no_hosts(ip)}
+        if any(self.kubelet.has_answered_at(ip) for ips in rounds for ip in ips):
+            return None
+        for ip, answer in sorted(answers.items(), key=lambda pair: pair[1] is not None):
+            if not self.kubelet.who_else_is_at(ip) and not isinstance(answer, Certificate):
+                return self._no_answer(ip, KUBELET_PORT, answer)
+        return Shortfall(
+            f"The kubelet of {self._node.name} answers at none of {listing(answers)}", _WHO_HAS_IT.format("those")
+        )
+
+    def _others_at(self, ips: Iterator[str]) -> Iterator[Objection]:
+        return ((why, _WHO_HAS_IT.format(ip)) for ip in ips if (why := self.kubelet.who_else_is_at(ip)))
+
+    def _in_dns(self, name: str) -> Iterator[Objection]:
+        answers = names_in_dns.look_up(self._inquiry, name, self._ips)
+        check = (
+            names_in_dns.own_name_is_elsewhere if name == self._node.name else names_in_dns.further_name_is_elsewhere
+        )
+        if gaps := list(check(name, answers, self._ips)):
+            yield from gaps
+            return
+        # Otherwise a node could list a bank's name and its IP, and get both on its word alone.
+        for ips in ([ip for ip in found if ip in self._ips] for found in answers if found):
+            if self._dial_until_one_answers(ips):
+                hint = "Point that record at an IP where the kubelet answers, or take the name off the Node."
+                yield f"{name} resolves to {listing(ips)}, where this node's kubelet has not answered", hint
 
     def _no_answer(self, ip: str, port: int, failure: Failure | None) -> Shortfall:
-        where = f"{ip} port {port}"
-        self.inquiry.unsure |= self.may_prove_new_sans
+        self._inquiry.unsure |= self._is_on
         if failure is None:
-            hint = "Nothing to do: it is judged again in a moment."
-            self.inquiry.unavailable(f"The kubelet at {where} has not answered yet", hint)
-            return Shortfall("its kubelet has not answered yet")
-        if isinstance(failure, Inconclusive):
-            hint = f"The daemon will try a handshake with {where}, and posts an Event if that fails. {_INIT}"
-            return Shortfall(f"no handshake shows more, as {failure.cause}", hint)
-        hint = (
-            f"The handshake failed: {failure.cause}. It is tried again. Check that the kubelet listens at {where}, and "
-            f"that no firewall or NAT keeps csr-approver's pods from it. {_INIT}"
-        )
-        return Shortfall(f"a handshake with its kubelet proves nothing: {failure.cause}", hint)
+            self._inquiry.unavailable(waiting := f"The kubelet at {ip} port {port} has not answered yet", _IN_A_MOMENT)
+            return Shortfall(waiting, _IN_A_MOMENT)
+        if not self._is_on:
+            return Shortfall(f"its current certificate was not read, as {failure.cause}")
+        answered = [own for own in self._ips if self.kubelet.has_answered_at(own)]
+        is_public = unreachable.is_public(self._node, ip)
+        return Shortfall(*handshake_hints.failed(self._node.name, ip, port, failure, answered, is_public=is_public))
 
-    def _prove_new(self, new: list[str], dialled: set[str]) -> Proof | Shortfall:
-        """Each step starts only once those before it have passed, so that a bad request causes few calls."""
-        name, ips = self.node.name, list(filter(is_ip, new))
-        message = f"The kubelet of {name} answers at its IPs, and has its own name"
-        proof = Proof(message, "a handshake with its kubelet", self.sans)
-        if gaps := list(self._beyond_a_handshake(new, dialled)):
-            return proof._replace(gaps=gaps)
-        answers = {ip: self._shake(ip, KUBELET_PORT) for ip in ips}
-        for ip, answer in answers.items():
-            if not isinstance(answer, Certificate | NoCertificateYet):
-                return self._no_answer(ip, KUBELET_PORT, answer)
-            if isinstance(answer, Certificate) and (flaw := self._flaw(answer)):
-                hint = f"Find out which computer has {ip}, and correct the other's --node-ip."
-                gaps.append((f"The certificate at {ip} port {KUBELET_PORT} is not this node's: {flaw}", hint))
-        if gaps:
-            return proof._replace(gaps=gaps)
-        if isinstance(conflicts := self._in_the_api_servers_certificate(new), Shortfall):
-            return conflicts
-        if conflicts or name not in new or is_ip(name) or "." not in name:
-            return proof._replace(conflicts=conflicts)
-        return proof._replace(gaps=list(self._elsewhere_in_dns()))
 
-    def _beyond_a_handshake(self, new: list[str], dialled: set[str]) -> Iterator[Objection]:
-        name, ips = self.node.name, list(filter(is_ip, new))
-        for san in (san for san in new if san != name and not is_ip(san)):
-            yield f"{show(san)} is not the node's own name, which is the only name that a handshake proves", _INIT
-        for ip in ips:
-            if ip not in self.node.ips:
-                yield f"Node {name} does not list {ip}", "Wait for the kubelet to update its Node, or to ask again."
-            elif why := _why_not_dialled(ip):
-                yield f"No handshake is made, as {why}", "Set the kubelet's --node-ip."
-        if len(dialled.union(ips)) > _MOST_IPS:
-            hint = f"Set the kubelet's --node-ip. {_INIT}"
-            yield f"Handshakes prove up to {_MOST_IPS} IPs, but there are {len(dialled.union(ips))}", hint
-        if not any(map(is_ip, self.sans)):
-            yield "A handshake proves a name only together with an IP", f"Set the kubelet's --node-ip. {_INIT}"
-
-    def _in_the_api_servers_certificate(self, new: list[str]) -> list[Objection] | Shortfall:
-        """That certificate has the virtual IPs and names of the API server that nobody has told us about."""
-        if self.owners.is_control_plane(self.node.name):
-            return []
-        shown = self.inquiry.ask(ServerCertificate(), Sans, max_age=60)
-        if not isinstance(shown, Sans):
-            message = f"Cannot read the API server's certificate: {shown.cause if shown else 'no answer yet'}"
-            self.inquiry.unavailable(message)
-            return Shortfall("the API server's certificate is not known")
-        hint = (
-            "If it is a virtual IP or name of the API server, set the kubelet's --node-ip or hostname. If your "
-            "installer lists every worker there, as KubeKey does, let `csr-approver init` propose a node group."
-        )
-        taken = (san for san in new if san in shown.values)
-        return [
-            (f"{show(san)} is in the API server's certificate, and this is no control-plane node", hint)
-            for san in taken
-        ]
-
-    def _elsewhere_in_dns(self) -> Iterator[Objection]:
-        """Whoever holds a bootstrap token chooses the node's name, and could choose a server's."""
-        name, proved = self.node.name, set(filter(is_ip, self.sans))
-        families = {":" in ip for ip in proved}
-        # To a pod, a name of two labels such as vault.vault is a Service.
-        for lookup in (Lookup(name), *[Lookup(name, is_searched=True)] * (name.count(".") == 1)):
-            answer = self.inquiry.ask(lookup, Addresses, max_age=15)
-            if not isinstance(answer, Addresses):
-                self.inquiry.unavailable(f"Cannot resolve {name}: {answer.cause if answer else 'no answer yet'}", _DNS)
-            elif answer.failure and not families <= {":" in ip for ip in answer.ips}:
-                self.inquiry.unavailable(f"Cannot resolve {name} in both address families: {answer.failure}", _DNS)
-            elif others := [ip for ip in answer.ips if (":" in ip) in families and ip not in proved]:
-                hint = f"Correct that DNS record, or give the node a name of its own. {_INIT}"
-                yield f"{name} resolves to {listing(others)}, which is no proved IP of this node", hint
+def _in_the_api_servers_certificate(san: str) -> Objection:
+    hint = (
+        "If it is a virtual IP or name of the API server, set the kubelet's --node-ip or hostname. If your "
+        "installer lists every worker there, as KubeKey does, let `csr-approver init` propose a node group."
+    )
+    return f"{show(san)} is in the API server's certificate, and this is no control-plane node", hint

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from approver.model import keys
 from approver.model.inventory import HOST_ROLES, PRODUCTS, Family, Instance, Node, Record, Revocation, Role
 from approver.model.names import first_label, is_ip
+from approver.model.sources import Source
 from approver.model.text import cluster_flag, listing, printable, shell_word, show
 from approver.model.times import format_duration
 from approver.policy.hosts.assembly import Host, Hosts
@@ -27,7 +28,10 @@ def localhost(inquiry: Inquiry, name: str) -> str:
 
 def no_host(inquiry: Inquiry, name: str) -> tuple[str, str]:
     """Return the message too."""
-    node, scopes = inquiry.node(name), [source.scope for source in inquiry.in_role(*HOST_ROLES)]
+    node, scopes = (
+        inquiry.node(name),
+        [source.scope for source in inquiry.in_role(*HOST_ROLES) if _is_meant(inquiry, source)],
+    )
     searched = f"searched: {listing(scopes)}" if scopes else "the settings have no source of hosts"
     message = f"No host is named {name} or linked to it ({searched})"
     if (group := group_of(name, inquiry.settings.node_groups)) and group.join == "never":
@@ -41,6 +45,11 @@ def no_host(inquiry: Inquiry, name: str) -> tuple[str, str]:
         others = "" if node else " Unless the guard is on, kube-controller-manager may approve this join."
         return message, f"Nothing is set up to vouch for nodes; `csr-approver init` proposes that.{others}{cloud}"
     return message, f"Check the node's name, and that its source is in the settings.{cloud}{_suspects(inquiry, name)}"
+
+
+def _is_meant(inquiry: Inquiry, source: Source) -> bool:
+    """OpenShift's Machines are read by default, which is no news to anyone whose cluster has none."""
+    return source.role is not Role.MACHINE or inquiry.settings.names_machines or bool(inquiry.facts.table(source.name))
 
 
 def _suspects(inquiry: Inquiry, name: str) -> str:
@@ -83,10 +92,13 @@ def join_window(inquiry: Inquiry, host: Host) -> str:
     return f"Check that this host is really being installed now.{cloud}"
 
 
-def unknown_address(inquiry: Inquiry, host: Host, san: str) -> str:
+def unknown_address(inquiry: Inquiry, host: Host, name: str, san: str) -> str:
     cloud = missing_cloud(inquiry, host.instance, "vouch for addresses that the Machine leaves out") * is_ip(san)
-    if is_ip(san) and host.machines and not any(record.ips for record in host.records):
-        return f"{host.machines[0].label} has no IP yet. Wait for one, or look at the log of its provider.{cloud}"
+    if host.machines and not any(record.ips if is_ip(san) else record.ips or record.names for record in host.records):
+        what = "IP" if is_ip(san) else "addresses"
+        return f"{host.machines[0].label} has no {what} yet. Wait for that, or look at the log of its provider.{cloud}"
+    if san == name:
+        return f"Its host's record lacks the node's own name. Correct that record, or the kubelet's hostname.{cloud}"
     return f"Find out why the kubelet lists {show(san)} among its Node's addresses.{cloud}"
 
 
@@ -143,6 +155,13 @@ def conflict(hosts: Hosts, owner: Owner, name: str, san: str, *, is_floating: bo
 
 def not_a_servers(san: str) -> str:
     return "Set the kubelet's --node-ip to the node's own IP." if is_ip(san) else "Give the node a name of its own."
+
+
+def listed_by_a_neighbour(other: Node, name: str, ip: str) -> str:
+    return (
+        f"The kubelet at {ip} shows the certificate of {name}, so {other.name} is the one to correct. Set that node's "
+        f"--node-ip or, if it is gone for good: `kubectl delete node {shell_word(other.name)}`."
+    )
 
 
 def _listed_by(hosts: Hosts, other: Node, name: str, san: str) -> str:

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from approver.model import keys
 from approver.model.decision import Evidence
 from approver.model.inventory import Family, Role
+from approver.model.names import is_ip
 from approver.model.request import Kind, Request
 from approver.model.text import listing, show
 from approver.model.times import format_time
 from approver.policy.hosts.assembly import Host
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules import hints
-from approver.policy.rules.case import Case, Objection
+from approver.policy.rules.case import Case, Objection, Shortfall
 
 
 class HostCase(Case):
@@ -22,8 +23,8 @@ class HostCase(Case):
     is_first_join = False
     doubted: Sequence[Host] = ()
     """Hosts that are linked to the node, by a link that proves nothing yet."""
-    shortfall = ("", "")
-    """A clause on why a handshake did not stand in for a host, and perhaps a hint."""
+    shortfall = Shortfall("")
+    """Why a handshake did not stand in for a host."""
 
     def find_host(self) -> None:
         inquiry = self.inquiry
@@ -86,9 +87,11 @@ def no_host(case: HostCase) -> Iterator[Objection]:
         yield f"policy.requireMachine is set, but {case.name} is known only as {known_as}", "Create a Machine for it."
     elif case.is_missing and case.doubted:
         yield hints.doubtful_link(case.inquiry, case.doubted[0], case.name)
+    elif case.is_missing and case.shortfall.hint:
+        yield case.shortfall.text, case.shortfall.hint
     elif case.is_missing:
         message, hint = hints.no_host(case.inquiry, case.name)
-        yield message + case.shortfall[0], case.shortfall[1] or hint
+        yield "; ".join(filter(None, (message, case.shortfall.text))), hint
 
 
 def ambiguous(case: HostCase) -> Iterator[Objection]:
@@ -139,7 +142,11 @@ def host_taken(case: HostCase) -> Iterator[Objection]:
     if name in links and hosts.has_name(host, name):
         return
     hint = "A host gets one node name. If it was renamed, delete the old Node and allow 15 minutes from its approval."
-    for other in sorted(hosts.node_names_using_host(host) - {name}):
+    others = hosts.node_names_using_host(host) - {name}
+    if case.kind is Kind.SERVING and name in host.names:
+        # Whoever holds a token can join under this host's IP. That must not cost its real node the certificate.
+        others = frozenset(other for other in others if not is_ip(other))
+    for other in sorted(others):
         if inquiry.node(other):
             yield f"{host.label} has joined as {other}, so cannot be {name}", hint
         elif (claimed := inquiry.just_admitted(other)) is not None:

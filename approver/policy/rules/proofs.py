@@ -1,6 +1,6 @@
 """The proofs for SANs that the node's host does not have: its group, and the DNS rules."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from approver.model.evidence import Addresses, Lookup
@@ -13,11 +13,16 @@ from approver.policy.hosts.owners import Owners
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules import hints
 from approver.policy.rules.case import Objection
+from approver.policy.rules.names_in_dns import look_up, own_name_is_elsewhere
 from approver.sections.groups import NodeGroup
 from approver.sections.rules import Dns
 from approver.sections.values import matcher
 
 _RESOLVER_HINT = "Check the resolver, or set dns.nameservers."
+_NAME_HINT = (
+    "A group derives only the node's first label, bare or under policy.domains. With policy.verifyByHandshake: true, "
+    "any name under those domains is proved if DNS has it at the node's IP."
+)
 _DNS_HINT = "Correct the node's addresses or their DNS records."
 
 
@@ -28,13 +33,25 @@ class Proof(NamedTuple):
     """The SANs that it speaks for. The vetoes look at these even if it has gaps."""
     gaps: Sequence[Objection] = ()
     """Why it does not prove the whole request."""
-    firm: Sequence[str] = ()
+    answered_by_dns: Sequence[str] = ()
+    """The node's own name and its IPs in DNS, which are firmer than the rest."""
     conflicts: Sequence[Objection] = ()
     """Vetoes that stop this proof alone."""
+    proves: Sequence[str] = ()
+    """The SANs that it proves despite its gaps. A handshake may prove the others."""
+    sources: Mapping[str, str] = {}
+    """For the SANs that rest on something other than `source`."""
 
 
 def by_group(
-    inquiry: Inquiry, owners: Owners, group: NodeGroup, name: str, sans: list[str], host: Host | None
+    inquiry: Inquiry,
+    owners: Owners,
+    group: NodeGroup,
+    name: str,
+    sans: list[str],
+    host: Host | None,
+    *,
+    may_look_up: bool,
 ) -> Proof:
     # A group gives only addresses that no host has. To know that, we need every source.
     inquiry.require_whole(inquiry.in_role(Role.INSTANCE))
@@ -42,10 +59,11 @@ def by_group(
     ips, names, source = list(filter(is_ip, sans)), group.derived_names(name, inquiry.policy.domains), group.label
     inside, node = [ip for ip in ips if within(ip, group.networks)], inquiry.node(name)
     foreign_names = [san for san in sans if not is_ip(san) and san not in names]
-    hint = "Check the kubelet's --node-ip and hostname against the node group."
+    hint = "Check the kubelet's --node-ip against the node group."
     cloud = hints.missing_cloud(inquiry, node.instance if node else None, "vouch for the names that it gives a node")
     gaps = [
-        (f"{show(san)} is not a name that {source} derives for {name}", cloud.strip() or hint) for san in foreign_names
+        (f"{show(san)} is not a name that {source} derives for {name}", cloud.strip() or _NAME_HINT)
+        for san in foreign_names
     ]
     networks = listing(map(str, group.networks))
     gaps += [(f"{ip} is outside the networks of {source} ({networks})", hint) for ip in ips if ip not in inside]
@@ -53,13 +71,19 @@ def by_group(
         gaps.append((f"There are {len(ips)} IPs, but {source} vouches for {group.max_addresses} (maxAddresses)", hint))
     # If two nodes ask for one IP, the veto finds that through their Nodes. So each Node must list what it asks for.
     hint = "Wait for the kubelet to update its Node, or to ask again."
-    unlisted = sorted(set(inside) - node.ips) if node else []
+    unlisted = sorted(ip for ip in inside if not node.lists(ip)) if node else []
     gaps += [(f"Node {name} does not list {ip}, as {source} requires", hint) for ip in unlisted]
+    proves = [*names.intersection(sans), *[ip for ip in inside if ip not in unlisted][: group.max_addresses]]
+    if may_look_up and name in sans and not group.spells_out_the_domain(name, inquiry.policy.domains):
+        own_ips = {*filter(is_ip, proves), *(host.ips if host else ())}
+        if elsewhere := list(own_name_is_elsewhere(name, look_up(inquiry, name, own_ips), own_ips)):
+            gaps += elsewhere
+            proves.remove(name)
     besides = f"an address of {host.label}, " if host else ""
     message = f"Every SAN is {besides}the node's own name or a free IP of {source}"
     # Report a control-plane name as taken: that tells the operator more than "not this node's name".
     taken = [san for san in foreign_names if owners.api_server(san) or owners.control_plane_listers(san)]
-    return Proof(message, source, [*inside, *names.intersection(sans), *taken], gaps)
+    return Proof(message, source, [*inside, *names.intersection(sans), *taken], gaps, proves=proves)
 
 
 def by_dns(inquiry: Inquiry, dns: Dns, content: Content, name: str, sans: list[str]) -> Proof:
@@ -75,7 +99,7 @@ def by_dns(inquiry: Inquiry, dns: Dns, content: Content, name: str, sans: list[s
     if broken:
         return Proof(message, "DNS rules", (), [(rule, _DNS_HINT) for rule in broken])
     own = {value for asked, found in answers.items() if _is_own_name(asked, name) for value in (asked, *found)}
-    return Proof(message, "DNS rules", sans, firm=[san for san in sans if san in own])
+    return Proof(message, "DNS rules", sans, answered_by_dns=[san for san in sans if san in own])
 
 
 def _is_own_name(name: str, node: str) -> bool:

@@ -1,7 +1,6 @@
 """A serving request: find the node's host, and prove its SANs. The vetoes then see how firm each proof is."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 from approver.model.decision import Evidence
 from approver.model.inventory import Family
@@ -12,9 +11,9 @@ from approver.policy.hosts.assembly import Host, networks_setting
 from approver.policy.hosts.owners import Owners, Strength
 from approver.policy.inquiry import Inquiry
 from approver.policy.rules import hints, proofs
-from approver.policy.rules.case import Objection
+from approver.policy.rules.case import Objection, Shortfall
 from approver.policy.rules.departed import terminated_instances
-from approver.policy.rules.handshakes import Handshakes, Shortfall
+from approver.policy.rules.handshakes import Handshakes
 from approver.policy.rules.identity import HostCase
 from approver.policy.rules.proofs import Proof
 from approver.sections.groups import NodeGroup, group_of
@@ -40,6 +39,8 @@ class Serving(HostCase):
         )
         self._group = self._serving_group() if self._unknown or not host else None
         self._group_names: set[str] = set()
+        self._by_group: dict[str, str] = {}
+        self._tried: Handshakes | None = None
         self.proofs: list[Proof] = []
 
     @property
@@ -67,26 +68,33 @@ class Serving(HostCase):
         if self._group is None:
             return ""
         self._group_names = self._group.derived_names(self.name, self.policy.domains).intersection(self._unknown)
-        return self._accept(
-            proofs.by_group(self.inquiry, self.owners, self._group, self.name, self._unknown, self.host)
+        proof = proofs.by_group(
+            self.inquiry, self.owners, self._group, self.name, self._unknown, self.host, may_look_up=not self.findings
         )
+        self._by_group = dict.fromkeys(proof.proves, proof.source)
+        return self._accept(proof)
 
     def by_current_certificate(self) -> str:
-        return self._accept(self._handshakes.by_current_certificate()) if self._handshakes else ""
+        self._tried = self._handshakes()
+        return self._accept(self._tried.by_current_certificate()) if self._tried else ""
 
     def by_handshake(self) -> str:
-        return self._accept(self._handshakes.by_answers()) if self._handshakes else ""
+        proof = self._tried.by_answers() if self._tried else None
+        if isinstance(proof, Proof):
+            # The two proofs add up, so only the handshake's gaps are left.
+            self.proofs = [earlier._replace(gaps=()) for earlier in self.proofs]
+            proof = proof._replace(sources={**proof.sources, **self._by_group})
+        return self._accept(proof)
 
     def by_dns(self) -> str:
         inquiry = self.inquiry
-        if self._handshakes is None:
+        if self._tried is None:
             return ""
         for source in inquiry.sources(Family.EGRESS) if any(map(is_ip, self._owned)) else ():
             inquiry.working(source)  # The IP may be an egress address, so deny nothing while those cannot be read.
         dns = inquiry.settings.dns
         return self._accept(proofs.by_dns(inquiry, dns, self.content, self.name, self._owned)) if dns else ""
 
-    @cached_property
     def _handshakes(self) -> Handshakes | None:
         """Return None if no kubelet may be dialled for this request, and no name looked up."""
         inquiry, host = self.inquiry, self.host
@@ -96,21 +104,23 @@ class Serving(HostCase):
         has_no_addresses = host.is_names_only if host else self.is_missing and not self.policy.require_machine
         if not (has_no_addresses and (node := inquiry.node(self.name))):
             return None
-        may_prove_new_sans = not self._group and inquiry.verifies_by_handshake()
-        return Handshakes(inquiry, self.request, node, self.owners, self._owned, may_prove_new_sans)
+        return Handshakes(self, node, self.owners, self._owned, self._by_group)
 
     def _accept(self, proof: Proof | Shortfall | None) -> str:
         """Note how firmly a proof covers each SAN. Return its message if it proves the whole request."""
         if isinstance(proof, Shortfall):
-            self.shortfall = f"; {proof.clause}", proof.hint
+            self.shortfall = proof
         if not isinstance(proof, Proof):
             return ""
         self.proofs.append(proof)
         self._strengths = dict.fromkeys(proof.covers, Strength.WEAK) | self._strengths
-        self._strengths |= dict.fromkeys(proof.firm, Strength.FIRM)
+        self._strengths |= dict.fromkeys(proof.answered_by_dns, Strength.OWN_NAME_IN_DNS)
         if proof.gaps or proof.conflicts:
             return ""
-        self.evidence = [*self._hosts_evidence, *(Evidence(san, proof.source) for san in self._unknown)]
+        self.evidence = [
+            *self._hosts_evidence,
+            *(Evidence(san, proof.sources.get(san, proof.source)) for san in self._unknown),
+        ]
         return proof.message
 
     def would_be_vetoed(self) -> bool:
@@ -122,8 +132,15 @@ class Serving(HostCase):
         return self._strengths.get(san, Strength.UNPROVED)
 
     def namesakes(self, san: str) -> list[str]:
-        """Name the others who could derive a name that the node's group derives for it."""
-        return self.owners.namesakes(san) if san in self._group_names and san != self.name else []
+        """Name the others who have a better or equal claim to a name that is only weakly proved."""
+        if san in self._group_names and san != self.name:
+            return self.owners.namesakes(san)
+        if self.strength_of(san) is not Strength.WEAK or (self._tried and san in self._tried.carried):
+            return []
+        return [f"Node {node.name}" for node in self.owners.elders_with_first_label(san)]
+
+    def shows_its_certificate_at(self, ip: str) -> bool:
+        return self._tried is not None and self._tried.kubelet.shows_its_certificate_at(ip)
 
     def unproved(self) -> Iterator[Objection]:
         if self.grounds:
@@ -131,11 +148,12 @@ class Serving(HostCase):
         for san in (san for san in self._unknown if self.strength_of(san) is Strength.UNPROVED):
             if source := self.owners.api_server_by(san):
                 yield f"{show(san)} is an address of the API server, according to {source}", hints.not_a_servers(san)
+        if self.shortfall.hint and (self.host or self._group):
+            yield self.shortfall.text, self.shortfall.hint
         yield from (gap for proof in self.proofs for gap in proof.gaps)
-        if self.host and not self._group:
-            clause, first_hint = self.shortfall
+        if self.host and not (self._group or self.shortfall.hint):
             for message, hint in (self._unknown_to(self.host, san) for san in self._unknown):
-                yield message + clause, first_hint or hint
+                yield "; ".join(filter(None, (message, self.shortfall.text))), hint
 
     def _unknown_to(self, host: Host, san: str) -> Objection:
         # An IP may be an egress address that we cannot see.
@@ -145,4 +163,4 @@ class Serving(HostCase):
         if guest := host.uncounted(san):
             setting = networks_setting(self.inquiry, guest)
             message = f"{san} is reported by the guest of {host.label}, but is outside {setting}"
-        return message, hints.unknown_address(self.inquiry, host, san)
+        return message, hints.unknown_address(self.inquiry, host, self.name, san)

@@ -14,16 +14,21 @@ def _conflict(case: Case, value: str, owner: str) -> str:
     return f"{show(value)} should belong to {case.name} alone, but belongs to {owner}"
 
 
-def _vetoes(case: Case, owners: Owners, value: str, strength: Strength) -> Iterator[Objection]:
+def _vetoes(
+    case: Case, owners: Owners, value: str, strength: Strength, *, shows_its_certificate: bool = False
+) -> Iterator[Objection]:
     for owner in owners.of(value, strength):
         case.vetoed.add(value)
         hint = hints.conflict(case.hosts, owner, case.name, value, is_floating=strength is Strength.FLOATING)
+        if shows_its_certificate and owner.claim is Claim.LISTED_BY_NODE:
+            hint = hints.listed_by_a_neighbour(owner.nodes[0], case.name, value)
         yield _conflict(case, value, owner.label), hint
 
 
 def address_conflicts(case: Serving) -> Iterator[Objection]:
     for san in case.content.sans:
-        yield from _vetoes(case, case.owners, san, case.strength_of(san))
+        is_there = case.shows_its_certificate_at(san)
+        yield from _vetoes(case, case.owners, san, case.strength_of(san), shows_its_certificate=is_there)
         if others := case.namesakes(san):
             hint = "Give each computer a first label of its own, or delete the one that is left over."
             yield _conflict(case, san, listing(others)), hint

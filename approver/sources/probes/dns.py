@@ -34,7 +34,11 @@ async def _ask(nameservers: tuple[str, ...], question: Lookup, family: str) -> l
         resolver.timeout = DEADLINE / 3
         # Unless that is the very question, a name with a dot is not searched for: a pod's search list would turn
         # node-1.corp into a Service in the namespace corp, which a tenant may own.
-        resolver.ndots = 2 if question.is_searched else resolver.ndots
+        resolver.ndots = question.name.count(".") + 1 if question.is_searched else resolver.ndots
+        if question.is_searched and question.name.count(".") > 1:
+            resolver.search, resolver.domain = _the_clusters_own(resolver.search), dns.name.root
+            if not resolver.search:
+                return []
         search = question.is_searched or "." not in question.name
         answer = await resolver.resolve(question.name, family, search=search, lifetime=DEADLINE)
     except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer, dns.name.LabelTooLong, dns.name.NameTooLong):
@@ -44,3 +48,9 @@ async def _ask(nameservers: tuple[str, ...], question: Lookup, family: str) -> l
     except (dns.exception.DNSException, OSError) as error:
         return SourceError(f"the lookup failed ({type(error).__name__})")
     return [record.to_text() for record in answer]
+
+
+def _the_clusters_own(search_list: list[dns.name.Name]) -> list[dns.name.Name]:
+    """Return NAMESPACE.svc.DOMAIN, svc.DOMAIN and DOMAIN. The others are the node's, and may have a wildcard record."""
+    services = [domain for domain in search_list if domain.labels[0] == b"svc"]
+    return [one for one in search_list if any(one.is_subdomain(svc) or one == svc.parent() for svc in services)]

@@ -1,6 +1,7 @@
 """The certificate that a kubelet presents now."""
 
 import asyncio
+import os
 import ssl
 from functools import lru_cache
 
@@ -10,7 +11,7 @@ from approver.errors import SourceError
 from approver.kube.handshakes import BoundedContext
 from approver.kube.issued import UNREADABLE, sans_of
 from approver.model.certificates import NotServed, Served, Trust
-from approver.model.evidence import Certificate
+from approver.model.evidence import Certificate, Failure, NoAnswer, NoCertificateYet, NoRoute, Refused, Untrusted
 
 TIMEOUT = 3
 AT_ONCE = 16
@@ -20,14 +21,11 @@ _SELF_SIGNED_CODES = (18, 19)
 
 
 class HandshakeError(SourceError):
-    def __init__(self, message: str, *, could_connect: bool, refusal: ssl.SSLCertVerificationError | None = None):
-        super().__init__(message)
+    def __init__(self, failure: Failure, *, could_connect: bool, refusal: ssl.SSLCertVerificationError | None = None):
+        super().__init__(failure.cause)
+        self.failure = failure
         self.could_connect = could_connect
         self.refusal = refusal
-
-    @property
-    def is_from_a_new_kubelet(self) -> bool:
-        return getattr(self.__cause__, "reason", "") == "TLSV1_ALERT_INTERNAL_ERROR"
 
 
 @lru_cache(maxsize=4)
@@ -65,7 +63,7 @@ async def look_at(ip: str, port: int, ca: str) -> Served | NotServed:
             why = error.refusal.verify_message
             seen, serial, issuer = await _presented(ip, port, _context(None))
     except HandshakeError as error:
-        return NotServed(str(error), error.could_connect)
+        return NotServed(str(error), error.could_connect, has_none=isinstance(error.failure, NoCertificateYet))
     return Served(seen.common_name, seen.sans, seen.not_before, seen.not_after, serial, trust, why, issuer)
 
 
@@ -81,16 +79,31 @@ async def _presented(ip: str, port: int, context: ssl.SSLContext) -> tuple[Certi
         certificate = x509.load_der_x509_certificate(secure.get_extra_info("ssl_object").getpeercert(binary_form=True))
         return _describe(certificate), f"{certificate.serial_number:x}", _issuer(certificate)
     except ssl.SSLCertVerificationError as error:
-        message = f"the one at {where} does not verify against the CA ({error.verify_message})"
-        raise HandshakeError(message, could_connect=True, refusal=error) from error
-    except TimeoutError as error:
-        raise HandshakeError(f"{where} did not answer within {TIMEOUT}s", could_connect=bool(plain)) from error
+        failure = Untrusted(f"the certificate at {where} does not verify against the CA ({error.verify_message})")
+        raise HandshakeError(failure, could_connect=True, refusal=error) from error
     except (OSError, OverflowError, *UNREADABLE) as error:
-        cause = getattr(error, "reason", None) or type(error).__name__
-        raise HandshakeError(f"{where} presented none ({cause})", could_connect=bool(plain)) from error
+        raise HandshakeError(_failure_of(error, where), could_connect=bool(plain)) from error
     finally:
         if plain:
             plain.abort()
+
+
+def _failure_of(error: Exception, where: str) -> Failure:
+    if isinstance(error, TimeoutError):
+        return NoAnswer(f"{where} did not answer within {TIMEOUT}s")
+    if isinstance(error, ConnectionRefusedError):
+        return Refused(f"{where} refused the connection")
+    if isinstance(error, ssl.SSLError) and error.reason == "TLSV1_ALERT_INTERNAL_ERROR":
+        return NoCertificateYet(f"the kubelet at {where} has no certificate to show")
+    if isinstance(error, ssl.SSLError):
+        return Failure(f"{where} does not speak TLS as a kubelet does ({error.reason or 'it hung up'})")
+    if isinstance(error, ConnectionError):
+        return Failure(f"{where} closed the connection before it showed a certificate")
+    if isinstance(error, OSError):
+        return NoRoute(
+            f"there is no route to {where} ({os.strerror(error.errno) if error.errno else 'no reason given'})"
+        )
+    return Failure(f"{where} is no port, or showed a certificate that cannot be read")
 
 
 def _describe(certificate: x509.Certificate) -> Certificate:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from approver.model import keys
 from approver.model.decision import Decision, Finding, Fix, Reason
 from approver.model.entries import STATIC, HostEntry
-from approver.model.inventory import Family, Node, Record
+from approver.model.inventory import HAND_WRITTEN, HOST_ROLES, Family, Node, Record
 from approver.model.names import is_ip, parse_network, within
 from approver.model.request import Kind, Request
 from approver.model.text import listing
@@ -17,6 +17,7 @@ from approver.policy.facts import Facts
 from approver.policy.hosts.assembly import Host, Hosts
 from approver.policy.hosts.owners import Owners
 from approver.policy.rules.credentials import binding_of
+from approver.sections.groups import group_of
 from approver.sections.rules import FloatingNetwork, Rules
 from approver.telling.advice.entries import (
     JOIN_SECONDS,
@@ -27,6 +28,7 @@ from approver.telling.advice.entries import (
     unjoined_lister,
 )
 from approver.telling.advice.groups import group_advice
+from approver.telling.advice.shapes import is_shown_to_be_anothers, shape_fix
 from approver.telling.forecast import is_given_up
 from approver.telling.trial import Trial, would_approve
 
@@ -53,12 +55,15 @@ def may_have_a_fix(decision: Decision, request: Request) -> bool:
 
 
 def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules, now: float) -> Decision:
-    reasons, name, content = {finding.reason for finding in decision.findings}, request.node, request.content
+    name, content = request.node, request.content
     if not (name and content and may_have_a_fix(decision, request)):
         return decision
     trial = Trial(facts, settings, now)
     if is_given_up(trial.inquiry, request):
-        hint = f"Nothing to do: Node {name} has other addresses now, so its kubelet no longer needs this request."
+        hint = (
+            f"Nothing to do: Node {name} has other addresses now, so its kubelet no longer needs this request. But if "
+            "it never had these, find out what asked for them with its certificate."
+        )
         return with_hints(decision, lambda _: hint)
     if decision.reason is Reason.UNKNOWN_ADDRESS and any(
         _is_new(host, now) for host in Hosts(trial.inquiry).candidates(name)
@@ -66,18 +71,50 @@ def with_fix(decision: Decision, request: Request, facts: Facts, settings: Rules
         return decision
     case = _Case(trial, request, name, Owners(Hosts(trial.inquiry), name).needing_an_owner(content.sans))
     is_join = decision.kind is Kind.BOOTSTRAP
-    plan = _plan(case, is_join=is_join)
-    # An entry would pin a floating IP, and would not help the next VM that shares a domain.
-    if fix := _floating_fix(case) or (Reason.NO_HOST in reasons and _domain_fix(case, plan)):
+    if not (is_join or decision.hosts) and settings.turns_the_handshake_off:
+        return _with_the_handshake_first(_with_a_change(decision, case, is_join=False), case)
+    return _with_a_change(decision, case, is_join=is_join)
+
+
+def _with_a_change(decision: Decision, case: _Case, *, is_join: bool) -> Decision:
+    trial, request, name, sans = case
+    by_handshake = trial.inquiry.verifies_by_handshake()
+    if fix := _floating_fix(case) or (by_handshake and shape_fix(trial, request, sans)):
         return _advised(decision, fix, "", is_first=True)
-    by_group = group_advice(trial, request, name, case.sans, is_join=is_join) if settings.node_groups else ""
+    if not is_join and is_shown_to_be_anothers(trial, request, sans):
+        return decision
+    plan, has_no_host = _plan(case, is_join=is_join), any(f.reason is Reason.NO_HOST for f in decision.findings)
+    # An entry would not help the next VM that shares a domain.
+    if has_no_host and (fix := _domain_fix(case, plan)):
+        return _advised(decision, fix, "", is_first=True)
+    by_group = group_advice(trial, request, name, sans, is_join=is_join) if trial.settings.node_groups else ""
     if plan and (fix := _entry_fix(case, plan)):
         if by_group:
             warning = f" Such an entry must be removed before {name} is reinstalled, as with `admit --remove`."
             fix = replace(fix, first_choice=by_group, advice=f"{by_group} Or else: {fix.advice}{warning}")
         # Where handshakes are the evidence, an entry for each node is the last resort.
-        return _advised(decision, fix, _if_it_moves(case, plan), is_first=not trial.inquiry.verifies_by_handshake())
+        return _advised(decision, fix, _if_it_moves(case, plan), is_first=not by_handshake)
     return with_hints(decision, lambda finding: f"{by_group} {finding.hint}") if by_group else decision
+
+
+def _with_the_handshake_first(decision: Decision, case: _Case) -> Decision:
+    """One host entry turns the handshake off for every other node, which few operators expect."""
+    trial, turned_on = case.trial, case.trial.with_policy(verify_by_handshake=True)
+    is_in_a_group = group_of(case.name, trial.settings.node_groups)
+    if is_in_a_group or not would_approve(turned_on.with_kubelet_of(case.request).judge(case.request)):
+        return decision
+    condition = "These settings turn the proof by handshake off, as they name other evidence. To keep it on"
+    advice = f"{condition}, set policy.verifyByHandshake: true."
+    sources = (source for source in trial.inquiry.in_role(*HOST_ROLES) if source.family not in HAND_WRITTEN)
+    if trial.settings.node_groups or any(trial.facts.table(source.name) for source in sources):
+        # Here the operator chose something stronger, so the fix stays within that.
+        fix = decision.fix
+        longer = fix and replace(
+            fix, first_choice=f"{advice} {fix.first_choice}".strip(), advice=f"{advice} {fix.advice}"
+        )
+        return replace(with_hints(decision, lambda finding: f"{advice} {finding.hint}"), fix=longer)
+    fix = Fix({"policy": {"verifyByHandshake": True}}, "", condition, advice)
+    return replace(with_hints(decision, lambda finding: f"{advice} {finding.hint}"), fix=fix)
 
 
 def _is_new(host: Host, now: float) -> bool:
@@ -124,9 +161,11 @@ def _entry_fix(case: _Case, plan: Plan) -> Fix | None:
         where = "replace its entry in the host list with" if is_listed else "add to `hosts` in the settings"
         ways.append(f"{where}: {json.dumps(entry)}")
     advice = f"{condition}, {', or '.join(ways)}."
+    settings: dict[str, Any] = {} if is_fleet else {"hosts": [entry]}
     if inquiry.policy.verify_by_handshake is None and inquiry.verifies_by_handshake():
         advice += " With `hosts`, also set policy.verifyByHandshake: true, or the other nodes lose that proof."
-    return Fix({} if is_fleet else {"hosts": [entry]}, command, condition, advice) if ways else None
+        settings["policy"] = {"verifyByHandshake": True}
+    return Fix(settings, command, condition, advice) if ways else None
 
 
 def _policy_fix(condition: str, key: str, value: Any, command: str = "") -> Fix:

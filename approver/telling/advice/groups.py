@@ -7,6 +7,7 @@ from approver.model.entries import ADMITTED
 from approver.model.names import is_ip, parse_network, within
 from approver.model.request import Request
 from approver.model.times import format_time
+from approver.policy.rules.kubelet import why_no_hosts
 from approver.sections.groups import NodeGroup, group_of
 from approver.telling.advice.entries import existing_entry
 from approver.telling.trial import Trial, would_approve
@@ -20,6 +21,8 @@ def group_advice(trial: Trial, request: Request, name: str, sans: list[str], *, 
     It names no glob or network to add: the requester chose those values, and the operator must.
     """
     groups, ips = trial.settings.node_groups, list(filter(is_ip, [*sans, name] if is_join else sans))
+    if any(map(why_no_hosts, ips)):
+        return ""
     own = group_of(name, groups)
     group = own or max(groups, key=lambda group: _nearness(group, name, ips))
     changes: dict[str, Any] = {}

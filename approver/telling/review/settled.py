@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from approver.model.decision import APPROVE_REASONS, DENY_REASONS, Decision, Finding, Reason, Verdict
 from approver.model.inventory import Family
-from approver.model.names import is_localhost, matches, within
+from approver.model.names import is_ip, is_localhost, matches, within
 from approver.model.request import Kind, Request, State
 from approver.model.text import listing, printable, show
 from approver.model.times import TIMELESS, format_age
@@ -101,7 +101,7 @@ def _as_it_was(request: Request, cluster: Trial) -> Trial:
     """Undo what the node has done since: it made its Node after a join, and it may list other IPs by now."""
     node, content = cluster.inquiry.node(request.node or ""), request.content
     if node and content and content.sans:
-        return cluster.with_node(node.name, content.ips)
+        return cluster.with_node(node.name, content.sans)
     is_join = classify(request, cluster.settings) is Kind.BOOTSTRAP
     is_own_doing = node and is_join and node.created >= request.approved_at(cluster.inquiry.server_now)
     return cluster.without_node(request.node or "") if is_own_doing else cluster
@@ -150,7 +150,10 @@ def _second_name(inquiry: Inquiry, name: str, approved_at: float) -> Finding | N
 
 def sans_of_others(inquiry: Inquiry, name: str, sans: Iterable[str]) -> dict[str, str]:
     """Map each SAN of a node's certificate that is someone else's today to that owner."""
-    owners, values = Owners(Hosts(inquiry), name), [san for san in sans if san != name and not is_localhost(san)]
+    owners, values = (
+        Owners(Hosts(inquiry), name),
+        [san for san in sans if (san != name or is_ip(san)) and not is_localhost(san)],
+    )
     floating = owners.floating(values)
     strengths = {san: Strength.FLOATING if san in floating else owners.strength_of(san) for san in values}
     # What its own host lists firmly is the node's, even if a leftover record lists it too.
