@@ -10,10 +10,11 @@ from approver.cli import options
 @options.dumps
 @options.output("values", "settings")
 @options.option("--guard", is_flag=True, help="Turn the guard on, with node groups that admit new nodes.")
-def init(**flags: Any) -> None:
+def init(**flags: Any) -> int:
     """Look at a cluster, and print chart values for it.
 
-    It writes nothing. Standard error shows what the values would do to each Node's next serving request.
+    It writes nothing. Standard error shows what the values would do to each Node's next serving request. It exits
+    with 1 if one would wait.
 
     \b
     Examples:
@@ -23,4 +24,4 @@ def init(**flags: Any) -> None:
     """
     from approver.commands.init.command import main
 
-    main(**flags)
+    return main(**flags)

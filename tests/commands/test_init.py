@@ -16,10 +16,10 @@ WORKERS = [make.node(f"worker-{n}", f"worker-{n}", f"10.0.1.{n}") for n in (1, 2
 
 @pytest.fixture
 def init(cli, save):
-    def init(*cluster):
+    def init(*cluster, status=0):
         dump = save(list(cluster))
         values, settings = cli("init", "-f", dump), cli("init", "-f", dump, "-o", "settings")
-        assert (values.status, settings.status) == (0, 0), values.err
+        assert (values.status, settings.status) == (status, status), values.err
         assert yaml.safe_load(values.out) == {"config": yaml.safe_load(settings.out)}
         return yaml.safe_load(settings.out), values
 
@@ -43,7 +43,8 @@ def deployment(image, namespace="old", **container):
     ],
 )
 def test_groups_are_narrow_and_admit_nobody(init, names, globs):
-    settings, result = init(*(make.node(name, name, f"10.0.1.{n}") for n, name in enumerate(names, 1)))
+    nodes = [make.node(name, name, f"10.0.1.{n}") for n, name in enumerate(names, 1)]
+    settings, result = init(*nodes, status=int("localhost" in names))
     assert [glob for group in settings["nodeGroups"] for glob in group["nodes"]] == globs
     assert all(group.keys() == {"name", "nodes", "networks"} for group in settings["nodeGroups"])
     assert result.err.count("GroupVerified") == len(set(names) - {"localhost"})
@@ -52,10 +53,16 @@ def test_groups_are_narrow_and_admit_nobody(init, names, globs):
 
 def test_networks_domains_and_the_virtual_ip(init):
     node = make.node("cp-1", "cp-1", "cp-1.corp.example", "10.0.1.2", "93.184.216.34", "fd00::5", "fe80::1")
-    settings, _ = init(node, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.100:6443"))
+    settings, result = init(node, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.100:6443"), status=1)
+    assert "add the network of fe80::1" not in " ".join(result.err.split())
     assert settings["nodeGroups"][0]["networks"] == ["10.0.1.0/24", "93.184.216.34/32", "fd00::/64"]
-    assert settings["policy"] == {"domains": ["corp.example"], "apiServerAddresses": ["10.0.1.100"]}
-    assert "apiServerAddresses" not in init(node, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.2"))[0]["policy"]
+    assert settings["policy"] == {
+        "verifyByHandshake": True,
+        "domains": ["corp.example"],
+        "apiServerAddresses": ["10.0.1.100"],
+    }
+    settings, _ = init(node, objects.kubeadm_config("controlPlaneEndpoint: 10.0.1.2"), status=1)
+    assert "apiServerAddresses" not in settings["policy"]
 
 
 def test_only_this_clusters_machines_count_and_those_with_no_ip_get_a_group(init):
@@ -110,7 +117,7 @@ OLD = deployment(
 
 def test_kubelet_csr_approvers_limits_are_carried_over_without_its_gaps(init):
     settings, result = init(*WORKERS, OLD, *may_approve())
-    assert settings["policy"] == {"maxLifetime": "86400s"}
+    assert settings["policy"] == {"verifyByHandshake": True, "maxLifetime": "86400s"}
     assert settings.keys().isdisjoint({"dns", "nodeClientCert"})
     assert "old/approver" in result.out
 
@@ -124,7 +131,8 @@ def test_its_rules_stay_only_for_the_ips_of_the_nodes_that_need_them(init):
 @pytest.mark.parametrize("rights", [[], may_approve("another")], ids=["not in the dump", "another account's"])
 def test_a_look_alike_that_may_not_approve_is_only_a_comment(init, rights):
     settings, result = init(*WORKERS, OLD, *rights)
-    assert list(settings) == ["machines", "nodeGroups"]
+    assert list(settings) == ["machines", "policy", "nodeGroups"]
+    assert settings["policy"] == {"verifyByHandshake": True}
     assert "Nothing shows that kubelet-csr-approver" in result.out
 
 
@@ -154,8 +162,9 @@ def test_text_from_the_cluster_stays_text(init):
     node = make.node("w-1", "10.0.1.1", nasty, provider_id=f"aws:///{nasty}")
     node["metadata"]["annotations"] = {"cluster.x-k8s.io/cluster-name": nasty}
     broken = deployment("kubelet-csr-approver", nasty, args=[f"--max-expiration-sec={nasty}"])
-    settings, result = init(node, make.node(nasty), broken)
-    assert list(settings) == ["machines", "nodeGroups"]
+    settings, result = init(node, make.node(nasty), broken, status=1)
+    assert list(settings) == ["machines", "policy", "nodeGroups"]
+    assert settings["policy"] == {"verifyByHandshake": True}
     assert all(line.isprintable() for line in (result.out + result.err).split("\n"))
 
 

@@ -17,9 +17,9 @@ WORKERS = [make.node(f"worker-{n}", f"worker-{n}", f"10.0.1.{n}") for n in (1, 2
 
 @pytest.fixture
 def init(cli, save):
-    def init(*cluster, guard=False):
+    def init(*cluster, guard=False, status=0):
         result = cli("init", "-f", save(list(cluster)), *["--guard"] * guard)
-        assert result.status == 0, result.err
+        assert result.status == status, result.err
         return yaml.safe_load(result.out)["config"], " ".join(result.out.replace("# ", "").split())
 
     return init
@@ -84,10 +84,8 @@ def test_what_one_node_lists_is_confined_to_it(init):
         "networks": ["10.0.1.0/24", "10.96.0.10/32"],
         "maxAddresses": 10,
     }
-    assert (siblings, "policy" in settings) == (
-        {"name": "worker", "nodes": ["worker-*"], "networks": ["10.0.1.0/24"]},
-        False,
-    )
+    assert siblings == {"name": "worker", "nodes": ["worker-*"], "networks": ["10.0.1.0/24"]}
+    assert settings["policy"] == {"verifyByHandshake": True}
 
 
 def test_a_lone_control_plane_node_keeps_its_own_address_and_name(init):
@@ -107,14 +105,15 @@ def test_one_node_turns_on_no_source(init):
 def test_one_node_does_not_widen_a_preset_to_another_namespace(init):
     own = [records.bare_metal_host(f"worker-{n}", f"10.0.1.{n}") for n in (1, 2, 3)]
     own[2]["metadata"]["namespace"] = "tenant"
-    assert init(*WORKERS, make.node("worker-3"), *own)[0]["resources"] == [{"preset": "metal3", "namespace": "other"}]
+    settings, _ = init(*WORKERS, make.node("worker-3"), *own, status=1)
+    assert settings["resources"] == [{"preset": "metal3", "namespace": "other"}]
 
 
 def test_only_what_a_group_could_give_away_is_taken_from_cert_sans(init):
     sans = ["10.0.1.200", "10.0.1.1", "8.8.8.8", "worker-api", "worker-1", "api.example", "*.example", "localhost"]
     settings, text = init(*WORKERS, objects.kubeadm_config(json.dumps({"apiServer": {"certSANs": sans}})))
     assert (settings["policy"], "which workers list" in text) == (
-        {"apiServerAddresses": ["10.0.1.200", "worker-api"]},
+        {"verifyByHandshake": True, "apiServerAddresses": ["10.0.1.200", "worker-api"]},
         True,
     )
 
@@ -127,8 +126,8 @@ def test_several_servers_with_no_virtual_ip_get_a_question(init):
 
 def test_no_node_becomes_a_control_plane_node_on_its_own_word(init):
     endpoints = objects.api_endpoints("10.0.1.1", "10.0.1.250")
-    settings, text = init(SERVER, *WORKERS, endpoints)
-    assert "policy" not in settings
+    settings, text = init(SERVER, *WORKERS, endpoints, status=1)
+    assert settings["policy"] == {"verifyByHandshake": True}
     assert "controlPlaneNodes: [cp-1, worker-1]" in text
 
 
@@ -136,7 +135,7 @@ def test_the_guard_comes_with_a_way_in_also_for_someone_who_migrates(cli, save):
     spec = {"template": {"spec": {"containers": [{"name": "a", "image": "kubelet-csr-approver"}]}}}
     dump = save([*WORKERS, objects.plain("apps/v1", "Deployment", "old", "old", spec=spec)])
     values = yaml.safe_load(cli("init", "--guard", "-f", dump).out)
-    assert (values["guard"], list(values["config"])) == ({"enabled": True}, ["machines", "nodeGroups"])
+    assert (values["guard"], list(values["config"])) == ({"enabled": True}, ["machines", "policy", "nodeGroups"])
     assert "ValidatingAdmissionPolicy" in {obj["kind"] for obj in render(values)}
     assert "enabled" not in cli("init", "-f", dump).out
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from approver.commands.init import api_server, inventories
+from approver.commands.init import api_server, handshake, inventories
 from approver.commands.init.draft import Draft
 from approver.commands.init.groups import GroupFinder
 from approver.commands.init.networks import spelled
@@ -25,6 +25,7 @@ from approver.model.inventory import Node
 from approver.model.names import parse_network, within
 from approver.model.text import listing, shell_word
 from approver.settings import loading
+from approver.settings.schema import Settings
 from approver.sources.cluster import nodes
 from approver.telling.trial import would_approve
 
@@ -46,13 +47,17 @@ class Drafter:
             raise ApproverError(" ".join(["No Nodes were found.", *self.warnings, remedy]))
         draft = Draft(has_guard=guard)
         is_set_up = self._start_from_the_install(draft)
+        had_handshake = self._has_handshake()
         if not is_set_up:
             inventories.Finder(draft, found, self._list).find_all()
             inventories.suggest_management_cluster(draft, objects)
         api_server.propose_control_plane(draft, self.survey(draft))
+        by_handshake = handshake.keep_it_on(draft, self.survey(draft)) if had_handshake else {}
         # Talos gives all nodes one token, and has no way to give a node another.
         is_talos = sum("Talos" in text(obj, "status", "nodeInfo", "osImage") for obj in objects) > len(objects) / 2
-        GroupFinder(draft, self.survey(draft), ("any" if is_talos else "token") if guard else "").propose()
+        GroupFinder(
+            draft, self.survey(draft), ("any" if is_talos else "token") if guard else "", by_handshake
+        ).propose()
         api_server.propose_addresses(draft, self.survey(draft), self._clues_to_the_api_server())
         if not is_set_up:
             carry_over(draft, self._list)
@@ -73,6 +78,12 @@ class Drafter:
         target = f"{shell_word(install.release)} deploy/chart --namespace {shell_word(install.namespace)}"
         draft.upgrade_command = f"helm upgrade {target} --reuse-values --values values.yaml"
         return whole.names_evidence
+
+    def _has_handshake(self) -> bool:
+        """Say whether the installed settings prove addresses by handshake or, with none, whether the defaults would."""
+        install = self._inputs.install
+        settings = self._inputs.settings_file(install.config if install else None).validate()
+        return self._read(settings).inquiry().verifies_by_handshake()
 
     def _can_shorten_lifetimes(self) -> bool:
         with suppress(SourceError):
@@ -104,7 +115,10 @@ class Drafter:
 
     def survey(self, draft: Draft) -> Survey:
         hosts = {"hosts": [*draft.settings.get("hosts", ()), *draft.chart_hosts]}
-        inputs, settings = self._inputs, loading.validate(draft.settings | hosts, "The proposed settings")
+        return self._read(loading.validate(draft.settings | hosts, "The proposed settings"))
+
+    def _read(self, settings: Settings) -> Survey:
+        inputs = self._inputs
         self._step("Trying the settings")
         origin = Offline(settings, self._dump) if self._dump else inputs.live(settings, inputs.client)
         return inputs.run(reader.read(origin, inputs.now))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from ipaddress import ip_network
 
 from approver.commands.init.draft import Draft
@@ -25,8 +25,9 @@ _ROOM = 10
 class GroupFinder:
     """Proposes node groups for the Nodes that no source knows. With `join`, the groups also admit new nodes."""
 
-    def __init__(self, draft: Draft, survey: Survey, join: str) -> None:
-        self._draft, self._join = draft, join
+    def __init__(self, draft: Draft, survey: Survey, join: str, by_handshake: Mapping[str, Set[str]]) -> None:
+        """`by_handshake` has each node's IPs that the handshake covers."""
+        self._draft, self._join, self._by_handshake = draft, join, by_handshake
         self._hosts = Hosts(survey.inquiry())
         everyone = survey.index.nodes()
         self._least, self._networks = least_support(everyone), Networks(everyone)
@@ -75,7 +76,8 @@ class GroupFinder:
 
     def _lone_networks(self, node: Node) -> list[Network]:
         owners = Owners(self._hosts, node.name)
-        return [ip_network(ip) for ip in self._networks.lone_ips(node) if not any(owners.of(str(ip), Strength.WEAK))]
+        lone = (ip for ip in self._networks.lone_ips(node) if str(ip) not in self._by_handshake.get(node.name, ()))
+        return [ip_network(ip) for ip in lone if not any(owners.of(str(ip), Strength.WEAK))]
 
     def _add(self, stem: str, globs: list[str], members: list[Node], *, is_for_one: bool = False) -> None:
         networks, most = self._networks.shared_by(members), self._most_addresses(members)
@@ -96,8 +98,10 @@ class GroupFinder:
     def _comments(self, unmatched: list[Node], apart: list[str]) -> Iterator[str]:
         yield (
             "No inventory knows these nodes' addresses. Their kubelets wrote the names and IPs from which the groups "
-            "are made, so check them. A new node waits unless it matches a group's `nodes` and `networks`."
+            "are made, so check them."
         )
+        if not self._draft.settings.get("policy", {}).get("verifyByHandshake"):
+            yield "A new node waits unless it matches a group's `nodes` and `networks`."
         if unmatched:
             yield f"No other name is like {listing(n.name for n in unmatched)}. A new one must be added to `nodes`."
         if apart:
