@@ -68,7 +68,7 @@ managementKubeconfig:
 
 rbac:
   create: true  # If false, commands need --config to find the settings.
-  # Use Roles in default, kube-node-lease and the Machines' namespace. If false, the ClusterRole has their rules.
+  # Use Roles in the namespaces that `config` names, such as the Machines'. If false, the ClusterRole has their rules.
   otherNamespaces: true
   # Subjects to bind to the read-only role, such as [{kind: Group, name: sre}].
   auditors: []

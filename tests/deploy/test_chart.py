@@ -17,7 +17,7 @@ from lab.deploy import CHART, GENERATED, helm, render
 MUTATING = "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"
 DEFAULTS = yaml.safe_load((CHART / "values.yaml").read_text())
 EVERYTHING = {
-    "config": {"machines": [{"api": "cluster.x-k8s.io"}]},
+    "config": {"machines": [{"api": "cluster.x-k8s.io"}], "resources": [{"preset": "metal3", "namespace": "metal"}]},
     "aws": {"credentialsSecret": "aws", "credentialsRequest": True},
     "guard": {"enabled": True, "mode": "Audit"},
     "serviceAccount": {"name": "ours"},
@@ -230,10 +230,13 @@ def test_rights_follow_the_features():
     usual = grants({})
     assert {verb for *_, verb in grants({"dryRun": True})} == {"get", "list", "watch"}
     assert not [grant for grant in usual if "*" in grant or "secrets" in grant or grant[1:3] == ("configmaps", "")]
-    assert {grant[0] for grant in usual if grant[1] in ("events", "leases")} == {"default", "csr-approver"}
-    assert grants({"config": {"policy": {"recovery": {"enabled": True}}}}) - usual == {
-        ("kube-node-lease", "leases", "", "get")
+    assert {grant[0] for grant in usual if grant[1] == "leases"} == {"csr-approver"}
+    assert {grant[1] for grant in usual if grant[0] == "" and grant[3] not in ("get", "list", "watch")} == {
+        "certificatesigningrequests/approval",
+        "signers",
+        "events",
     }
+    assert grants({"config": {"policy": {"recovery": {"enabled": True}}}}) - usual == {("", "leases", "", "get")}
     assert {grant[1] for grant in grants({"metrics": {"auth": True}}) - usual} == {
         "tokenreviews",
         "subjectaccessreviews",

@@ -106,6 +106,33 @@ def test_the_plain_manifests_and_their_guard_work_in_another_namespace(plane, ap
     assert "Only csr-approver" in guard_refusal(plane, "system:serviceaccount:csr-approver:csr-approver")
 
 
+def kustomized(folder, namespace, values):
+    (folder / "chart.yaml").write_text(helm("template", "csr-approver", CHART, "--namespace", namespace, values=values))
+    (folder / "kustomization.yaml").write_text(f"namespace: {namespace}\nresources: [chart.yaml]\n")
+    return folder
+
+
+def test_the_rendered_chart_keeps_every_right_under_kustomizes_namespace(
+    plane, api, namespace, run_pod, stack, tmp_path, live
+):
+    kubectl = [tools.find("kubectl"), "--kubeconfig", plane.kubeconfig("admin"), "--cache-dir", tmp_path / "cache"]
+    subprocess.run([*kubectl, "apply", "-k", kustomized(tmp_path, namespace, {})], check=True)
+    stack.callback(subprocess.run, [*kubectl, "delete", "--wait=false", "-k", tmp_path], check=True)
+    assert_works(api, run_pod(namespace), f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/csr-approver")
+    messages = [check["message"] for check in json.loads(live("doctor", "-o", "json", user="admin").out)["items"]]
+    assert "May list, watch configmaps kubeadm-config in kube-system" in messages
+    assert [message for message in messages if message.startswith("May not")] == []
+
+
+def test_kustomize_refuses_to_move_a_role_out_of_a_namespace_that_the_settings_name(tmp_path):
+    values = {"config": {"machines": [{"api": "cluster.x-k8s.io", "namespace": "team-a"}]}}
+    build = [tools.find("kubectl"), "kustomize", tmp_path]
+    kustomized(tmp_path, "ours", values)
+    assert "ID conflict" in subprocess.run(build, capture_output=True, text=True).stderr
+    kustomized(tmp_path, "ours", values | {"rbac": {"otherNamespaces": False}})
+    assert "machines" in subprocess.run(build, capture_output=True, text=True, check=True).stdout
+
+
 @pytest.mark.parametrize("layers", [["components: [base/guard]"], ["components: [base/guard]", "namespace: moved"]])
 def test_the_plain_guard_follows_the_account_through_any_overlay(layers, tmp_path):
     folder = shutil.copytree(DEPLOY / "kubernetes", tmp_path / "base")

@@ -30,5 +30,6 @@ def test_forecast_shows_a_right_that_the_daemon_lacks(plane, api, namespace, sta
     stack.enter_context(Release(plane, {"config": {"nodeGroups": [group]}}, namespace))
     api.add(make.node("w1", "192.0.2.7"))
     assert live("forecast", user="admin").status == 0
-    api.send("DELETE", f"/apis/rbac.authorization.k8s.io/v1/namespaces/kube-public/roles/csr-approver:{namespace}")
+    role = api.get(f"/apis/rbac.authorization.k8s.io/v1/clusterroles/csr-approver:{namespace}")
+    api.patch(role, {"rules": [rule for rule in role["rules"] if rule.get("resourceNames") != ["cluster-info"]]})
     assert "SourceUnavailable" in live("forecast", user="admin").out

@@ -62,14 +62,20 @@
 {{- include "csr-approver.rulesFor" (list . (dict "addresses" true)) }}
 {{- end }}
 
-{{- /* The rules whose duties all apply. It takes the chart and a dict of duties. */}}
+{{- /*
+The rules whose duties all apply. It takes the chart and a dict of duties.
+
+Some are needed only in a namespace such as kube-system. But kustomize's `namespace:` would move a Role out of there, so
+they go into the ClusterRole. A fleet has Roles in other namespaces anyway.
+*/}}
 {{- define "csr-approver.rulesFor" }}
 {{- $duties := last . }}
+{{- $isFleet := (first .).Values.fleet.enabled }}
 {{- range (first .).Files.Get "files/rights.yaml" | fromYamlArray }}
   {{- $applies := true }}
   {{- range .when }}{{ $applies = and $applies (get $duties .) }}{{ end }}
   {{- if $applies }}
-- {{ toJson .rule }}
+- {{ ternary .rule (omit .rule "namespace") $isFleet | toJson }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -17,6 +17,7 @@ metadata:
   {{- $where := ternary (.namespace | default "") "" (or $.Values.rbac.otherNamespaces $.Values.fleet.enabled (eq (.namespace | default "") $.Release.Namespace)) }}
   {{- $_ := set $byNamespace $where (append (get $byNamespace $where | default list) (omit . "namespace")) }}
 {{- end }}
+{{- /* The Roles share a name on purpose: kustomize then refuses to move them into one namespace, where they would grant nothing. */}}
 {{- range $namespace, $rules := $byNamespace }}
 {{- $kind := ternary "ClusterRole" "Role" (eq $namespace "") }}
 {{- $metadata := dict "name" (include "csr-approver.wideName" $) "labels" (include "csr-approver.labels" $ | fromYaml) }}
