@@ -122,6 +122,18 @@ def test_the_rendered_chart_keeps_every_right_under_kustomizes_namespace(
     messages = [check["message"] for check in json.loads(live("doctor", "-o", "json", user="admin").out)["items"]]
     assert "May list, watch configmaps kubeadm-config in kube-system" in messages
     assert [message for message in messages if message.startswith("May not")] == []
+    api.add(make.node("w9", "192.0.2.9"))
+    proposed = live("init", user="admin")
+    assert "helm upgrade" not in proposed.out + proposed.err
+    assert "from which you render the chart" in proposed.err
+
+
+def test_init_sends_the_values_of_a_flux_release_to_its_helmrelease(plane, api, namespace, stack, live):
+    stack.enter_context(Release(plane, {"commonLabels": {"helm.toolkit.fluxcd.io/name": "ours"}}, namespace))
+    api.add(make.node("w1", "192.0.2.1"))
+    assert live("init", user="admin").out.startswith(
+        "# To apply these, put them in spec.values of the HelmRelease ours.\n"
+    )
 
 
 def test_kustomize_refuses_to_move_a_role_out_of_a_namespace_that_the_settings_name(tmp_path):

@@ -26,8 +26,8 @@ def main(output: str, guard: bool, **shared: Any) -> int:
         note(f"Warning: {warning}")
     note("The forecast for each Node's next serving request, with these settings:")
     click.echo(f"\n{click.unstyle(forecast)}\n", err=True)
-    if draft.upgrade_command and output == "values":
-        note(f"To apply them, and keep the install's other values: {draft.upgrade_command}")
+    if draft.how_to_apply and output == "values":
+        note(" ".join(draft.how_to_apply).strip())
     for command in draft.token_commands():
         note(f"Once this is installed, a new node joins with the line from: {command}")
     if waiting := [show(row.request.name) for row in rows if not row.is_fine]:

@@ -45,7 +45,8 @@ class Draft:
     has_guard: bool = False
     chart_hosts: list[Json] = field(default_factory=list)
     """An install's `hosts` value. It counts, but is not printed, as it lies outside `config`."""
-    upgrade_command: str = ""
+    how_to_apply: tuple[str, str] | None = None
+    """A sentence and perhaps a command, if csr-approver is installed."""
 
     def add(self, section: str, value: Any, *comments: str) -> None:
         """Append to a list, or merge into a mapping."""
@@ -77,9 +78,10 @@ class Draft:
         )
 
     def as_values(self) -> str:
-        parts = [f"# To apply these, and keep the install's other values:\n#   {self.upgrade_command}"] * bool(
-            self.upgrade_command
-        )
+        parts = []
+        if self.how_to_apply:
+            sentence, command = self.how_to_apply
+            parts.append(_comment(sentence) + f"\n#   {command}" * bool(command))
         parts.append("config:\n" + textwrap.indent(self.as_settings(), "  "))
         parts += [
             _commented_out(f"For {next(iter(suggestion.settings), 'the above')}:", suggestion.values)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from approver.commands.init import api_server, handshake, inventories
+from approver.commands.init.applying import how_to_apply
 from approver.commands.init.draft import Draft
 from approver.commands.init.groups import GroupFinder
 from approver.commands.init.networks import spelled
@@ -23,7 +24,7 @@ from approver.kube.listing import locate
 from approver.kube.resources import MUTATING_POLICIES, NODES, Resource
 from approver.model.inventory import Node
 from approver.model.names import parse_network, within
-from approver.model.text import listing, shell_word
+from approver.model.text import listing
 from approver.settings import loading
 from approver.settings.schema import Settings
 from approver.sources.cluster import nodes
@@ -69,20 +70,18 @@ class Drafter:
 
     def _start_from_the_install(self, draft: Draft) -> bool:
         """Keep what the operator has set. Say whether that includes sources or groups, which are then left alone."""
-        if (install := self._inputs.install) is None:
+        if (name := self._inputs.settings_name) is None:
             return False
-        file = self._inputs.settings_file(install.config)
+        file = self._inputs.settings_file(name)
         whole, own = file.validate(), loading.validate(file.as_stored or file.document, file.name).as_written()
         draft.settings = own if whole.names_evidence else draft.settings | own
         draft.chart_hosts = whole.as_written().get("hosts", [])[len(own.get("hosts", ())) :]
-        target = f"{shell_word(install.release)} deploy/chart --namespace {shell_word(install.namespace)}"
-        draft.upgrade_command = f"helm upgrade {target} --reuse-values --values values.yaml"
+        draft.how_to_apply = how_to_apply(self._inputs.install)
         return whole.names_evidence
 
     def _has_handshake(self) -> bool:
         """Say whether the installed settings prove addresses by handshake or, with none, whether the defaults would."""
-        install = self._inputs.install
-        settings = self._inputs.settings_file(install.config if install else None).validate()
+        settings = self._inputs.settings_file(self._inputs.settings_name).validate()
         return self._read(settings).inquiry().verifies_by_handshake()
 
     def _can_shorten_lifetimes(self) -> bool:

@@ -38,7 +38,7 @@ class GroupFinder:
         )
         # While a source cannot be read, its nodes would look as if they needed a group.
         has_outage = any(survey.index.health(source.name).error for source in survey.inquiry().in_role(*HOST_ROLES))
-        is_unsure = has_outage and bool(draft.upgrade_command)
+        is_unsure = has_outage and bool(draft.how_to_apply)
         named = (node for node in named if not (is_unsure or group_of(node.name, survey.settings.node_groups)))
         self._nodes = [node for node in named if not any(host.ips for host in self._hosts.candidates(node.name))]
         self._domain_support = Counter(domain for node in everyone for domain in set(_domains(node)))
