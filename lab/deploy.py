@@ -123,6 +123,7 @@ def manifests() -> str:
     for deployment in (obj for obj in objects if obj["kind"] == "Deployment"):
         (container,) = deployment["spec"]["template"]["spec"]["containers"]
         container["args"].remove("--leader-elect-resource-namespace=csr-approver")
+        container["env"][-1]["value"] = json.dumps(container["args"])
         del deployment["spec"]["template"]["metadata"]["annotations"]
     objects.sort(key=lambda obj: (obj["kind"], obj["metadata"]["name"]))
     return _HEADER + yaml.dump_all([plain("v1", "Namespace", "csr-approver"), *objects], sort_keys=False)

@@ -11,6 +11,8 @@ from lab.objects import Json
 from lab.plane import ControlPlane
 from lab.processes import COMMAND, wait_for
 
+_MOUNT = "/etc/csr-approver"
+
 
 def pod_spec(plane: ControlPlane, namespace: str) -> Json:
     (deployment,) = plane.api.items(f"/apis/apps/v1/namespaces/{namespace}/deployments")
@@ -18,18 +20,26 @@ def pod_spec(plane: ControlPlane, namespace: str) -> Json:
     return spec
 
 
-def run_as_pod(plane: ControlPlane, namespace: str, folder: Path, *more: str) -> Daemon:
-    """Start the daemon with a Deployment's arguments, settings and account."""
+def pod_environment(plane: ControlPlane, namespace: str, folder: Path) -> dict[str, str]:
+    """Put a Deployment's settings in `folder`, and return its variables and its account."""
     folder.mkdir(exist_ok=True)
     spec = pod_spec(plane, namespace)
     settings = plane.api.get(f"/api/v1/namespaces/{namespace}/configmaps/{spec['volumes'][0]['configMap']['name']}")
     for key, text in settings["data"].items():
         (folder / key).write_text(text)
-    rendered = [argument.replace("/etc/csr-approver", str(folder)) for argument in spec["containers"][0]["args"]]
+    kubeconfig = plane.kubeconfig({"token": plane.account_token(namespace, spec["serviceAccountName"])})
+    variables = {one["name"]: one["value"].replace(_MOUNT, str(folder)) for one in spec["containers"][0]["env"]}
+    return variables | {"KUBECONFIG": str(kubeconfig)}
+
+
+def run_as_pod(plane: ControlPlane, namespace: str, folder: Path, *more: str) -> Daemon:
+    """Start the daemon with a Deployment's arguments, settings and account."""
+    rendered = [
+        argument.replace(_MOUNT, str(folder)) for argument in pod_spec(plane, namespace)["containers"][0]["args"]
+    ]
     # The ports are the only other difference: a test listens on loopback.
     arguments = [argument for argument in rendered if "-bind-address=" not in argument]
-    kubeconfig = plane.kubeconfig({"token": plane.account_token(namespace, spec["serviceAccountName"])})
-    return Daemon(folder / "pod.log", *arguments, *more, env={"KUBECONFIG": str(kubeconfig)}, program=COMMAND)
+    return Daemon(folder / "pod.log", *arguments, *more, env=pod_environment(plane, namespace, folder), program=COMMAND)
 
 
 class Release:

@@ -87,7 +87,7 @@ def _how_to_get_closer(inputs: Inputs, clusters: list[str]) -> str:
     return (
         "No kubelet can be reached from this computer. To ask from inside the cluster: "
         f"kubectl exec -n {shell_word(namespace)} deploy/{shell_word(name)} -- "
-        "csr-approver certificates --config /etc/csr-approver/config.yaml"
+        "csr-approver certificates"
     )
 
 

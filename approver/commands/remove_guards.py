@@ -27,8 +27,8 @@ _HOLDER = "csr-approver remove-guards"
 
 def main(config: str | None, kubeconfig: str | None, context: str | None, **given: Any) -> int:
     inputs, flags, namespace = Inputs(config, kubeconfig, context, all_clusters=True), given, ""
-    if not given["fleet"] and inputs.install and inputs.daemon_flags:
-        flags, namespace = inputs.daemon_flags[0], inputs.install.namespace
+    if not given["fleet"] and inputs.daemon_flags:
+        flags, namespace = inputs.daemon_flags[0], inputs.install.namespace if inputs.install else ""
     if (scope := fleet_of(flags)) is None:
         raise InputError("No fleet is installed here. Give --fleet and the other flags that `run` gets.")
     if given["dry_run"]:

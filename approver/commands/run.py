@@ -33,12 +33,13 @@ def main(**given: Any) -> int:
     inputs = Inputs(
         given["config"], given["kubeconfig"], given["context"], loop_factory=uvloop.new_event_loop, pod_first=True
     )
-    if not (inputs.config or foreign.has_settings or in_pod() or how.fleet) and (install := inputs.install):
+    has_no_settings = not (inputs.config or foreign.has_settings or how.fleet)
+    if has_no_settings and (inputs.pod_flags or not in_pod()) and (origin := inputs.settings_name):
         # Run by hand, it must not approve what the installed daemon would refuse.
         inputs.recover = given["recover"] and how.once
-        settings, origin = inputs.settings(), install.config
+        settings = inputs.settings()
         settings = settings.with_recovery() if given["recover"] and not how.once else settings
-        how = replace(how, withheld=inputs.withheld(settings))
+        how = replace(how, withheld=inputs.withheld(settings) if inputs.is_remote else {})
     else:
         file = foreign.apply(inputs.settings_file(inputs.config), has_file=bool(inputs.config))
         settings, origin = foreign.keeping_their_proofs(file.validate()), file.name

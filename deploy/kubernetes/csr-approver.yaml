@@ -388,6 +388,11 @@ spec:
         - --log-level=info
         - --health-probe-bind-address=:8081
         - --metrics-bind-address=:8080
+        env:
+        - name: CSR_APPROVER_DAEMON_ARGS
+          value: '["run", "--config=/etc/csr-approver/config.yaml", "--leader-elect=true",
+            "--leader-elect-resource-name=csr-approver", "--log-level=info", "--health-probe-bind-address=:8081",
+            "--metrics-bind-address=:8080"]'
         ports:
         - name: metrics
           containerPort: 8080

@@ -7,6 +7,8 @@ from typing import NamedTuple
 class Status(StrEnum):
     OK = "ok"
     WARN = "warn"
+    SKIPPED = "skipped"
+    """In the daemon's pod, whose account has no right to make this check."""
     UNCHECKED = "unchecked"
     FAIL = "FAIL"
 

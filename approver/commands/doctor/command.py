@@ -18,7 +18,7 @@ from approver.commands.reading.daemon_flags import election_of, fleet_guard_of, 
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.reader import read
 from approver.daemon.membership import fleet_settings, single_cluster_settings
-from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError
+from approver.errors import ApiError, ApproverError, MissingSettingsError, SourceError, is_forbidden
 from approver.kube.client import Client
 from approver.kube.guard import Guard, read_installed
 from approver.kube.rights import needed_for
@@ -26,6 +26,13 @@ from approver.model.text import printable
 from approver.settings.schema import Settings
 
 _SHARED = ("config", "kubeconfig", "context", "cluster", "recover")
+_MARKS = {
+    Status.OK: ("ok", "green"),
+    Status.WARN: ("warn", "yellow"),
+    Status.SKIPPED: ("skip", "bright_black"),
+    Status.UNCHECKED: ("????", "yellow"),
+    Status.FAIL: ("FAIL", "red"),
+}
 
 
 def main(user: str | None, kubelets: bool, output: str, verbose: bool, **given: Any) -> int:
@@ -45,6 +52,8 @@ def main(user: str | None, kubelets: bool, output: str, verbose: bool, **given: 
                 checks = list(_checks(inputs, settings, flags, user, kubelets=kubelets))
         except SourceError as error:
             raise ApproverError(f"Cannot ask the API server: {error}. Check --kubeconfig and --context.") from error
+    if inputs.pod_flags:
+        checks = list(map(_skipped_if_forbidden, checks))
     summary = {status.lower(): sum(check.status is status for check in checks) for status in Status}
     if output == "text":
         headlines = "".join(f" {check.message}." for check in checks if check.is_headline)
@@ -54,15 +63,26 @@ def main(user: str | None, kubelets: bool, output: str, verbose: bool, **given: 
     return int(summary["fail"] + summary["unchecked"] > 0)
 
 
+def _skipped_if_forbidden(check: Check) -> Check:
+    is_forbidden_here = check.status is Status.UNCHECKED and is_forbidden(check.message)
+    what = check.message.partition(": ")[0]
+    return Check(Status.SKIPPED, f"{what}: the pod's account has no right to") if is_forbidden_here else check
+
+
 def _show(checks: list[Check], summary: dict[str, int], headlines: str) -> None:
-    colours = {Status.OK: "green", Status.WARN: "yellow", Status.UNCHECKED: "yellow", Status.FAIL: "red"}
     for check in checks:
-        mark = "????" if check.status is Status.UNCHECKED else check.status
-        emit(click.style(f"{mark:<5}", fg=colours[check.status]) + table.wrap(check.message, " " * 5)[5:])
+        mark, colour = _MARKS[check.status]
+        emit(click.style(f"{mark:<5}", fg=colour) + table.wrap(check.message, " " * 5)[5:])
         for line in check.remedy.splitlines():
             emit(f"       {printable(line)}")
     verdict = "Not all could be checked." if summary["unchecked"] else "The daemon can do its job."
-    counts = {"Checks failed": "fail", "Not checked": "unchecked", "Warnings": "warn", "Checks passed": "ok"}
+    counts = {
+        "Checks failed": "fail",
+        "Not checked": "unchecked",
+        "Skipped": "skipped",
+        "Warnings": "warn",
+        "Checks passed": "ok",
+    }
     tally = "".join(f" {words}: {summary[key]}." for words, key in counts.items() if summary[key])
     emit("\n" * bool(checks) + f"{'Something is wrong.' if summary['fail'] else verdict}{tally}{headlines}")
 
@@ -72,7 +92,12 @@ def _checks(
 ) -> Iterator[Check]:
     session, install, scope = inputs.session, inputs.install, fleet_of(flags)
     election = election_of(flags, install.namespace if install else "")
-    yield (running := check_running(session, install, election))
+    is_its_pod = bool(inputs.pod_flags) and election is None
+    yield (
+        running := Check(Status.OK, "This is the daemon's own pod")
+        if is_its_pod
+        else check_running(session, install, election)
+    )
     yield from check_rollout(install)
     if running.status is not Status.OK:
         yield from left_behind(_guards(inputs), running.status)

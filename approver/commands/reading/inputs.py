@@ -3,6 +3,7 @@
 import asyncio
 import gc
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,6 @@ from approver.commands.reading import reader
 from approver.commands.reading.dump import Dump
 from approver.commands.reading.offline import Offline
 from approver.commands.reading.origin import Origin
-from approver.commands.reading.other_approvers import Foreign
 from approver.commands.reading.settings_file import SettingsFile
 from approver.commands.reading.survey import Reading, Survey
 from approver.daemon.membership import (
@@ -39,7 +39,7 @@ from approver.sources.static import parse_hosts
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
-    from approver.commands.reading.installs import Install
+    from approver.commands.reading.installs import Flags, Install
     from approver.commands.reading.session import Session
     from approver.kube.client import Client
 
@@ -51,6 +51,15 @@ ONLY_A_FLEET = (
     "The csr-approver that is installed here serves a fleet, and not this cluster's own nodes. For its workload "
     "clusters, add --cluster NAMESPACE/NAME, or --all-clusters to audit, forecast, hosts and certificates."
 )
+
+
+@contextmanager
+def _reading_the_daemons_flags() -> Iterator[None]:
+    try:
+        yield
+    except (click.ClickException, InputError, ValueError) as error:
+        # They can hold rules, without which we would approve what the daemon refuses.
+        raise InputError(f"The installed daemon's flags cannot be read: {error}. Give --config FILE.") from error
 
 
 @dataclass
@@ -98,9 +107,23 @@ class Inputs:
         return self.session.workload or self.session.client
 
     @cached_property
+    def pod_flags(self) -> "Flags | None":
+        """Return the daemon's command line if we run in its pod, and were not told to use other settings."""
+        if self.files:
+            return None
+        from approver.commands.reading.installs import flags_of_this_pod
+
+        with _reading_the_daemons_flags():
+            found = flags_of_this_pod()
+        if found is None or self.config not in (None, found[0]["config"]):
+            return None
+        self.has_only_fleet = found[0]["fleet"] and not (self.cluster or self.all_clusters or self.fleet_too)
+        return None if self.has_only_fleet else found
+
+    @cached_property
     def install(self) -> "Install | None":
         """Return the installed daemon that --config names, or without it the only one."""
-        if self.files or (self.config and not self.config.startswith(_CONFIG_MAP)):
+        if self.files or self.pod_flags or (self.config and not self.config.startswith(_CONFIG_MAP)):
             return None
         from approver.commands.reading.installs import find_installs
 
@@ -122,16 +145,16 @@ class Inputs:
         return next(iter(found), None)
 
     @cached_property
-    def daemon_flags(self) -> tuple[dict[str, Any], Foreign] | None:
+    def daemon_flags(self) -> "Flags | None":
         """Return the installed daemon's command line, as `run` reads it."""
-        try:
-            return self.install.read_flags() if self.install else None
-        except (click.ClickException, InputError) as error:
-            # They can hold rules, without which we would approve what the daemon refuses.
-            raise InputError(f"The installed daemon's flags cannot be read: {error}. Give --config FILE.") from error
+        install = self.install
+        with _reading_the_daemons_flags():
+            return install.read_flags() if install else self.pod_flags
 
     @property
     def settings_name(self) -> str | None:
+        if self.pod_flags:
+            return str(self.pod_flags[0]["config"])
         return self.config or (self.install.config if self.install else None)
 
     @property

@@ -1,9 +1,12 @@
 """Find the installed daemon, so that a command can give the daemon's answer.
 
 Anyone with a namespace can make a ConfigMap or Deployment that looks like ours. Only an administrator can make a
-ClusterRoleBinding, so the search starts from those.
+ClusterRoleBinding, so the search starts from those. The daemon's own account may not read them, so in its pod the
+chart tells us instead.
 """
 
+import json
+import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,6 +23,9 @@ from approver.kube.resources import Resource
 OUR_LABEL = "app.kubernetes.io/name=csr-approver"
 CLUSTER_ROLE_BINDINGS = Resource("rbac.authorization.k8s.io", "v1", "clusterrolebindings", "ClusterRoleBinding")
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
+
+Flags = tuple[dict[str, Any], Foreign]
+"""Our own flags by name, and those that are spelt as another approver's."""
 
 
 @dataclass(frozen=True)
@@ -42,21 +48,23 @@ class Install:
     def user(self) -> str:
         return f"system:serviceaccount:{self.namespace}:{self.account}"
 
-    @property
-    def release(self) -> str:
-        """Return the name of its Helm release."""
-        return text(self.binding, "metadata", "labels", "app.kubernetes.io/instance")
-
-    def read_flags(self) -> tuple[dict[str, Any], Foreign] | None:
+    def read_flags(self) -> Flags | None:
         """Return its command line, as `run` reads it. Raises InputError or a ClickException."""
         containers = entries(self.deployment, "spec", "template", "spec", "containers")
-        if not (
-            arguments := [word for c in containers if text(c, "name") == "csr-approver" for word in texts(c, "args")]
-        ):
-            return None
-        run = other_approvers.run_command()
-        flags = run.make_context("run", other_approvers.as_our_arguments("csr-approver", arguments, run)[1:]).params
-        return flags, Foreign.take_from(flags)
+        arguments = [word for c in containers if text(c, "name") == "csr-approver" for word in texts(c, "args")]
+        return _as_run_reads(arguments) if arguments else None
+
+
+def flags_of_this_pod() -> Flags | None:
+    """Return the daemon's command line, if this is its pod. Raises ValueError, InputError or a ClickException."""
+    arguments = os.environ.get("CSR_APPROVER_DAEMON_ARGS")
+    return _as_run_reads(list(map(str, json.loads(arguments)))) if arguments else None
+
+
+def _as_run_reads(arguments: list[str]) -> Flags:
+    run = other_approvers.run_command()
+    flags = run.make_context("run", other_approvers.as_our_arguments("csr-approver", arguments, run)[1:]).params
+    return flags, Foreign.take_from(flags)
 
 
 def find_installs(session: Session) -> list[Install]:

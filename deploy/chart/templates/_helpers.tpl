@@ -102,6 +102,23 @@ labels:
 {{- end }}
 {{- end }}
 
+{{- define "csr-approver.args" -}}
+- run
+- --config=/etc/csr-approver/config.yaml
+{{ include "csr-approver.duties" . | trim }}
+- --log-level={{ .Values.logLevel }}
+- --health-probe-bind-address=:{{ .Values.healthPort }}
+- --metrics-bind-address=:{{ .Values.metrics.port }}
+{{- with .Values.certificates.interval }}
+- --certificate-interval={{ . }}
+{{- end }}
+{{- if .Values.metrics.tlsSecret }}
+- --metrics-cert-file=/etc/metrics-tls/tls.crt
+- --metrics-key-file=/etc/metrics-tls/tls.key
+{{- end }}
+{{- with .Values.extraArgs }}{{ toYaml . | nindent 0 }}{{ end }}
+{{- end }}
+
 {{- define "csr-approver.guardsFleet" -}}
 {{- if and .Values.fleet.enabled (ne .Values.fleet.guard "Off") (not (include "csr-approver.isDryRun" .)) }}yes{{ end }}
 {{- end }}

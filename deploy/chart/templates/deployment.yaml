@@ -51,24 +51,12 @@ spec:
       containers:
         - name: csr-approver
           {{- include "csr-approver.image" . | nindent 10 }}
-          args:
-            - run
-            - --config=/etc/csr-approver/config.yaml
-            {{- include "csr-approver.duties" . | trim | nindent 12 }}
-            - --log-level={{ .Values.logLevel }}
-            - --health-probe-bind-address=:{{ .Values.healthPort }}
-            - --metrics-bind-address=:{{ .Values.metrics.port }}
-            {{- with .Values.certificates.interval }}
-            - --certificate-interval={{ . }}
-            {{- end }}
-            {{- if .Values.metrics.tlsSecret }}
-            - --metrics-cert-file=/etc/metrics-tls/tls.crt
-            - --metrics-key-file=/etc/metrics-tls/tls.key
-            {{- end }}
-            {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
-          {{- with include "csr-approver.env" . | trim }}
-          env: {{- . | nindent 12 }}
-          {{- end }}
+          {{- $args := include "csr-approver.args" . | fromYamlArray }}
+          args: {{- toYaml $args | nindent 12 }}
+          env:
+            {{- with include "csr-approver.env" . | trim }}{{ . | nindent 12 }}{{ end }}
+            {{- /* A command that `kubectl exec` starts sees the variables but not the arguments, and needs both. */}}
+            - {name: CSR_APPROVER_DAEMON_ARGS, value: {{ toJson $args | quote }}}
           ports:
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
             - {name: health, containerPort: {{ .Values.healthPort }}}
