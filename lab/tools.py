@@ -29,6 +29,7 @@ _CONDA = {
     "kubelet": f"kubernetes-server={KUBERNETES}",
     "kubectl": "kubernetes-client=1.34",
     "helm": "kubernetes-helm=4",
+    "helm-4.1.0": "kubernetes-helm=4.1.0",
     "actionlint": "actionlint=1",
     "jq": "jq=1",
     "go": "go-nocgo=1",
@@ -51,7 +52,7 @@ def find(program: str) -> Path:
     if assets and (Path(assets) / program).is_file():
         return Path(assets) / program
     if program in _CONDA:
-        return _conda(_CONDA[program]) / "bin" / program
+        return _conda(_CONDA[program]) / "bin" / re.sub(r"-[0-9.]+$", "", program)
     if installed := shutil.which(program):
         return Path(installed)
     if program == "vcsim":
@@ -124,7 +125,7 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["python"]:
         print(_python())
         sys.exit()
-    for wanted in ("etcd", "kube-apiserver", "kubectl", "helm", "promtool", "containerd", "vcsim", "actionlint", "jq"):
+    for wanted in ("etcd", "kube-apiserver", "kubectl", "helm", "helm-4.1.0", "promtool", "containerd", "vcsim", "actionlint", "jq"):
         try:
             find(wanted)
         except UnavailableError as error:

@@ -1,17 +1,18 @@
 """Short lives: what the chart renders and refuses, and what a real kubelet then gets."""
 
 import ssl
+import subprocess
 
 import pytest
 
-from lab import kubelet
+from lab import kubelet, tools
 from lab.api import CSRS, path_of
 from lab.daemon import run_command
-from lab.deploy import render
+from lab.deploy import CHART, render
 from lab.kubelet import NODE_IP, served_certificate
 from lab.objects import Objects
 from lab.plane import ControlPlane
-from lab.processes import wait_for
+from lab.processes import isolated_environment, wait_for
 from lab.release import Release
 
 make = Objects()
@@ -50,6 +51,23 @@ def test_it_uses_the_servers_version(served, used):
 def test_what_cannot_work_is_refused(lifetime, values, versions, error):
     with pytest.raises(RuntimeError, match=error):
         policies(values | {"certificates": {"servingLifetime": lifetime}}, *versions)
+
+
+@pytest.mark.parametrize(
+    ("program", "version", "flags", "is_refused"),
+    [
+        ("helm-4.1.0", "v1", ["--is-upgrade"], True),
+        ("helm-4.1.0", "v1beta1", ["--is-upgrade"], False),
+        ("helm-4.1.0", "v1", [], False),
+        ("helm", "v1", ["--is-upgrade"], False),
+    ],
+)
+def test_an_upgrade_is_refused_by_a_helm_that_would_prune_the_policy(program, version, flags, is_refused):
+    command = [tools.find(program), "template", CHART, "--set=certificates.servingLifetime=24h", *flags]
+    command.append(f"--api-versions={GROUP}/{version}/MutatingAdmissionPolicy")
+    done = subprocess.run(command, capture_output=True, text=True, env=isolated_environment())
+    assert bool(done.returncode) == is_refused, done.stderr
+    assert ("Use Helm 4.1.1 or later" in done.stderr) == is_refused
 
 
 @pytest.mark.sandboxed

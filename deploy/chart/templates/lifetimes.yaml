@@ -18,6 +18,8 @@
   {{- fail (printf "%s is above config.policy.maxLifetime (%v), so every such request would be denied." $key $longest) }}
 {{- else if not $version }}
   {{- fail (printf "%s needs a MutatingAdmissionPolicy, which this server does not have. On Kubernetes 1.34 and 1.35, give kube-apiserver --feature-gates=MutatingAdmissionPolicy=true and --runtime-config=admissionregistration.k8s.io/v1beta1=true. Or shorten all certificates with kube-controller-manager's --cluster-signing-duration. For `helm template`, add --api-versions admissionregistration.k8s.io/%s/MutatingAdmissionPolicy. That is v1beta1 on Kubernetes 1.34 and 1.35, and v1 from 1.36." $key (ternary "v1" "v1beta1" (semverCompare ">=1.36.0-0" $.Capabilities.KubeVersion.Version))) }}
+{{- else if and $.Release.IsUpgrade (eq $version "v1") (regexMatch "^v4\\.(0\\.[0-9]+|1\\.0)([-+]|$)" $.Capabilities.HelmVersion.Version) }}
+  {{- fail (printf "Helm %s would delete the policy for %s in this upgrade, as it takes its v1beta1 and its v1 for two objects. Use Helm 4.1.1 or later, or Helm 3." $.Capabilities.HelmVersion.Version $key) }}
 {{- end }}
 {{- $name := printf "%s.%s-lifetime" (include "csr-approver.wideName" $ | replace ":" ".") $kind }}
 ---
