@@ -76,6 +76,9 @@ def values_schema() -> str:
         port |= {"minimum": 1, "maximum": 65535}
     for duration in properties["certificates"]["properties"].values():
         duration["pattern"] = f"^({patterns.DURATION})?$"
+    properties["dnsPolicy"]["enum"] = ["", "ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"]
+    budget = properties["podDisruptionBudget"]["properties"]
+    budget["unhealthyPodEvictionPolicy"]["enum"] = ["", "AlwaysAllow", "IfHealthyBudget"]
     properties["logLevel"] = keyword_schema("info", "warning", "error")
     properties["image"]["properties"]["tag"]["type"] = ["string", "integer"]
     properties["image"]["properties"]["digest"]["pattern"] = "^(sha256:[0-9a-f]{64})?$"

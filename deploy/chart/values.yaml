@@ -79,6 +79,16 @@ hostNetwork: false
 apiServer:
   host: ""
   port: 6443
+dnsPolicy: ""  # By default the cluster's DNS, and with hostNetwork the node's.
+dnsConfig: {}
+
+# For a namespace that denies traffic by default: allow what these values need (docs/installing.md).
+networkPolicy:
+  enabled: false
+  apiServerTo: []  # Peers, such as [{ipBlock: {cidr: 192.0.2.0/24}}]. By default, any address on the right port.
+  kubeletsTo: []
+  metricsFrom: []
+  extraEgress: []  # Further rules, as for a proxy or a plug-in.
 
 healthPort: 8081
 metrics:
@@ -111,6 +121,7 @@ revisionHistoryLimit: 10
 strategy: {}
 podDisruptionBudget:
   enabled: true
+  unhealthyPodEvictionPolicy: AlwaysAllow  # So that pods that are not ready never block a drain.
 deploymentAnnotations: {}
 podAnnotations: {}
 podLabels: {}
@@ -125,6 +136,7 @@ securityContext:
 topologySpreadConstraints: []
 nodeSelector: {}
 affinity: {}  # By default, the replicas prefer different nodes.
+# Those for not-ready and network-unavailable apply only with hostNetwork, as no other pod can run on such a node.
 tolerations:
   - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
   - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}

@@ -342,7 +342,6 @@ spec:
     spec:
       serviceAccountName: csr-approver
       enableServiceLinks: false
-      priorityClassName: system-cluster-critical
       tolerations:
       - effect: NoSchedule
         key: node-role.kubernetes.io/control-plane
@@ -351,17 +350,12 @@ spec:
         key: node-role.kubernetes.io/master
         operator: Exists
       - effect: NoSchedule
-        key: node.kubernetes.io/not-ready
-        operator: Exists
-      - effect: NoSchedule
-        key: node.kubernetes.io/network-unavailable
-        operator: Exists
-      - effect: NoSchedule
         key: node.cloudprovider.kubernetes.io/uninitialized
         operator: Exists
       - effect: NoSchedule
         key: node.cluster.x-k8s.io/uninitialized
         operator: Exists
+      priorityClassName: system-cluster-critical
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -453,6 +447,7 @@ metadata:
     app.kubernetes.io/name: csr-approver
 spec:
   maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       app.kubernetes.io/name: csr-approver

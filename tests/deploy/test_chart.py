@@ -26,6 +26,7 @@ EVERYTHING = {
     "metrics": {"tlsSecret": "tls"},
     "serviceMonitor": {"enabled": True},
     "prometheusRule": {"enabled": True},
+    "networkPolicy": {"enabled": True},
 }
 
 
@@ -82,6 +83,7 @@ def test_every_value_changes_what_is_installed():
     special = {"config": {"hosts": []}, "hosts": [{"name": "w1"}], "logLevel": "error", "digest": "sha256:" + "0" * 64}
     special |= {"guard": "Deny", "interval": "1h", "servingLifetime": "1h", "clientLifetime": "1h"}
     special |= {"mode": "Deny", "allowedUsers": ["other"], "allowedGroups": ["other"], "namespaces": ["other"]}
+    special |= {"dnsPolicy": "Default", "unhealthyPodEvictionPolicy": "IfHealthyBudget"}
     ordinary = {bool: lambda old: not old, int: lambda old: old + 1, str: lambda _: "other"}
     ordinary |= {list: lambda _: [{"name": "other"}], dict: lambda _: {"other": "value"}}
     fleet = {"fleet": {"enabled": True, "allNamespaces": True}}

@@ -7,6 +7,8 @@ certificates:
   servingLifetime: ''
 commonLabels: {}
 deploymentAnnotations: {}
+dnsConfig: {}
+dnsPolicy: ''
 fleet:
   allNamespaces: false
   enabled: false
@@ -26,8 +28,15 @@ headStart: true
 hetzner:
   credentialsSecret: ''
 nameOverride: ''
+networkPolicy:
+  apiServerTo: []
+  enabled: false
+  extraEgress: []
+  kubeletsTo: []
+  metricsFrom: []
 podDisruptionBudget:
   enabled: true
+  unhealthyPodEvictionPolicy: AlwaysAllow
 podSecurityContext:
   runAsNonRoot: true
   seccompProfile:

@@ -159,6 +159,19 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- with .Values.env }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end }}
 
+{{- /*
+The scheduler has no way to prefer a node without a taint that the pod tolerates. So a pod that needs the pod network
+must not tolerate a node that has none, or it may be put there beside a Ready one.
+*/}}
+{{- define "csr-approver.tolerations" -}}
+{{- $kept := list }}
+{{- range .Values.tolerations }}
+  {{- $hasNoNetwork := has .key (list "node.kubernetes.io/not-ready" "node.kubernetes.io/network-unavailable") }}
+  {{- if or $.Values.hostNetwork (not $hasNoNetwork) (ne (toString .effect) "NoSchedule") }}{{ $kept = append $kept . }}{{ end }}
+{{- end }}
+{{- toJson $kept }}
+{{- end }}
+
 {{- define "csr-approver.hasScraper" -}}
 {{- if and .Values.metrics.auth (not (pick .Values.serviceMonitor.endpoint "authorization" "bearerTokenFile" "bearerTokenSecret")) }}yes{{ end }}
 {{- end }}

@@ -32,9 +32,12 @@ spec:
       enableServiceLinks: false
       {{- if .Values.hostNetwork }}
       hostNetwork: true
-      dnsPolicy: Default
       {{- end }}
-      {{- range $field := list "priorityClassName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- with .Values.dnsPolicy | default (ternary "Default" "" .Values.hostNetwork) }}
+      dnsPolicy: {{ . }}
+      {{- end }}
+      tolerations: {{ include "csr-approver.tolerations" . }}
+      {{- range $field := list "priorityClassName" "imagePullSecrets" "nodeSelector" "dnsConfig" "affinity" "topologySpreadConstraints" }}
       {{- with get $.Values $field }}{{ dict $field . | toYaml | nindent 6 }}{{ end }}
       {{- end }}
       {{- if not .Values.affinity }}
@@ -113,6 +116,11 @@ metadata:
   {{- include "csr-approver.metadata" . | nindent 2 }}
 spec:
   maxUnavailable: 1
+  {{- if semverCompare ">=1.27.0-0" .Capabilities.KubeVersion.Version }}
+  {{- with .Values.podDisruptionBudget.unhealthyPodEvictionPolicy }}
+  unhealthyPodEvictionPolicy: {{ . }}
+  {{- end }}
+  {{- end }}
   selector:
     matchLabels: {{- include "csr-approver.selector" . | nindent 6 }}
 {{- end }}

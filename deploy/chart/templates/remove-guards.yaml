@@ -14,12 +14,13 @@ spec:
   template:
     metadata:
       {{- /* Not the daemon's labels, which its Service selects. */}}
-      labels: {{- merge (dict "app.kubernetes.io/name" "csr-approver-unguard") .Values.podLabels .Values.commonLabels | toYaml | nindent 8 }}
+      labels: {{- merge (dict "app.kubernetes.io/name" "csr-approver-unguard" "app.kubernetes.io/instance" .Release.Name) .Values.podLabels .Values.commonLabels | toYaml | nindent 8 }}
     spec:
       restartPolicy: Never
       serviceAccountName: {{ include "csr-approver.account" . }}
       enableServiceLinks: false
-      {{- range $field := list "hostNetwork" "imagePullSecrets" "nodeSelector" "tolerations" }}
+      tolerations: {{ include "csr-approver.tolerations" . }}
+      {{- range $field := list "hostNetwork" "dnsPolicy" "dnsConfig" "imagePullSecrets" "nodeSelector" }}
       {{- with get $.Values $field }}{{ dict $field . | toYaml | nindent 6 }}{{ end }}
       {{- end }}
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
