@@ -79,6 +79,12 @@ async def lasting(client: Client, beyond: float) -> list[str]:
     return sorted(name for name, ends in shared.items() if not ends or ends > format_time(beyond))
 
 
+async def groups_that_can_sign_in(client: Client, now: float) -> set[str]:
+    """Return the groups of all tokens that have not expired. Raises SourceError."""
+    working = (t for t in (await _stored(client)).values() if not t["expiration"] or t["expiration"] > format_time(now))
+    return {group.strip() for token in working for group in token["auth-extra-groups"].split(",")}
+
+
 def join_command(server: str, ca: bytes, token: str, node: str | None) -> str:
     """Raises ValueError if `ca` holds no certificate."""
     url = urlsplit(server)

@@ -1,6 +1,7 @@
 """No step of ours undoes a protection that the operator has set up."""
 
 import json
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -53,6 +54,32 @@ def test_a_token_with_no_expiry_ends_with_the_install(plane, api, namespace, sta
         secret = f"/api/v1/namespaces/kube-system/secrets/bootstrap-token-{made.out[:6]}"
         assert api.exists(secret)
     wait_for(lambda: not api.exists(secret), "the token to go")
+
+
+def test_doctor_fails_once_a_forced_replace_has_ended_a_groups_token(plane, api, namespace, stack, run, save, tmp_path):
+    def about_tokens():
+        checks = json.loads(run("doctor", "-o", "json").out)["items"]
+        return [
+            (check["status"], check["remedy"])
+            for check in checks
+            if re.search("has a token|and no token", check["message"])
+        ]
+
+    servers = {"name": "cp", "nodes": ["cp-*"], "join": "token", "maxNodes": 3}
+    full = {"name": "db", "nodes": ["db-1"], "join": "token", "maxNodes": 1}
+    api.add(as_control_plane(make.node("cp-1")), make.node("db-1"))
+    stack.enter_context(plane.signer("--controllers=garbage-collector-controller"))
+    stack.enter_context(Release(plane, {"config": {"nodeGroups": [ADMITTING, servers, full]}}, namespace))
+    missing = [("fail", command := "csr-approver token --group worker --ttl 0 -o join")]
+    run("token", "--group", "worker", "--ttl", "1s")
+    wait_for(lambda: about_tokens() == missing, "the short token to expire")
+    assert "kubectl replace --force" in run(*command.split()[1:]).err
+    assert about_tokens() == [("ok", None)]
+
+    binding = api.get(f"/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/csr-approver:{namespace}")
+    flags = ("--kubeconfig", plane.kubeconfig("admin"), "--cache-dir", tmp_path / "cache")
+    subprocess.run([tools.find("kubectl"), *flags, "replace", "--force", "-f", save([binding])], check=True)
+    wait_for(lambda: about_tokens() == missing, "the lasting token to go")
 
 
 def test_kubectl_apply_turns_the_guard_off(plane, stack, save, tmp_path):

@@ -32,6 +32,7 @@ def examine(cluster: Cluster, *, dry_run: bool, kubelets: bool, has_leader: bool
         "the API server's certificate": api_server.check_addresses,
         "whether a kubelet can label itself": api_server.check_role_label,
         "the nodes": nodes.check_nodes,
+        "the node groups' tokens": nodes.check_group_tokens,
         "the certificates' lifetimes": check_lifetimes,
         "the cluster's CA": check_authority,
         "that revoked nodes are kept out": check_revoked,

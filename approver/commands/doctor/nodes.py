@@ -8,9 +8,11 @@ from approver.commands.doctor.cluster import Cluster
 from approver.commands.reading.bypasses import Bypasses
 from approver.commands.reading.reader import add_requests
 from approver.commands.reading.survey import Survey
+from approver.kube import tokens
 from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
-from approver.model.text import listing, show
-from approver.sections.groups import NodeGroup
+from approver.model.request import GROUP_TOKEN_GROUP
+from approver.model.text import cluster_flag, listing, show
+from approver.sections.groups import NodeGroup, group_of
 from approver.telling.review.diagnosis import Condition, Diagnosis
 from approver.telling.review.settled import signing_fault
 
@@ -61,6 +63,30 @@ def _check_groups(survey: Survey) -> Iterator[Check]:
         room = f", of the {group.max_nodes} at which it is full, so raise its maxNodes" * lacks_room
         message = f"The node group {group.name} has {_size(survey, group)} Nodes{room}"
         yield Check(Status.WARN if lacks_room else Status.OK, message)
+
+
+def check_group_tokens(cluster: Cluster) -> Iterator[Check]:
+    survey = cluster.survey
+    if not (groups := [group for group in survey.settings.node_groups if _needs_a_token(survey, group)]):
+        return
+    with_a_token = cluster.session.run(tokens.groups_that_can_sign_in(cluster.caller, survey.now))
+    for group in groups:
+        if GROUP_TOKEN_GROUP + group.name in with_a_token:
+            yield Check(Status.OK, f"The node group {group.name} has a token")
+        else:
+            message = (
+                f"The node group {group.name} has `join: token` and no token, so its new nodes cannot join. One ends "
+                "when it expires, or when the install is deleted and made again. Make one, and give it to new nodes:"
+            )
+            where = cluster_flag(survey.settings.workload_cluster)
+            yield Check(Status.FAIL, message, f"csr-approver token {where}--group {group.name} --ttl 0 -o join")
+
+
+def _needs_a_token(survey: Survey, group: NodeGroup) -> bool:
+    """A control-plane node joins rarely and by hand, so nobody should keep a token lying around for that."""
+    members = (node for node in survey.index.nodes() if group_of(node.name, survey.settings.node_groups) is group)
+    is_control_plane = {node.is_control_plane for node in members} == {True}
+    return group.join == "token" and not _is_full(survey, group) and not is_control_plane
 
 
 def check_way_in(survey: Survey, ways: Bypasses) -> Iterator[Check]:

@@ -127,7 +127,10 @@ def owner_of_lasting_token(inputs: Inputs) -> list[Json]:
     if len(installs) != 1:
         note("Warning: This token never expires, and no install owns it. Delete its Secret before you uninstall.")
         return []
-    note("This token never expires. The install owns it, so it ends when csr-approver is uninstalled.")
+    note(
+        "This token never expires. The install's ClusterRoleBinding owns it, so it ends when csr-approver is "
+        "uninstalled, and also when that binding is deleted and made again, as by `kubectl replace --force`."
+    )
     binding = installs[0].binding
     return [
         {key: binding[key] for key in ("apiVersion", "kind")}
