@@ -125,7 +125,18 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["python"]:
         print(_python())
         sys.exit()
-    for wanted in ("etcd", "kube-apiserver", "kubectl", "helm", "helm-4.1.0", "promtool", "containerd", "vcsim", "actionlint", "jq"):
+    for wanted in (
+        "etcd",
+        "kube-apiserver",
+        "kubectl",
+        "helm",
+        "helm-4.1.0",
+        "promtool",
+        "containerd",
+        "vcsim",
+        "actionlint",
+        "jq",
+    ):
         try:
             find(wanted)
         except UnavailableError as error:

@@ -49,7 +49,8 @@ FLAGS_OF_OTHER_PROGRAMS = {
     "--certificate-key",
     "--kubelet-certificate-authority",
     "--kubelet-insecure-tls",
-    "--no-hooks",
+    "--namespace",
+    "--values",
     "--root-ca-file",
     "--file",
     "--hostname-override",
@@ -100,7 +101,8 @@ def settings(manual):
 def examples(manual):
     faults = []
     for block in (block for text in manual.values() for block in blocks(text, "yaml")):
-        if block.startswith("# Prometheus rule"):  # promtool runs it, in deploy/test_alerts.py.
+        # promtool runs the first, in deploy/test_alerts.py. The second is for Talos.
+        if block.startswith(("# Prometheus rule", "# patch.yaml")):
             continue
         try:
             if block.startswith("# values.yaml"):

@@ -1,7 +1,5 @@
 """Where the real scheduler puts the pods, and whether they let a node be drained."""
 
-import pytest
-
 from lab import objects
 from lab.api import RefusedError
 from lab.objects import Objects

@@ -13,7 +13,7 @@ from approver.model.text import listing
 _REMEDY = """\
 kubeadm: add `serverTLSBootstrap: true` to /var/lib/kubelet/config.yaml and restart the kubelet.
          For later nodes, add it to the ConfigMap kube-system/kubelet-config too.
-Talos:   machine: {kubelet: {extraConfig: {serverTLSBootstrap: true}}}"""
+Talos:   set it under `config` of the KubeletConfig document, or in older configs under machine.kubelet.extraConfig."""
 
 
 def check_kubelets(cluster: Cluster) -> Iterator[Check]:
