@@ -16,7 +16,7 @@ from approver.settings.schema import json_schema
 from lab.deploy import render
 from tests.world import EXAMPLE, ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/*.md"))]
 MANUAL = {page.relative_to(ROOT).as_posix(): page.read_text() for page in PAGES}
 # The page, and the heading in it, where each part of the settings has its keys.
 DESCRIBED_IN = {
