@@ -48,7 +48,7 @@ APPROVER_ROLE = objects.role(
 )
 _RBAC = (
     APPROVER_ROLE,
-    objects.role("auditor", (*_READABLE, "get,list")),
+    objects.role("auditor", (*_READABLE, "get,list"), ("", "events", "list")),
     objects.binding("approver", "approver", "User", "approver"),
     objects.binding("auditor", "auditor", "User", "auditor"),
     objects.binding("requesters", "system:node-bootstrapper", "Group", "system:bootstrappers", "system:nodes"),

@@ -28,7 +28,7 @@ from approver.policy.hosts.merging import explain_merges
 from approver.policy.rules.checks import SCREENING, STEPS
 from approver.sources.machines import entry as machines
 from approver.telling.forecast import is_given_up
-from approver.telling.review.diagnosis import Condition, Diagnosis
+from approver.telling.review.conditions import Condition, Diagnosis
 from approver.telling.review.settled import TOO_LATE, review_in_hindsight, signing_fault
 
 
@@ -100,7 +100,9 @@ def look_up(survey: Survey, name: str) -> list[Judgement]:
     names = {request.name for request in wanted}
     # Judge them with all other pending requests, since one of those may claim the same host.
     rivals = [request for request in survey.in_state(State.PENDING) if request.name not in names]
-    judged = [judgement for judgement in survey.judge(wanted + rivals) if judgement.request.name in names]
+    judged = [
+        judgement for judgement in survey.judge_beside_the_daemon(wanted + rivals) if judgement.request.name in names
+    ]
     return judged + survey.next_requests(nodes)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from approver.commands.output.terminal import emit
-from approver.commands.reading import snapshot_format
+from approver.commands.reading import events, snapshot_format
 from approver.commands.reading.inputs import Inputs
 from approver.commands.reading.snapshot_format import Snapshot, probe_key, probe_of
 from approver.commands.reading.survey import Survey
@@ -54,6 +54,7 @@ def main(file: Path | None, **shared: Any) -> None:
 def take(survey: Survey) -> Json:
     index, settings = survey.index, survey.settings
     objects = [*chain(*survey.objects.values()), *map(_kept_of_request, survey.request_objects.values())]
+    objects += (cut_down(event, events.FIELDS) for event in survey.events.values())
     unavailable = {name: error for name in index.all_sources if (error := index.health(name).error)}
     try:
         objects += (cut_down(lease, paths("spec.renewTime")) for lease in survey.origin.items(NODE_LEASES))

@@ -1,5 +1,7 @@
 """The bodies of the Events that we post."""
 
+from dataclasses import replace
+
 from approver.kube.fields import Json
 from approver.kube.resources import CSRS, Resource
 from approver.model.decision import Decision, Verdict
@@ -9,6 +11,7 @@ from approver.model.times import format_time
 
 # The server takes Events about cluster-scoped objects only in this namespace.
 EVENTS = Resource("", "v1", "events", "Event", namespace="default")
+OUR_EVENTS = replace(EVENTS, field_selector="source=csr-approver")
 _MAX_MESSAGE = 1024
 
 

@@ -119,6 +119,11 @@ class NoAnswer(Failure):
 class Untrusted(Failure):
     """A certificate was shown, and does not verify against the kubelets' CA."""
 
+    @property
+    def is_self_signed(self) -> bool:
+        """Snapshots keep only the cause, which has OpenSSL's words."""
+        return "self-signed certificate" in self.cause
+
 
 @dataclass(frozen=True, slots=True)
 class Inconclusive(Failure):

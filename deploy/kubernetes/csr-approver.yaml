@@ -179,6 +179,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - events
+  verbs:
+  - list
+- apiGroups:
+  - ''
+  resources:
   - services
   resourceNames:
   - kubernetes

@@ -126,8 +126,9 @@ def test_a_first_install_and_a_stuck_node(stack, tmp_path):
     you.daemon.wait_until(lambda: "port 10250" in json.dumps(cluster.plane.api.events()), "an Event")
     audit, explanation = you.follow("If a node is stuck", status=1)
     assert "worker-2" in audit
-    assert "cannot be judged from here" in explanation
-    assert "???? worker-2" in you.type("csr-approver doctor", status=1)[0]
+    assert "The daemon reports" in explanation
+    assert "Nothing listens at" in " ".join(explanation.split())
+    assert "FAIL worker-2" in you.type("csr-approver doctor", status=1)[0]
     assert f"{IPS[2]} port 10250" in you.follow("If a node is stuck")[0]
     cluster.start("worker-2", IPS[2])
     cluster.wait_until_serving("worker-2", IPS[2])

@@ -6,9 +6,11 @@ from base64 import b64encode
 import pytest
 
 from approver.clock import SYSTEM_CLOCK
+from approver.model.evidence import Untrusted
 from approver.telling.reporting.risk import RiskForecast
 from lab import pki
 from lab.objects import revoked
+from tests.shapes import ALERT, Network, certificate
 from tests.world import NOW, World, make
 
 IP, WRONG = "192.0.2.1", "10.0.0.1"
@@ -28,7 +30,25 @@ def issued_without_sans(csr):
 
 
 LET_IN = make.settled(make.bootstrap("w1", age=300), "Approved", age=300)
+AGAIN = make.settled(make.bootstrap("w1", age=30), "Approved", age=30)
+OF_A_STRANGER = make.bootstrap("w1", age=60)
+OF_A_STRANGER["spec"] |= {"username": "i-0abc", "groups": ["system:authenticated"]}
+UNDER_ITS_OLD_NAME = make.renewal("w1", age=950)
+UNDER_ITS_OLD_NAME["spec"]["username"] = "system:node:auto-x7k"
 CASES = {
+    "that was renamed": ([NODE, UNDER_ITS_OLD_NAME, SERVED], "fine", 0, "Nothing to do"),
+    "that was denied before its Node": (
+        [NODE, make.settled(UNDER_ITS_OLD_NAME, "Denied"), SERVED],
+        "fine",
+        0,
+        "Nothing to do",
+    ),
+    "that was scaled down while it asked": ([make.node("x"), ASKED], "unknown", 1, "retired"),
+    "that was scaled down while it renewed": ([make.node("x"), make.renewal("w1")], "unknown", 1, "retired"),
+    "whose join we ignore": ([make.node("x"), OF_A_STRANGER], "unknown", 1, "bootstrapUsers"),
+    "that joins again and again": ([make.node("x"), LET_IN, AGAIN], "notRegistered", 1, "again and again"),
+    "that is about to register": ([make.node("x"), AGAIN], "unknown", 1, "kubelet's log"),
+    "that came back after it was deleted": ([make.node("x"), SERVED, LET_IN], "notRegistered", 1, "log"),
     "served": ([NODE, SERVED], "fine", 0, "Nothing to do"),
     "just joined": ([make.node("w1", IP)], "fine", 0, "Nothing to do"),
     "with no request left": ([OLD_NODE], "fine", 0, "certificates --node w1"),
@@ -45,7 +65,12 @@ CASES = {
     "silent": ([SILENT, SERVED], "silent", 1, "expired certificate"),
     "not Ready": ([NOT_READY, SERVED], "unknown", 1, "kubectl describe node w1"),
     "that never came": ([make.node("x"), LET_IN], "notRegistered", 1, "log"),
-    "that came and was deleted": ([make.node("x"), LET_IN, SERVED], "unknown", 1, "retired"),
+    "that came and was deleted": (
+        [make.node("x"), LET_IN, make.settled(make.serving("w1", IP, age=290), "Approved")],
+        "unknown",
+        1,
+        "retired",
+    ),
     "that the signer refused": ([NODE, make.settled(ASKED, "Failed")], "unsigned", 1, "--cluster-signing"),
     "whose certificate lacks its SANs": ([NODE, issued_without_sans(ASKED)], "unsigned", 1, "what signed it"),
     "whose name a service account got": ([NODE, make.settled(BY_ANOTHER, "Approved")], "unknown", 1, "revoke"),
@@ -66,7 +91,30 @@ def test_a_node(cli, save, objects, condition, status, step):
     assert result.status == status
     assert result.out.startswith("w1 ")
     assert step in result.out.splitlines()[-1]
+    assert ("retired" in result.out) == (step == "retired")
     assert len(result.out.splitlines()) <= 4
+
+
+SELF_SIGNED = Untrusted("the certificate does not verify against the CA (self-signed certificate in certificate chain)")
+
+
+@pytest.mark.parametrize("settings", [{}, GROUPS], ids=["no settings", "a group"])
+@pytest.mark.parametrize(
+    ("node", "shown", "condition", "step"),
+    [
+        (OLD_NODE, SELF_SIGNED, "notAsking", "serverTLSBootstrap: true"),
+        (make.node("w1", "w1", IP), SELF_SIGNED, "notAsking", "serverTLSBootstrap: true"),
+        (OLD_NODE, ALERT, "unknown", "kubelet's log"),
+        (NODE, certificate("w1", "w1", IP), "fine", ""),
+    ],
+)
+def test_with_no_request_left_the_kubelets_own_certificate_tells(cli, save, settings, node, shown, condition, step):
+    snapshot = save(Network({IP: shown}).snapshot(node, settings=settings), "snapshot.json")
+    result = cli("explain", "node/w1", "-f", snapshot, "-o", "json")
+    diagnosis = json.loads(result.out)["diagnosis"]
+    assert diagnosis["condition"] == condition
+    assert step in diagnosis["next"]
+    assert result.status == (condition != "fine")
 
 
 def test_an_ignored_node_is_left_alone(cli, save):

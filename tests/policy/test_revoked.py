@@ -3,7 +3,8 @@ import pytest
 from approver.kube.csr import read_request
 from approver.model.sources import Failed, Listed, Loading
 from approver.policy.inquiry import Inquiry
-from approver.telling.review.diagnosis import Condition, diagnose
+from approver.telling.review.conditions import Condition
+from approver.telling.review.diagnosis import diagnose
 from approver.telling.review.history import History
 from approver.telling.review.risk import risk_to
 from approver.telling.review.stuck import Waiting, stuck_nodes

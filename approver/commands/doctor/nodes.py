@@ -1,19 +1,23 @@
 """Which nodes need attention, and can a new one get in?"""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from approver.commands import hosts
 from approver.commands.doctor.check import Check, Status
 from approver.commands.doctor.cluster import Cluster
 from approver.commands.reading.bypasses import Bypasses
+from approver.commands.reading.events import newest_by_request
 from approver.commands.reading.reader import add_requests
 from approver.commands.reading.survey import Survey
+from approver.errors import SourceError
 from approver.kube import tokens
+from approver.kube.events import OUR_EVENTS
 from approver.model.inventory import HAND_WRITTEN, HOST_ROLES
 from approver.model.request import GROUP_TOKEN_GROUP
 from approver.model.text import cluster_flag, listing, show
 from approver.sections.groups import NodeGroup, group_of
-from approver.telling.review.diagnosis import Condition, Diagnosis
+from approver.telling.review.conditions import Condition, Diagnosis
 from approver.telling.review.settled import signing_fault
 
 _MOST_IN_FULL = 5
@@ -24,6 +28,8 @@ _NEARLY_FULL = 0.9
 def check_nodes(cluster: Cluster) -> Iterator[Check]:
     yield from _check_groups(survey := cluster.survey)
     cluster.session.run(add_requests(survey))
+    with suppress(SourceError):  # A request that waits is reported anyway, and its Event only adds the daemon's view.
+        survey.events = newest_by_request(cluster.objects(OUR_EVENTS), survey.requests)
     if unsigned := [
         show(r.name)
         for r in survey.requests.values()

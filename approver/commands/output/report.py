@@ -24,6 +24,11 @@ class Row(NamedTuple):
     @property
     def is_fine(self) -> bool:
         is_refused = self.decision.verdict in (Verdict.WAIT, Verdict.DENY) or self.decision.hold is not None
+        is_refused |= (
+            self.request.state is State.PENDING
+            and self.decision.verdict is Verdict.APPROVE
+            and bool(self.decision.findings)
+        )
         return (
             not is_refused
             and self.request.state in (State.PENDING, State.APPROVED)

@@ -12,6 +12,7 @@ from approver.commands.reading import files, snapshot_format
 from approver.commands.reading.files import Text
 from approver.engine import catalog
 from approver.errors import InputError
+from approver.kube.events import EVENTS
 from approver.kube.fields import Json, entries, moment, optional_moment, qualified_name, revision, text
 from approver.kube.resources import CSRS, NODE_LEASES, NODES, Resource
 from approver.model.text import show
@@ -51,7 +52,7 @@ class Dump:
         self.warnings: list[str] = []
         self._objects: dict[tuple[str, str], dict[str, tuple[Json, str]]] = defaultdict(dict)
         feeds = [*catalog.feeds(settings or Settings()), *UNSCOPED]
-        resources = [CSRS, NODE_LEASES, *also, *(feed.resource for feed in feeds)]
+        resources = [CSRS, NODE_LEASES, EVENTS, *also, *(feed.resource for feed in feeds)]
         self._keeps_any_machine = bool(also)
         self._groups = {resource.kind: resource.group for resource in reversed(resources)}
         """The kinds to keep, each with the group of an object that does not state its own."""

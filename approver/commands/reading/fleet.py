@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from itertools import product
 from typing import TypeVar
@@ -95,6 +95,8 @@ def read_fleet(
                     raise SourceError(error)
                 if requests:
                     await reader.add_requests(survey)
+                    with suppress(SourceError):  # Each request is shown anyway. An Event only adds the daemon's view.
+                        await reader.add_events(survey)
                 return Reading(str(name), survey)
         except (ApproverError, ValueError) as error:
             return Reading(str(name), None, cause_of(error))

@@ -241,11 +241,22 @@ class Inputs:
             if requests:
                 step("Reading the requests")
                 self.run(reader.add_requests(survey))
+                self._add_events(survey)
         if requests and self.files and not survey.requests:
             note("Warning: The input has no CertificateSigningRequests. A healthy cluster often has none.")
         for warning in loading.warnings(survey.settings) + survey.outages() + survey.warnings:
             note(f"Warning: {warning}")
         return survey
+
+    def _add_events(self, survey: Survey) -> None:
+        # --recover asks what a run of one's own would do. The pod sees what the daemon sees, and may not read them.
+        if self.recover or self.pod_flags:
+            return
+        survey.is_a_trial = bool(self.config and not self.install)
+        try:
+            self.run(reader.add_events(survey))
+        except SourceError as error:
+            survey.warnings.append(f"Cannot read the daemon's Events, so what it finds may differ from this: {error}.")
 
     def surveys(self, *, requests: bool = True) -> Iterator[Reading]:
         """Read every cluster of a fleet, or else the one cluster, whose name is then empty."""

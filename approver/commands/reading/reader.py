@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
 
+from approver.commands.reading import events
 from approver.commands.reading.origin import Origin
 from approver.commands.reading.survey import Survey
 from approver.engine import catalog
@@ -12,13 +13,16 @@ from approver.engine.index import Index
 from approver.engine.wiring.collecting import Collector
 from approver.engine.wiring.sweeping import Sweeper
 from approver.errors import ApproverError, InputError, SourceError, cause_of, cause_or_bug, trace_if_wanted
+from approver.kube.events import OUR_EVENTS
 from approver.kube.fields import qualified_name
 from approver.kube.limits import MOST_REQUESTS
 from approver.kube.resources import CSRS
+from approver.model.request import State
 from approver.model.sources import Failed, Source, Update, unmetered
 from approver.model.text import show
 from approver.model.times import TIMELESS
 from approver.sources.interface import Feed, File, Inventory, Sweep, cut_down
+from approver.telling.review.daemons_view import EVENT_AFTER
 
 
 async def read(
@@ -85,3 +89,10 @@ async def add_requests(survey: Survey) -> None:
     except SourceError as error:
         remedy = "Check --kubeconfig and --context, and that you may list them."
         raise ApproverError(f"Cannot list {CSRS.plural}: {error}. {remedy}") from error
+
+
+async def add_events(survey: Survey) -> None:
+    """Raises SourceError. Call it after `add_requests`."""
+    if any(survey.now - request.created >= EVENT_AFTER for request in survey.in_state(State.PENDING)):
+        found = [event async for event in survey.origin.objects(OUR_EVENTS)]
+        survey.events = events.newest_by_request(found, survey.requests)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 from approver.commands.reading.judging import settle
@@ -9,16 +10,19 @@ from approver.commands.reading.origin import Origin
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
 from approver.kube.csr import read_request
-from approver.kube.fields import Json
+from approver.kube.fields import Json, text
 from approver.kube.issued import Issued, read_issued
-from approver.model.decision import Judgement
+from approver.model.decision import Decision, Judgement
+from approver.model.evidence import Answer
 from approver.model.inventory import Node
 from approver.model.request import RETRY_SECONDS, Request, State
 from approver.model.sources import Listed, Update
 from approver.policy.inquiry import Inquiry
 from approver.settings.schema import Settings
 from approver.telling.forecast import next_request
-from approver.telling.review.diagnosis import Diagnosis, diagnose
+from approver.telling.review.conditions import Diagnosis
+from approver.telling.review.daemons_view import may_have_an_event, with_the_daemons_view
+from approver.telling.review.diagnosis import diagnose, look_at_its_kubelet
 from approver.telling.review.risk import if_filed_at_all
 from approver.telling.trial import Trial
 
@@ -35,6 +39,10 @@ class Survey:
     """If the command asked for them: by source, what it needs of each object."""
     requests: dict[str, Request] = field(default_factory=dict)
     request_objects: dict[str, Json] = field(default_factory=dict)
+    events: dict[str, Json] = field(default_factory=dict)
+    """The daemon's last Event about each request that has one."""
+    is_a_trial: bool = False
+    """The settings are the operator's own, and may not be the daemon's."""
 
     @property
     def settings(self) -> Settings:
@@ -80,13 +88,22 @@ class Survey:
             map(self.decoded, requests), self.index, self.settings, self.now, partial(self.origin.answer, self.index)
         )
 
+    def judge_beside_the_daemon(self, requests: list[Request]) -> list[Judgement]:
+        def compare(request: Request, decision: Decision) -> Judgement:
+            if (event := self.events.get(request.name)) and may_have_an_event(request, decision, self.now):
+                reason, message = text(event, "reason"), text(event, "message")
+                decision = with_the_daemons_view(decision, reason, message, self.index, is_a_trial=self.is_a_trial)
+            return Judgement(request, decision)
+
+        return list(starmap(compare, self.judge(requests)))
+
     def audit(self) -> list[Judgement]:
         """Judge what is pending, and each node's newest request if it was just denied: its kubelet will ask again."""
         in_order = sorted(self.requests.values(), key=lambda request: (request.created, request.revision, request.name))
         newest = {request.node: request for request in in_order if request.node}
         recent = self.now - RETRY_SECONDS
         denied = [r for r in newest.values() if r.state is State.DENIED and r.settled_at >= recent]
-        return self.judge(self.in_state(State.PENDING) + denied)
+        return self.judge_beside_the_daemon(self.in_state(State.PENDING) + denied)
 
     def forecast(self) -> list[Judgement]:
         return sorted(self.next_requests(self.index.nodes()), key=lambda judgement: judgement.request.name)
@@ -96,6 +113,11 @@ class Survey:
         judged = self.judge([next_request(node, self.now) for node in nodes])
         return [Judgement(request, if_filed_at_all(request, decision)) for request, decision in judged]
 
+    def _look_at(self, node: Node) -> None:
+        """Under most settings no rule makes a handshake, and only that shows a kubelet that never asks."""
+        if (question := look_at_its_kubelet(node, self.index)) and not self.index.answer(question):
+            self.index.answers[question] = Answer(self.origin.answer(self.index, {question})[question])
+
     def diagnoses(self, only: str | None = None) -> list[Diagnosis]:
         """Diagnose every node that has a Node or a request, or only one."""
         by_node: dict[str, list[Request]] = {node.name: [] for node in self.index.nodes()}
@@ -103,8 +125,11 @@ class Survey:
             if (name := request.node or request.poses_as) and only in (None, name):
                 by_node.setdefault(name, []).append(self.decoded(request))
         self.next_requests([node for node in self.index.nodes() if only in (None, node.name)])  # For the handshakes.
+        if only and (node := self.index.node(only)) and not any(r.state is State.PENDING for r in by_node[only]):
+            self._look_at(node)
         denied = [r for r in self.in_state(State.DENIED) if r.settled_at >= self.now - RETRY_SECONDS]
-        decisions = {request.name: decision for request, decision in self.judge(self.in_state(State.PENDING) + denied)}
+        judged = self.judge_beside_the_daemon(self.in_state(State.PENDING) + denied)
+        decisions = {request.name: decision for request, decision in judged}
         return [
             diagnose(name, by_node.get(name, ()), decisions, self.trial())
             for name in ([only] if only else sorted(by_node))

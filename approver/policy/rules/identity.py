@@ -77,7 +77,10 @@ class Renewal(HostCase):
 def node_not_found(case: Case) -> Iterator[Objection]:
     inquiry = case.inquiry
     if inquiry.node(case.name) is None and inquiry.require(inquiry.sources(Family.NODES)):
-        hint = "If the Node was deleted by mistake, restart its kubelet. If on purpose, run `csr-approver revoke`."
+        hint = (
+            "After a scale-down there is nothing to do. If the Node was deleted by mistake, restart its kubelet. If it "
+            "keeps asking and you do not trust it, run `csr-approver revoke`."
+        )
         yield f"A {case.kind} request comes from an existing node, but there is no Node {case.name}", hint
 
 

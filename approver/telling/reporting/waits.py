@@ -9,9 +9,9 @@ from approver.model.decision import Decision, Reason, Verdict
 from approver.model.evidence import Silence
 from approver.model.request import Request
 from approver.telling.reporting.reporter import Reporter
+from approver.telling.review.daemons_view import EVENT_AFTER
 from approver.telling.review.stuck import WRITE_FAILED, Waiting
 
-EVENT_AFTER = 10
 _EVENT_RETRY = 30
 _GRACE = 3
 """A wait for evidence that is on its way is not worth a log line before this."""

@@ -1,19 +1,23 @@
 """How is this node doing, why, and what is the next step? `explain`, `doctor` and the gauges all ask here."""
 
 from collections.abc import Sequence
-from enum import StrEnum
-from typing import NamedTuple
 
+from approver.model import keys
 from approver.model.decision import Decision, Verdict
-from approver.model.inventory import Node
-from approver.model.request import CLEAN_UP_SECONDS, SERVING_SIGNER, Kind, Request, State
-from approver.model.text import listing, printable, shell_word, show
+from approver.model.evidence import Certificate, Handshake, NoCertificateYet, Result, Untrusted
+from approver.model.inventory import KubeletCA, Node
+from approver.model.names import matches
+from approver.model.request import CLEAN_UP_SECONDS, SERVING_SIGNER, Request, State
+from approver.model.text import printable, shell_word, show
 from approver.model.times import format_age
+from approver.policy.facts import Facts
 from approver.policy.rules import hints
-from approver.policy.rules.screening import classify
+from approver.policy.rules.kubelet import kubelet_address
 from approver.telling.advice.decision import decide
-from approver.telling.forecast import is_given_up, is_left_over, next_request
+from approver.telling.forecast import is_given_up, next_request
+from approver.telling.review.conditions import Condition, Diagnosis
 from approver.telling.review.history import UNKNOWN_KIND, History, order_of
+from approver.telling.review.no_node import without_a_node
 from approver.telling.review.risk import if_filed_at_all, risk_to, with_a_kubelet_that_answers
 from approver.telling.review.settled import TOO_LATE, review_in_hindsight, signing_fault
 from approver.telling.review.stuck import Waiting, stuck_nodes
@@ -21,33 +25,10 @@ from approver.telling.review.unchecked import is_unchecked
 from approver.telling.trial import Trial
 
 _SECONDS_TO_ASK = 120
+_SECONDS_TO_DECIDE = 30
+_WAITS_FOR_NOTHING = "waits for nothing"
+_HAS_NOT_ASKED = "has not asked for a serving certificate"
 _TURN_IT_ON = "serverTLSBootstrap: true on its kubelet, and restart that"
-
-
-class Condition(StrEnum):
-    """How a node is doing, from worst to best."""
-
-    STUCK = "stuck"
-    UNSIGNED = "unsigned"
-    SILENT = "silent"
-    NOT_REGISTERED = "notRegistered"
-    AT_RISK = "atRisk"
-    NOT_ASKING = "notAsking"
-    UNKNOWN = "unknown"
-    REVOKED = "revoked"
-    FINE = "fine"
-
-
-class Diagnosis(NamedTuple):
-    node: str
-    condition: Condition
-    summary: str
-    cause: str
-    next_step: str
-    is_flagged: bool = False
-    """It has a certificate that we would have refused."""
-    is_unchecked: bool = False
-    """It has a pending request that only a handshake can judge, and none can be made from here."""
 
 
 def diagnose(name: str, requests: Sequence[Request], decisions: dict[str, Decision], cluster: Trial) -> Diagnosis:
@@ -56,20 +37,28 @@ def diagnose(name: str, requests: Sequence[Request], decisions: dict[str, Decisi
         cause, step = hints.revoked(revocation, cluster.settings.workload_cluster)
         return Diagnosis(name, Condition.REVOKED, "is revoked, and gets no certificate", cause, step)
     requests, node = sorted(requests, key=order_of), cluster.inquiry.node(name)
-    current = _current(requests, cluster)
+    # A request that is older than the Node is from before the node got in, perhaps from under another name.
+    recent = [request for request in requests if node is None or request.created >= node.created]
+    current = _current(recent, cluster)
     found = (
-        _stuck(name, requests, decisions, cluster)
+        _stuck(name, recent, decisions, cluster)
         or _unsigned(name, current, cluster)
         or _flagged(name, requests, cluster)
     )
     if node is None:
-        return found or _without_a_node(name, current, cluster)
-    return found or _silent(node, cluster) or _unsettled(name, current) or _outlook(node, requests, cluster)
+        return found or without_a_node(name, requests, decisions, cluster)
+    return found or _silent(node, cluster) or _unsettled(name, current) or _outlook(node, recent, cluster)
 
 
 def _outlook(node: Node, requests: list[Request], cluster: Trial) -> Diagnosis:
     """Nothing is wrong with its requests so far. Only this calls a node fine."""
-    name = node.name
+    name, question = node.name, look_at_its_kubelet(node, cluster.facts)
+    shown = answer.result if question and (answer := cluster.facts.answer(question)) else None
+    is_ignored = matches(name, cluster.settings.policy.ignore_nodes)
+    has_asked = any(request.signer == SERVING_SIGNER for request in requests)
+    if isinstance(shown, Untrusted) and shown.is_self_signed and not (is_ignored or has_asked):
+        cause = "Its kubelet shows a self-signed certificate, as kubelets do by default"
+        return Diagnosis(name, Condition.NOT_ASKING, _HAS_NOT_ASKED, cause, f"Set {_TURN_IT_ON}.")
     upcoming = next_request(node, cluster.now)
     decision, caveat = cluster.judge(upcoming), ""
     if is_unchecked(decision, cluster.facts):
@@ -86,18 +75,32 @@ def _outlook(node: Node, requests: list[Request], cluster: Trial) -> Diagnosis:
         )
     if decision.verdict is Verdict.IGNORE:
         return Diagnosis(name, Condition.FINE, "is left alone", decision.message, "")
-    summary, age = "waits for nothing", cluster.inquiry.server_now - node.created
-    if age < _SECONDS_TO_ASK or any(request.signer == SERVING_SIGNER for request in requests):
-        return Diagnosis(name, Condition.FINE, summary, caveat, "")
+    if has_asked:
+        return Diagnosis(name, Condition.FINE, _WAITS_FOR_NOTHING, caveat, "")
+    return _with_no_serving_request(node, shown, caveat, cluster.inquiry.server_now - node.created)
+
+
+def _with_no_serving_request(node: Node, shown: Result | None, caveat: str, age: float) -> Diagnosis:
+    """`shown` is its kubelet's answer to a handshake, if one was made."""
+    name = node.name
+    if age < _SECONDS_TO_ASK or isinstance(shown, Certificate):
+        return Diagnosis(name, Condition.FINE, _WAITS_FOR_NOTHING, caveat, "")
+    if isinstance(shown, NoCertificateYet):
+        cause, step = "Its kubelet shows none, and has filed no request within the hour", "Look at its kubelet's log."
+        return Diagnosis(name, Condition.UNKNOWN, "has no serving certificate", cause, step)
     if age < CLEAN_UP_SECONDS:
-        summary, cause = (
-            "has not asked for a serving certificate",
-            f"It joined {format_age(age)} ago, and has filed none",
-        )
-        return Diagnosis(name, Condition.NOT_ASKING, summary, cause, f"Set {_TURN_IT_ON}.")
+        cause = f"It joined {format_age(age)} ago, and has filed none"
+        return Diagnosis(name, Condition.NOT_ASKING, _HAS_NOT_ASKED, cause, f"Set {_TURN_IT_ON}.")
     cause = "Kubernetes keeps requests for an hour, so it has a serving certificate already, or else never asks"
     step = f"`csr-approver certificates --node {shell_word(name)}` tells which. If it is SelfSigned, set {_TURN_IT_ON}."
-    return Diagnosis(name, Condition.FINE, summary, cause, step)
+    return Diagnosis(name, Condition.FINE, _WAITS_FOR_NOTHING, cause, step)
+
+
+def look_at_its_kubelet(node: Node, facts: Facts) -> Handshake | None:
+    """Return the question whose answer shows the certificate that a node serves now."""
+    address = kubelet_address(node)
+    ca = next((bundle.pem for bundle in facts.items(keys.KUBELET_CA) if isinstance(bundle, KubeletCA)), "")
+    return None if isinstance(address, str) else Handshake(*address, ca)
 
 
 def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], cluster: Trial) -> Diagnosis | None:
@@ -116,8 +119,16 @@ def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], c
     if is_unchecked(decision, cluster.facts):
         summary = f"has been asking for its serving certificate for {age}, which cannot be judged from here"
         return Diagnosis(name, Condition.UNKNOWN, summary, cause, step, is_unchecked=True)
-    if decision.verdict is Verdict.APPROVE and newest.state is State.PENDING:
-        cause = f"Its request {show(newest.name)} passes every check, and is yet to be approved"
+    if decision.verdict is Verdict.APPROVE and decision.findings:
+        cause = f"Its request {show(newest.name)} would pass with the settings that you gave"
+    elif decision.verdict is Verdict.APPROVE and newest.state is State.PENDING:
+        is_new = cluster.inquiry.server_now - newest.created < _SECONDS_TO_DECIDE
+        outlook = (
+            "passes every check, and is yet to be approved"
+            if is_new
+            else "looks good from here, but the daemon has neither approved it nor said why"
+        )
+        cause = f"Its request {show(newest.name)} {outlook}"
         step = "If that lasts, run `csr-approver doctor` to see whether the daemon runs and may approve."
     elif decision.verdict is Verdict.APPROVE:
         cause = f"Its request {show(newest.name)} was denied ({printable(newest.settled_message)}), and would pass now"
@@ -128,13 +139,8 @@ def _stuck(name: str, requests: list[Request], decisions: dict[str, Decision], c
 
 def _current(requests: list[Request], cluster: Trial) -> list[Request]:
     """Return the newest request for each signer, leaving out those that the kubelet has moved on from."""
-    inquiry = cluster.inquiry
-    stale = {
-        r.name
-        for r in requests
-        if r.state is not State.APPROVED and (is_given_up(inquiry, r) or is_left_over(inquiry, r))
-    }
-    return list({request.signer: request for request in requests if request.name not in stale}.values())
+    given_up = {r.name for r in requests if r.state is not State.APPROVED and is_given_up(cluster.inquiry, r)}
+    return list({r.signer: r for r in requests if r.name not in given_up}.values())
 
 
 def _unsigned(name: str, current: list[Request], cluster: Trial) -> Diagnosis | None:
@@ -150,19 +156,6 @@ def _flagged(name: str, requests: list[Request], cluster: Trial) -> Diagnosis | 
             summary = f"has a certificate that we would have refused ({show(request.name)})"
             return Diagnosis(name, Condition.UNKNOWN, summary, found.decision.message, TOO_LATE, is_flagged=True)
     return None
-
-
-def _without_a_node(name: str, current: list[Request], cluster: Trial) -> Diagnosis:
-    step = "If it should run, look at its kubelet's log. If it was retired, there is nothing to do."
-    # A kubelet asks for a serving certificate only once it has a Node. So that one was deleted, as autoscalers do.
-    has_had_a_node = any(request.signer == SERVING_SIGNER for request in current)
-    for request in () if has_had_a_node else current:
-        age = cluster.inquiry.server_now - request.settled_at
-        if request.signed and classify(request, cluster.settings) is Kind.BOOTSTRAP and age > _SECONDS_TO_ASK:
-            cause = f"Its join {show(request.name)} was signed {format_age(age)} ago"
-            return Diagnosis(name, Condition.NOT_REGISTERED, "was let in, and has no Node", cause, step)
-    cause = listing(f"{show(request.name)} is {request.state}" for request in current)
-    return Diagnosis(name, Condition.UNKNOWN, "has no Node", f"Its requests: {cause}", step)
 
 
 def _silent(node: Node, cluster: Trial) -> Diagnosis | None:

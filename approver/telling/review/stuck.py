@@ -10,6 +10,7 @@ from typing import NamedTuple
 from approver.model.inventory import Family
 from approver.model.names import matches
 from approver.model.request import RETRY_SECONDS, Kind, Request
+from approver.model.times import TIMELESS
 from approver.policy.hosts.assembly import Hosts
 from approver.policy.inquiry import Inquiry
 from approver.telling.forecast import is_given_up
@@ -79,7 +80,8 @@ class Tally:
 
 
 def stuck_nodes(entries: Iterable[Waiting], history: History, inquiry: Inquiry) -> list[Stuck]:
-    tally = Tally(history, inquiry)
+    """For one look at a cluster, which cannot tell whether a node asked before or after its Node was deleted."""
+    tally = Tally(history, inquiry, watching_since=TIMELESS)
     for entry in entries:
         tally.add(entry)
     return [found for key in tally.asking() if (found := tally.stuck(*key))]

@@ -9,6 +9,7 @@ metadata:
 rules:
   - {apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [get, list]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list]}
+  - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [get, list]}
   - apiGroups: [""]
     resources: [configmaps]
