@@ -2,7 +2,9 @@ import json
 
 import yaml
 
+from approver.model.evidence import Untrusted
 from lab import pki
+from tests.shapes import Network, node, request_of
 from tests.world import EXAMPLE, make
 
 
@@ -150,3 +152,10 @@ def test_half_a_surrogate_pair_in_a_dump_is_escaped_in_yaml(cli, save):
 def test_a_forecast_says_that_a_node_with_no_ip_will_file_no_request(cli, save):
     result = cli("forecast", "-f", save(make.joined("w1")))
     assert (result.status, "lists no IP, so its kubelet will file no serving request" in result.out) == (1, True)
+
+
+def test_the_cure_for_a_failed_handshake_comes_before_the_host_entry_that_avoids_it(cli, save):
+    worker = node("w1", "10.0.0.11")
+    snapshot = Network({"10.0.0.11": Untrusted("it does not verify")}).snapshot(worker, request_of(worker))
+    printed = cli("audit", "-f", save(snapshot, "snapshot.json")).out
+    assert printed.index("kubeletCA") < printed.index("`hosts`")

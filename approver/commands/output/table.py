@@ -8,7 +8,7 @@ import click
 
 from approver.commands.output.report import Row, summarise
 from approver.kube.fields import Json
-from approver.model.decision import Fix, Verdict
+from approver.model.decision import Decision, Verdict
 from approver.model.request import State
 from approver.model.text import cluster_flag, printable, shell_word
 from approver.model.times import format_age
@@ -97,22 +97,26 @@ def _shorten(text: str, width: int) -> str:
 
 
 def _advice(judgements: Sequence[Row]) -> list[str]:
-    by_hint: dict[str, dict[str, Fix | None]] = defaultdict(dict)
+    by_hint: dict[str, dict[str, Decision]] = defaultdict(dict)
     for request, decision, cluster, _ in judgements:
         if decision.hint:
             subject = (
                 f"{cluster} {request.node or request.name}".strip(" -") if cluster else request.node or request.name
             )
             message = f"{decision.reason} ({subject}): {decision.message}"
-            by_hint[decision.without_fix(decision.hint)][message] = decision.fix
+            by_hint[decision.without_fix(decision.hint)][message] = decision
     paragraphs = []
     for hint, messages in by_hint.items():
-        lines = []
-        for message, fix in list(messages.items())[:_EXAMPLES]:
-            lines += [wrap(message, rest="    "), *([wrap(fix.advice, "  Fix: ")] if fix else [])]
+        lines, last_resorts = [], []
+        for message, decision in list(messages.items())[:_EXAMPLES]:
+            lines.append(wrap(message, rest="    "))
+            if decision.fix and decision.hint.startswith(decision.fix.advice):
+                lines.append(wrap(decision.fix.advice, "  Fix: "))
+            elif decision.fix:
+                last_resorts.append(wrap(decision.fix.advice, "  Fix: "))
         if len(messages) > _EXAMPLES:
             lines.append(f"... and {len(messages) - _EXAMPLES} more")
-        paragraphs.append("\n".join([*lines, *([wrap(hint, "  Hint: ")] if hint else [])]))
+        paragraphs.append("\n".join([*lines, *([wrap(hint, "  Hint: ")] if hint else []), *last_resorts]))
     refused = (row for row in judgements if row.decision.verdict in (Verdict.WAIT, Verdict.DENY) and row.request.signer)
     if example := next(refused, None):
         where = cluster_flag(example.cluster)
