@@ -47,12 +47,13 @@ groups:
       description: 'To list them, run: csr-approver forecast --verdict wait --verdict deny{{ with $labels.workload_cluster }} --cluster {{ . }}{{ end }}'
       runbook_url: docs/monitoring.md#csrapprovernodesatrisk
   - alert: CSRApproverCertificateNotRenewed
-    expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_kubelet_certificates{status=~"Expiring|Expired"}) > 0
+    expr: "max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (\n  csr_approver_kubelet_certificates{status=~\"Expiring|Expired|NoCertificate\"} > 0\n  or (\n   \
+      \ max_over_time(csr_approver_kubelet_certificates{status=\"Expiring\"}[10m]) > 0\n    and ignoring (status) csr_approver_kubelet_certificates{status=\"NoCertificate\"} > 0\n  )\n)"
     for: 5m
     labels:
       severity: warning
     annotations:
-      summary: 'Some kubelets should have renewed their serving certificate: {{ $labels.status }}'
+      summary: 'Some kubelets have no serving certificate, or should have renewed it: {{ $labels.status }}'
       description: 'To list them, run: csr-approver certificates'
       runbook_url: docs/monitoring.md#csrapprovercertificatenotrenewed
   - alert: CSRApproverCertificateWrong

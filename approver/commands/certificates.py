@@ -36,7 +36,8 @@ _HINTS = {
     Status.EXPIRED: f"{_ASK_WHY}, and check the node's clock.",
     Status.MISSING_ADDRESS: f"{_ASK_WHY}. The kubelet asks again when its addresses change.",
     Status.EXPIRING: f"{_ASK_WHY}, and check that serverTLSBootstrap is still on.",
-    Status.UNREACHABLE: f"A kubelet shows nothing until it has a certificate. {_ASK_WHY}, and check that it runs.",
+    Status.NO_CERTIFICATE: f"It waits for its first, or its last has expired, so `kubectl logs` fails. {_ASK_WHY}.",
+    Status.UNREACHABLE: "Check that the kubelet runs, and that this computer may reach its port.",
 }
 
 

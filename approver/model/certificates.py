@@ -12,6 +12,7 @@ class Status(StrEnum):
     WRONG_NODE = "WrongNode"
     FOREIGN_ADDRESS = "ForeignAddress"
     EXPIRED = "Expired"
+    NO_CERTIFICATE = "NoCertificate"
     MISSING_ADDRESS = "MissingAddress"
     EXPIRING = "Expiring"
     UNREACHABLE = "Unreachable"

@@ -135,6 +135,18 @@ def test_a_healthy_cluster_does_not_hide_anothers_alert(name, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_an_alert_keeps_firing_when_a_certificate_expires_and_its_kubelet_shows_none(tmp_path):
+    series = {
+        'kubelet_certificates{status="Expiring",': "1x20 0x100",
+        'kubelet_certificates{status="NoCertificate",': "0x20 1x30 0x70",
+    }
+    alert = {"alertname": "CSRApproverCertificateNotRenewed", "severity": "warning"}
+    expiring, none = (alert | {"status": status} for status in ("Expiring", "NoCertificate"))
+    firing = {20: [expiring], 22: [expiring], 25: [expiring], 27: [expiring, none], 35: [none], 53: []}
+    done = promtool_test(tmp_path, series, firing)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_the_manuals_rule_finds_one_absent_cluster_among_many(tmp_path):
     (rule,) = re.findall(r"```yaml\n# Prometheus rule\n(.*?)```", (ROOT / "docs/monitoring.md").read_text(), re.DOTALL)
     (tmp_path / "rules.yaml").write_text(yaml.dump({"groups": [{"name": "own", "rules": yaml.safe_load(rule)}]}))

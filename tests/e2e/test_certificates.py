@@ -8,7 +8,7 @@ from base64 import b64decode
 import pytest
 from cryptography import x509
 
-from lab import kubelet, objects, pki, tools
+from lab import alerts, kubelet, objects, pki, tools
 from lab.api import path_of
 from lab.daemon import Daemon, run_command, save_settings
 from lab.kubelet import NODE_IP, SECOND_IP, served_certificate
@@ -156,3 +156,33 @@ def test_real_kubelets_are_valid_and_self_signed(stack, tmp_path):
     items = json.loads(run_command("certificates", "-o", "json", *flags).stdout)["items"]
     assert [(item["node"], item["status"]) for item in items] == [("default", "SelfSigned"), ("signed", "Valid")]
     assert items[1]["serial"] == daemon.logged("issued", kind="serving")["serial"]
+    explained = run_command("explain", "node/default", *flags)
+    assert explained.returncode == 1
+    assert "self-signed" in explained.stdout
+    assert "serverTLSBootstrap" in explained.stdout
+
+
+@pytest.mark.sandboxed
+def test_a_real_kubelet_whose_certificate_has_expired_is_counted_as_having_none(stack, tmp_path):
+    plane = stack.enter_context(ControlPlane(crds=()))
+    plane.signer()
+    # This entry lets the node join and has none of its IPs, so the kubelet cannot renew.
+    flags = (
+        "--kubeconfig",
+        plane.kubeconfig("approver"),
+        "--config",
+        save_settings(tmp_path, {"hosts": [{"name": "w1"}]}),
+    )
+    daemon = stack.enter_context(Daemon(tmp_path / "daemon.log", *flags, "--certificate-interval=1s")).ready()
+    (folder := tmp_path / "w1/pki").mkdir(parents=True)
+    short = pki.issue(plane.ca, "w1", ["w1", NODE_IP], days=40 / 86400)
+    (folder / "kubelet-server-current.pem").write_text(
+        "".join(file.read_text() for file in short.save(folder / "short"))
+    )
+    stack.enter_context(kubelet.running(plane, "w1", tmp_path / "w1"))
+    daemon.logged("certificate", node="w1", status="Expiring")
+    daemon.logged("certificate", node="w1", status="NoCertificate")
+    assert daemon.metric("csr_approver_kubelet_certificates", status="NoCertificate") == 1
+    assert "CSRApproverCertificateNotRenewed" in alerts.would_fire(daemon.metrics(), tmp_path)
+    (item,) = json.loads(run_command("certificates", "-o", "json", *flags).stdout)["items"]
+    assert item["status"] == "NoCertificate"

@@ -35,6 +35,7 @@ def test_the_worst_fault_wins():
     for status, fault in faults.items():
         assert assessed(served := replace(served, **fault), make.node("w2")).status == status
     assert assessed(NotServed("it is off")).status == "Unreachable"
+    assert assessed(NotServed("it has none", has_none=True)).status == "NoCertificate"
     assert "not valid before" in assessed(replace(GOOD, not_before=NOW + 1)).message
 
 

@@ -24,7 +24,8 @@ def check_kubelets(cluster: Cluster) -> Iterator[Check]:
     found = cluster.session.run(Examiner(lambda _: None).examine(survey, quiet))
     if never := sorted(one.node for one in found if one.status is CertificateStatus.SELF_SIGNED):
         yield Check(Status.WARN, f"These kubelets do not ask for a serving certificate: {', '.join(never)}", _REMEDY)
-    if unknown := sorted(one.node for one in found if one.status is CertificateStatus.UNREACHABLE):
+    showing_none = (CertificateStatus.UNREACHABLE, CertificateStatus.NO_CERTIFICATE)
+    if unknown := sorted(one.node for one in found if one.status in showing_none):
         raise SourceError(f"these have no serving request, and show this computer no certificate: {listing(unknown)}")
     if not never:
         yield Check(Status.OK, "Every kubelet asks for its serving certificate, or has been given one")

@@ -26,7 +26,9 @@ def renewal_due(served: Served) -> float:
 
 def assess(inquiry: Inquiry, node: Node, served: Served | NotServed) -> Assessment:
     if isinstance(served, NotServed):
-        return Assessment(node.name, Status.UNREACHABLE, served.cause, served)
+        # The address of a Node that is not Ready may be a new kubelet's by now.
+        status = Status.NO_CERTIFICATE if served.has_none and node.ready else Status.UNREACHABLE
+        return Assessment(node.name, status, served.cause, served)
     # A self-signed certificate's common name is NAME@TIME.
     if not node.ready and served.common_name.removeprefix(NODE_PREFIX).partition("@")[0] != node.name:
         cause = f"The Node is not Ready, and its address answers as {show(served.common_name)}"

@@ -45,11 +45,20 @@ groups:
           runbook_url: docs/monitoring.md#csrapprovernodesatrisk
       - alert: CSRApproverCertificateNotRenewed
         # Expiring is the last tenth of a certificate's life, however long that is. Of four hours, it is 24 minutes.
-        expr: max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (csr_approver_kubelet_certificates{status=~"Expiring|Expired"}) > 0
+        # Once it has expired, a kubelet shows no certificate at all. The second part keeps the alert for Expiring
+        # firing until the one for NoCertificate has taken over.
+        expr: |-
+          max without (instance, pod, pod_template_hash, kubernetes_pod_name, kubernetes_node, node) (
+            csr_approver_kubelet_certificates{status=~"Expiring|Expired|NoCertificate"} > 0
+            or (
+              max_over_time(csr_approver_kubelet_certificates{status="Expiring"}[10m]) > 0
+              and ignoring (status) csr_approver_kubelet_certificates{status="NoCertificate"} > 0
+            )
+          )
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Some kubelets should have renewed their serving certificate: {{ $labels.status }}"
+          summary: "Some kubelets have no serving certificate, or should have renewed it: {{ $labels.status }}"
           description: "To list them, run: csr-approver certificates"
           runbook_url: docs/monitoring.md#csrapprovercertificatenotrenewed
 
