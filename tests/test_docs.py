@@ -53,6 +53,7 @@ FLAGS_OF_OTHER_PROGRAMS = {
     "--values",
     "--root-ca-file",
     "--file",
+    "--include-managed-resources",
     "--hostname-override",
     "--node-ip",
     "--other",
@@ -99,20 +100,37 @@ def settings(manual):
 
 
 def examples(manual):
+    """Each says which file it is for, and is given to that file's reader."""
     faults = []
-    for block in (block for text in manual.values() for block in blocks(text, "yaml")):
-        # promtool runs the first, in deploy/test_alerts.py. The second is for Talos.
-        if block.startswith(("# Prometheus rule", "# patch.yaml")):
-            continue
-        try:
-            if block.startswith("# values.yaml"):
-                rendered = render(yaml.safe_load(block), f"--api-versions={MUTATING}")
-                (config_map,) = (obj for obj in rendered if obj["kind"] == "ConfigMap")
-                block = config_map["data"]["config.yaml"]
-            faults += loading.warnings(loading.validate(yaml.safe_load(block), "the example"))
-        except (InputError, RuntimeError) as error:
-            faults.append(str(error))
+    for text in manual.values():
+        for block in blocks(text, "yaml"):
+            # promtool runs the first, in deploy/test_alerts.py. There is no Talos here to read the second.
+            if block.startswith(("# Prometheus rule", "# patch.yaml")):
+                assert yaml.safe_load(block)
+            elif not block.startswith("# values.yaml\n"):
+                faults.append(f"no file is named for {block}")
+            elif not re.search(
+                r"helm (upgrade|install) .* --values values.yaml", text.partition(block)[2][:200] + block
+            ):
+                faults.append(f"no command applies {block}")
+            else:
+                faults += faults_in_values(yaml.safe_load(block))
     return faults
+
+
+def faults_in_values(values):
+    try:
+        rendered = {obj["kind"]: obj for obj in render(values, f"--api-versions={MUTATING}")}
+        text = rendered["ConfigMap"]["data"]["config.yaml"]
+        warnings = loading.warnings(loading.validate(yaml.safe_load(text), "the example"))
+    except (InputError, RuntimeError) as error:
+        return [str(error)]
+    (container,) = rendered["Deployment"]["spec"]["template"]["spec"]["containers"]
+    mounts = {mount["mountPath"] for mount in container["volumeMounts"]}
+    return [
+        *warnings,
+        *(f"nothing mounts {folder}" for folder in re.findall(r"File: (/\S+)/", text) if folder not in mounts),
+    ]
 
 
 def commands_and_flags(manual):
@@ -171,10 +189,14 @@ BREAKS = [
     (settings, "docs/settings.md", "| `networks` | required", "| | required"),
     (settings, "docs/settings.md", "`silentFor: 5m`", "5m"),
     (settings, "docs/proxmox.md", "| `region` |", "| |"),
-    (examples, "docs/evidence.md", "    maxNodes: 50\n", ""),
+    (examples, "docs/evidence.md", "      maxNodes: 50\n", ""),
+    (examples, "docs/aws.md", "config:\n  aws:", "aws:"),
+    (examples, "docs/aws.md", "# values.yaml\n", ""),
+    (examples, "docs/aws.md", " --values values.yaml", ""),
+    (examples, "docs/hetzner.md", "hetzner:\n  credentialsSecret: hetzner\n", ""),
     (examples, "docs/evidence.md", "networks: [192.0.2.0/24]", "networks: [0.0.0.0/0]"),
     (examples, "docs/monitoring.md", "  interval: 1h", "  every: 1h"),
-    (examples, "docs/joining.md", "```yaml\npolicy:", "```yaml\n# A comment.\npolcy:"),
+    (examples, "docs/joining.md", "  policy:", "  polcy:"),
     (commands_and_flags, "README.md", "`csr-approver explain NAME`", "`csr-approver expound NAME`"),
     (commands_and_flags, "docs/joining.md", "token --group`", "token --pool`"),
     (commands_and_flags, "docs/commands.md", "| `--same-as` |", "| `--alias` |"),
