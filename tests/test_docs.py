@@ -50,6 +50,7 @@ FLAGS_OF_OTHER_PROGRAMS = {
     "--kubelet-certificate-authority",
     "--kubelet-insecure-tls",
     "--namespace",
+    "--no-hooks",
     "--values",
     "--root-ca-file",
     "--file",

@@ -5,7 +5,7 @@ import click
 from approver.cli import run_flags
 
 
-@click.command()
+@click.command(epilog="It also takes the flags of the approvers that it replaces. docs/migrating.md lists those.")
 @run_flags.declare
 def run(**flags: Any) -> int:
     """Watch CSRs, and approve or deny them.
