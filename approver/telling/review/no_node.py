@@ -41,8 +41,10 @@ def _with_a_pending_join(name: str, join: Request, decision: Decision, now: floa
         return Diagnosis(
             name, Condition.UNKNOWN, summary, decision.message, decision.hint or "Approve it by other means."
         )
-    step = f"A kubelet that still runs asks again, so look at its kubelet's log. {decision.hint}"
-    return Diagnosis(name, Condition.UNKNOWN, f"has no Node, and gave up on its join {filed}", decision.message, step)
+    step = f"If it should run, look at its kubelet's log. {decision.hint}"
+    return Diagnosis(
+        name, Condition.UNKNOWN, f"has no Node, and its join {filed}, is still pending", decision.message, step
+    )
 
 
 def _let_in(name: str, signed: list[Request], now: float) -> Diagnosis | None:
