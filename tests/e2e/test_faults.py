@@ -230,8 +230,8 @@ def test_sigkill_in_mid_burst(plane, api, proxy, start):
     second.reaches("csr_approver_pending_csrs", 60, reason="HostTaken")
     second.reaches("mapi_current_pending_csr", 60)
     assert second.lines("decision", verdict="approve")
-    losers = [line["node"].partition(".")[0] for line in second.lines("decision", verdict="wait")[-60:]]
-    assert len(set(losers)) == 60
+    losers = [second.decided(csr, "wait", "HostTaken")["node"] for csr in api.items(CSRS) if not verdict_of(csr)]
+    assert sorted(name.partition(".")[0] for name in losers) == sorted(f"w{n}" for n in range(60))
     assert sorted(filter(None, map(verdict_of, api.items(CSRS)))) == [("Approved", "HostVerified")] * 60
 
 
