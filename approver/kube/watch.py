@@ -29,7 +29,9 @@ QUIET_SECONDS = 0.25
 _THROTTLED_SECONDS = 60
 """After being throttled for this long, the data is too old to use, and the resource is reported as unavailable."""
 _STEADY_SECONDS = 2
-_EVENTS_PER_TURN = 10
+_EVENTS_PER_TURN = 100
+"""Each of our writes causes an event too. If we read only a few between writes, a good request that came after a flood
+would stay unread until most of the flood was denied."""
 _ANY_NAMESPACE = "default"
 _ANY_NAME = "csr-approver-freshness-check"
 

@@ -50,6 +50,9 @@ def measure(results: Results) -> None:
         # The watch is in order, so this comes back once the backlog has been read. Its denials take far longer.
         (behind_backlog,) = timing.one_by_one(plane.api, [big_cluster.request(0)])
         results.note("A valid request filed just after 5,000 junk ones at once", f"{behind_backlog:.3g} s")
+        verdicts = [line["verdict"] for line in daemon.lines("decision")]
+        approved_at = len(verdicts) - verdicts[::-1].index("approve")
+        results.check("Of those, denied before it", 100 * verdicts[:approved_at].count("deny") / (JUNK // 2), 25, "%")
         for thread in flooders:
             thread.start()
         slowest = _slowest_valid(plane, _FLOOD_SECONDS)
