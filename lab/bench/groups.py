@@ -5,7 +5,11 @@ from lab.bench.results import Results
 from lab.objects import Json
 from lab.plane import ControlPlane
 
-_GROUP = {"machines": [], "nodeGroups": [{"name": "nodes", "nodes": ["node-*"], "networks": ["10.1.0.0/16"]}]}
+_GROUP = {
+    "machines": [],
+    "nodeGroups": [{"name": "nodes", "nodes": ["node-*.corp.example"], "networks": ["10.1.0.0/16"]}],
+}
+"""The glob spells out the domain, as `init` does. Otherwise every name would be looked up in DNS."""
 
 
 def _cost(plane: ControlPlane, nodes: int, settings: Json) -> float:
