@@ -6,7 +6,7 @@ from functools import partial
 
 import click
 
-from lab import kubelet
+from lab import kubelet, offline
 from lab.bench import (
     admitted,
     audit,
@@ -71,6 +71,9 @@ def _parts(other: str | None) -> dict[str, Callable[[Results, int], None]]:
 @click.option("--other", metavar="COMMAND", help="Another approver, for `speed`. It gets $KUBECONFIG and {kubeconfig}.")
 def main(parts: tuple[str, ...], rounds: int, other: str | None) -> None:
     """Measure the given parts, or all. Exits with 1 if a target is missed."""
+    if not offline.is_offline():
+        subprocess.run([sys.executable, "-m", "lab.tools"], check=True)
+        offline.leave_the_network()
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     results, measures = Results(), _parts(other)
