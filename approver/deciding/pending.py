@@ -62,6 +62,8 @@ class Pending:
 
     claimed_at: float | None = None
     """When it first claimed its node's name."""
+    put_off_until: float | None = None
+    """Until then, it lets a newer rival that is busy claim first."""
     rivals_read_at: float = -TIMELESS
     gave_way: bool = False
     """It has released its claim for a newer rival."""

@@ -8,7 +8,7 @@ import asyncio
 
 from approver.clock import Clock
 from approver.deciding.needs import RequestApi
-from approver.deciding.pending import Pending, Priority
+from approver.deciding.pending import Pending, Priority, Stage
 from approver.deciding.queue import Queue
 from approver.engine.claims import admitted_node
 from approver.engine.index import Index
@@ -22,6 +22,8 @@ from approver.policy.inquiry import CLAIM_SECONDS
 HOLD_SECONDS = 1
 """Another approver may have seen an older rival alone, and be approving it now."""
 _MOST_READ = 20
+_MOST_SECONDS_FOR_A_BUSY_RIVAL = 5
+_BUSY = (Stage.QUEUED, Stage.WRITING, Stage.BACKING_OFF)
 
 
 class Rivals:
@@ -31,6 +33,24 @@ class Rivals:
         self._api = api
         self._clock = clock
         self._readers = asyncio.Semaphore(at_once)
+
+    def wait_for_a_busy_rival(self, pending: Pending, decision: Decision) -> bool:
+        """Put off a claim while a newer rival is still to be judged. Say whether that was done.
+
+        That rival may be getting its pass just as the host appears. Another process, where it is not busy, takes it
+        first, so this one must too. The wait has a limit, or a rival whose writes hang would keep this join out.
+        """
+        if pending.claimed_at or pending.gave_way:
+            return False
+        busy = (rival for rival in self.of(pending, decision) if rival.stage in _BUSY)
+        if not any(precedence(rival.request) < precedence(pending.request) for rival in busy):
+            return False
+        now = self._clock.now()
+        pending.put_off_until = pending.put_off_until or now + _MOST_SECONDS_FOR_A_BUSY_RIVAL
+        if now >= pending.put_off_until:
+            return False
+        self._queue.wake_at(pending, now + HOLD_SECONDS)
+        return True
 
     def claim(self, pending: Pending) -> None:
         """Claim the node name before reading its host again.

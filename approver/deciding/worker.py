@@ -265,6 +265,8 @@ class Worker:
         if fetch := self.questions.ask(decision):
             self.spawn(fetch)
         if decision.admission:
+            if not self.duties.dry_run and self.rivals.wait_for_a_busy_rival(pending, decision):
+                return False
             self.rivals.claim(pending)
             if not self.duties.dry_run and self._must_check_rivals(pending, decision, now):
                 return False

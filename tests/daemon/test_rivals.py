@@ -6,6 +6,8 @@ Requests of the same second are taken in the order of their names, and the names
 import asyncio
 from itertools import count
 
+import pytest
+
 from tests.replicas import Replica, until
 from tests.virtual import in_virtual_time
 from tests.virtual_api import Server
@@ -63,3 +65,17 @@ async def test_a_stream_of_rivals_that_cannot_be_approved_does_not_keep_a_join_o
             break
         assert sent < 10
     await replica.decided(join, "approve")
+
+
+@pytest.mark.parametrize(("pass_seconds", "winner"), [(0, "newer"), (3, "newer"), (14, "older")])
+@in_virtual_time
+async def test_a_host_that_appears_while_the_newer_join_gets_its_pass_waits_a_while_for_it(pass_seconds, winner):
+    replica = await Replica(server := Server(make.bootstrap("t1", name="older"))).ready()
+    await asyncio.sleep(5)
+    replica.link.on_write = lambda _: (pass_seconds, None)
+    server.add(make.bootstrap("t1.corp", name="newer"))
+    await asyncio.sleep(0.5)
+    replica.link.on_write = lambda _: (0, None)
+    server.add(make.machine("m", "t1.corp"))
+    await asyncio.sleep(30)
+    assert [name for _, name, _ in replica.link.writes] == [winner]
