@@ -44,7 +44,7 @@ class Owner(NamedTuple):
     nodes: Sequence[Node] = ()
 
 
-def _listed_by(nodes: Sequence[Node]) -> Owner:
+def listed_by(nodes: Sequence[Node]) -> Owner:
     return Owner(Claim.LISTED_BY_NODE, listing(f"Node {node.name}" for node in nodes), nodes=nodes)
 
 
@@ -72,7 +72,7 @@ class Owners:
         if value != self._name and not is_ip(value) and self._inquiry.node(value):
             yield Owner(Claim.NODE_NAME, f"Node {value}")
         if strength is Strength.OWN_NAME_IN_DNS and is_ip(value) and (elders := self._elders(self._listers(value))):
-            yield _listed_by(elders)
+            yield listed_by(elders)
         if strength is not Strength.WEAK:
             return
         if is_ip(value) and (source := self._floats_by(value)):
@@ -81,7 +81,7 @@ class Owners:
         # does not count against the name of a Node that exists. It does count against a join under that name.
         is_own_name = value == self._name and not is_ip(value) and self._inquiry.node(value)
         if not is_own_name and (nodes := list(islice(filter(self._still_holds, self._listers(value)), 3))):
-            yield _listed_by(nodes)
+            yield listed_by(nodes)
 
     def _elders(self, others: Iterable[Node | None]) -> list[Node]:
         """Return a few of these Nodes that are older than this node's, and not silent."""

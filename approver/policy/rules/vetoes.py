@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from approver.model.text import listing, show
-from approver.policy.hosts.owners import Claim, Owner, Owners, Strength
+from approver.policy.hosts.owners import Claim, Owners, Strength, listed_by
 from approver.policy.rules import hints
 from approver.policy.rules.case import Case, Objection
 from approver.policy.rules.joining import Join
@@ -45,6 +45,6 @@ def name_is_anothers_ip(case: Join) -> Iterator[Objection]:
     """Any kubelet can list an IP, so that never stops a join that we approve on its host's firm word."""
     owners = Owners(case.hosts, case.name, case.candidates)
     if (case.findings or owners.strength_of(case.name) is Strength.WEAK) and (nodes := owners.alive_at_its_ip()):
-        owner = Owner(Claim.LISTED_BY_NODE, listing(f"Node {node.name}" for node in nodes), nodes=nodes)
+        owner = listed_by(nodes)
         hint = hints.conflict(case.hosts, owner, case.name, case.name, is_floating=False)
         yield _conflict(case, case.name, owner.label), hint
