@@ -17,13 +17,12 @@ from approver.policy.rules import handshake_hints, names_in_dns, unreachable
 from approver.policy.rules.case import Case, Objection, Shortfall
 from approver.policy.rules.handshake_hints import INIT
 from approver.policy.rules.kubelet import KUBELET_PORT, Kubelet, kubelet_address, why_no_hosts
-from approver.policy.rules.proofs import Proof
+from approver.policy.rules.proofs import NOT_LISTED_HINT, Proof
 from approver.sections.groups import group_of
 
 _MOST_IPS = 4
 _MOST_FURTHER_NAMES = 4
 _IN_A_MOMENT = "Nothing to do: it is judged again in a moment."
-_NOT_LISTED = "Wait for the kubelet to update its Node, or to ask again."
 _WHO_HAS_IT = "Find out which computer has {}, and correct the other's --node-ip."
 _SOURCE = "a handshake with its kubelet"
 
@@ -140,7 +139,7 @@ class Handshakes:
     def _ips_out_of_reach(self, new: list[str], to_dial: list[str]) -> Iterator[Objection]:
         for ip in filter(is_ip, new):
             if not self._node.lists(ip):
-                yield f"Node {self._node.name} does not list {ip}", _NOT_LISTED
+                yield f"Node {self._node.name} does not list {ip}", NOT_LISTED_HINT
             elif why := why_no_hosts(ip):
                 yield f"No handshake is made, as {why}", "Set the kubelet's --node-ip."
         if (count := len({self._first_ip, *to_dial} - {""})) > _MOST_IPS:
@@ -155,7 +154,7 @@ class Handshakes:
         own, further = self._node.name, [name for name in names if name != self._node.name]
         for name in further:
             if not self._node.lists(name):
-                yield f"Node {own} does not list {show(name)}", _NOT_LISTED
+                yield f"Node {own} does not list {show(name)}", NOT_LISTED_HINT
             elif "." in name and not names_in_dns.may_be_a_further_name(name, own, self._ips, self._policy.domains):
                 hint = (
                     "If its domain is your nodes', add that to policy.domains. DNS must then have it at the node's IP."

@@ -23,6 +23,7 @@ _NAME_HINT = (
     "A group derives only the node's first label, bare or under policy.domains. With policy.verifyByHandshake: true, "
     "any name under those domains is proved if DNS has it at the node's IP."
 )
+NOT_LISTED_HINT = "Wait for the kubelet to update its Node, or to ask again."
 _DNS_HINT = "Correct the node's addresses or their DNS records."
 
 
@@ -70,9 +71,8 @@ def by_group(
     if len(ips) > group.max_addresses:
         gaps.append((f"There are {len(ips)} IPs, but {source} vouches for {group.max_addresses} (maxAddresses)", hint))
     # If two nodes ask for one IP, the veto finds that through their Nodes. So each Node must list what it asks for.
-    hint = "Wait for the kubelet to update its Node, or to ask again."
     unlisted = sorted(ip for ip in inside if not node.lists(ip)) if node else []
-    gaps += [(f"Node {name} does not list {ip}, as {source} requires", hint) for ip in unlisted]
+    gaps += [(f"Node {name} does not list {ip}, as {source} requires", NOT_LISTED_HINT) for ip in unlisted]
     proves = [*names.intersection(sans), *[ip for ip in inside if ip not in unlisted][: group.max_addresses]]
     if may_look_up and name in sans and not group.spells_out_the_domain(name, inquiry.policy.domains):
         own_ips = {*filter(is_ip, proves), *(host.ips if host else ())}
